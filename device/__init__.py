@@ -1,0 +1,1 @@
+"""What ships to a lab: a slide in, a typed call out."""

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Public data that belongs to other people, and so is not part of the project."""
+    folder = os.environ.get("GREYZONE_TEST_DATA")
+    if not folder:
+        pytest.skip("GREYZONE_TEST_DATA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    """Tests never touch the user's own cache or ledger."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GREYZONE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GREYZONE_LEDGER", str(tmp_path_factory.mktemp("ledger") / "ledger.jsonl"))
+        yield

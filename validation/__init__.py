@@ -1,0 +1,1 @@
+"""What QA runs: a protocol in, evidence out."""
