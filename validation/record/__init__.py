@@ -1,0 +1,1 @@
+"""Records: the evidence of one run, written once."""
