@@ -1,0 +1,1 @@
+"""Making models: training, fine-tuning, alignment and synthetic cohorts."""
