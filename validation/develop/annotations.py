@@ -1,0 +1,199 @@
+"""Regions that people draw on slides: read from QuPath, ImageScope and ASAP, and written as GeoJSON."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+import shapely
+from defusedxml import DefusedXmlException, ElementTree
+from numpy.typing import ArrayLike, NDArray
+from shapely import Geometry, Polygon, affinity
+
+from device.errors import InputError
+from device.files import staged
+
+MAX_BYTES = 64 * 2**20
+MAX_COORDINATE = 1e8
+UNCLASSIFIED = "unclassified"
+NESTED = 0.9
+"""The share of a region that must lie in a larger one to be inside it. Hand-drawn outlines stray."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """A labelled area, in level-0 pixels."""
+
+    label: str
+    shape: Geometry
+
+    def moved(self, matrix: NDArray[np.float64]) -> "Region":
+        """The region under a 2 x 3 transform."""
+        return Region(self.label, shapely.transform(self.shape, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2]))
+
+
+def read_annotations(path: Path) -> list[Region]:
+    """Every area in a file. Points, lines and rulers have none, and are left out."""
+    readers = {".geojson": _from_geojson, ".json": _from_geojson, ".xml": _from_xml}
+    if path.suffix.lower() not in readers:
+        raise InputError(f"{path}: annotations are .geojson or .json from QuPath, or .xml from ImageScope or ASAP.")
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such annotation file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB. Export the regions without the cells.")
+    try:
+        regions = readers[path.suffix.lower()](path.read_bytes())
+    except DefusedXmlException as error:
+        raise InputError(f"{path}: XML with a document type or entities is not accepted.") from error
+    except (ValueError, LookupError, ParseError, RecursionError) as error:
+        raise InputError(f"{path}: these annotations cannot be read: {error}.") from error
+    return [region for region in regions if not region.shape.is_empty]
+
+
+def write_geojson(regions: Sequence[Region], path: Path) -> None:
+    """Write regions as QuPath imports them."""
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shapely.geometry.mapping(shapely.transform(region.shape, lambda xy: xy.round(2))),
+            "properties": {"objectType": "annotation", "classification": {"name": region.label}},
+        }
+        for region in regions
+    ]
+    with staged(path) as file:
+        file.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+
+
+def covered_by(regions: Sequence[Region], labels: Collection[str]) -> Geometry:
+    """The area of the regions that have one of these labels, in any letter case."""
+    wanted = {label.casefold() for label in labels}
+    return shapely.union_all([region.shape for region in regions if region.label.casefold() in wanted])
+
+
+def without_nested(regions: Sequence[Region]) -> list[Region]:
+    """Make a hole wherever a region is drawn inside a larger one of another label."""
+    tree = shapely.STRtree([region.shape for region in regions])
+
+    def hollowed(outer: Region) -> Region:
+        near = (regions[index] for index in tree.query(outer.shape, predicate="intersects"))
+        holes = [inner.shape for inner in near if inner.label != outer.label and _inside(inner.shape, outer.shape)]
+        return Region(outer.label, outer.shape.difference(shapely.union_all(holes))) if holes else outer
+
+    return [hollowed(region) for region in regions]
+
+
+def _inside(inner: Geometry, outer: Geometry) -> bool:
+    return bool(inner.area < outer.area and inner.intersection(outer).area >= NESTED * inner.area)
+
+
+def _points(values: ArrayLike, place: str) -> NDArray[np.float64]:
+    try:
+        points = np.asarray(values, dtype=np.float64)[:, :2] if np.size(values) else np.empty((0, 2))
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{place} has a corner that is not a pair of numbers") from error
+    if points.shape[1:] != (2,) or not (np.abs(points) <= MAX_COORDINATE).all():
+        raise ValueError(f"{place} has a corner that is not a position on a slide")
+    return points
+
+
+def _area(outline: NDArray[np.float64]) -> Geometry:
+    """What an outline encloses, even where a freehand line crosses itself."""
+    if len(np.unique(outline, axis=0)) < 3:
+        return Polygon()
+    return shapely.make_valid(Polygon(outline), method="structure", keep_collapsed=False)
+
+
+def _first_text(*texts: object) -> str:
+    return next((text.strip() for text in texts if isinstance(text, str) and text.strip()), UNCLASSIFIED)
+
+
+def _from_geojson(content: bytes) -> list[Region]:
+    document = json.loads(content)
+    features = document.get("features", [document]) if isinstance(document, dict) else document
+    if not isinstance(features, list):
+        raise ValueError("it is not GeoJSON")
+    regions = []
+    for number, feature in enumerate(features, 1):
+        try:
+            parts = list(_geojson_areas(feature.get("geometry", feature), f"feature {number}"))
+            regions.append(Region(_qupath_label(feature.get("properties") or {}), shapely.union_all(parts)))
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(f"feature {number} is not a GeoJSON feature") from error
+    return regions
+
+
+def _qupath_label(properties: dict[str, Any]) -> str:
+    kind = properties.get("classification") or {}
+    if isinstance(kind, dict):
+        kind = kind.get("name") or ": ".join(kind.get("names", []))
+    return _first_text(kind, properties.get("name"))
+
+
+def _geojson_areas(geometry: dict[str, Any] | None, place: str) -> Iterator[Geometry]:
+    if geometry is None or geometry["type"] in ("Point", "MultiPoint", "LineString", "MultiLineString"):
+        return
+    if geometry["type"] == "GeometryCollection":
+        for part in geometry["geometries"]:
+            yield from _geojson_areas(part, place)
+        return
+    for rings in {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}[geometry["type"]]:
+        areas = [_area(_points(ring, place)) for ring in rings]
+        if areas:
+            yield areas[0].difference(shapely.union_all(areas[1:]))
+
+
+def _from_xml(content: bytes) -> list[Region]:
+    root = ElementTree.fromstring(content, forbid_dtd=True)
+    if root.tag == "ASAP_Annotations":
+        return _from_asap(root)
+    if root.tag == "Annotations":
+        return [region for layer in root.iterfind("Annotation") for region in _from_imagescope_layer(layer)]
+    raise ValueError(f"it starts with <{root.tag}>, so it comes from neither ImageScope nor ASAP")
+
+
+def _xml_points(corners: Sequence[Element], place: str) -> NDArray[np.float64]:
+    # Both viewers write decimal commas where the computer's language does.
+    return _points([[corner.get(axis, "").replace(",", ".") for axis in "XY"] for corner in corners], place)
+
+
+def _from_asap(root: Element) -> list[Region]:
+    """ASAP cannot draw a hole, so people draw an inner outline in another group."""
+    regions = []
+    for drawn in root.iterfind("Annotations/Annotation"):
+        if drawn.get("Type") not in ("Dot", "PointSet", "Measurement"):
+            corners = sorted(drawn.iterfind("Coordinates/Coordinate"), key=lambda corner: int(corner.get("Order", 0)))
+            group = drawn.get("PartOfGroup")
+            shape = _area(_xml_points(corners, f'annotation "{drawn.get("Name")}"'))
+            regions.append(Region(_first_text(None if group == "None" else group), shape))
+    return without_nested(regions)
+
+
+def _from_imagescope_layer(layer: Element) -> Iterator[Region]:
+    """The negative pen cuts holes in its own layer, but spares an island that is drawn inside the hole."""
+    name = f"Layer {layer.get('Id')}"
+    drawn = [(region, _imagescope_area(region, name)) for region in layer.iterfind("Regions/Region")]
+    negatives = shapely.STRtree([shape for region, shape in drawn if region.get("NegativeROA") == "1"])
+    for region, shape in drawn:
+        if region.get("NegativeROA") != "1":
+            holes = [hole for hole in negatives.geometries[negatives.query(shape)] if not _inside(shape, hole)]
+            attributes = [*region.iterfind("Attributes/Attribute"), *layer.iterfind("Attributes/Attribute")]
+            values = [attribute.get("Value") for attribute in attributes]
+            keys = [
+                key for each in layer.iterfind("Attributes/Attribute") if (key := each.get("Name")) != "Description"
+            ]
+            label = _first_text(layer.get("Name"), region.get("Text"), *values, *keys, name)
+            yield Region(label, shape.difference(shapely.union_all(holes)))
+
+
+def _imagescope_area(region: Element, layer: str) -> Geometry:
+    points = _xml_points(region.findall("Vertices/Vertex"), f"{layer}, region {region.get('Id')}")
+    match region.get("Type"), len(points):
+        case "1", 2:
+            return _area(shapely.get_coordinates(shapely.box(*points.ravel())))
+        case "2", 2:  # an ellipse, as two corners of its box
+            ellipse = affinity.scale(shapely.Point(points.mean(axis=0)).buffer(0.5), *(points[1] - points[0]))
+            return _area(shapely.get_coordinates(ellipse))
+    return _area(points)
