@@ -1,0 +1,93 @@
+"""All that a bundle says about itself."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from device.decision import Thresholds
+from device.errors import InputError
+from device.provenance import Component, Development, Use
+from device.schema import Frozen
+from device.scorer import BiomarkerModel, Network, Scorer, TumourModel
+from device.settings import Positive, Preprocessing, Sha256
+from device.types import NumberFormat
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Biomarker(Frozen):
+    model: BiomarkerModel
+    thresholds: Thresholds = Thresholds()
+    negative_only: bool = False
+    """Never called positive, by this bundle or any derived from it."""
+    threshold_development: Development = Development()
+    rounding_error: dict[NumberFormat, Positive] = Field(default_factory=dict)
+    """How far each reduced precision was measured to move a slide's score. One not listed is never used."""
+
+    @model_validator(mode="after")
+    def _thresholds_fit(self) -> Self:
+        if self.negative_only and self.thresholds.positive is not None:
+            raise ValueError("a negative-only biomarker has no positive threshold")
+        if any(not 0 <= edge <= 1 for edge in self.thresholds.model_dump(exclude_none=True).values()):
+            raise ValueError("a bundle's scores are probabilities, so its thresholds lie between 0 and 1")
+        return self
+
+
+class EarlyCalls(Frozen):
+    """Lets `predict` and `serve` stop before the last tile."""
+
+    risk: float = Field(gt=0, le=0.05)
+    """The greatest chance, for each biomarker of a slide, that its call differs from scoring every tile."""
+
+
+class Manifest(Frozen):
+    format: Literal[1] = 1
+    name: Text
+    version: Text
+    intended_use: Text
+    synthetic: bool = False
+    """Made from synthetic data, so that its calls say nothing about patients."""
+    parent: Sha256 | None = None
+    device_version: str = ""
+    """The release that wrote the bundle, and with which it was validated."""
+    preprocessing: Preprocessing = Preprocessing()
+    tumour: TumourModel | None = None
+    biomarkers: dict[Text, Biomarker] = Field(min_length=1)
+    early_calls: EarlyCalls | None = None
+    files: dict[str, Sha256] = Field(default_factory=dict)
+    """The hash of every other file, filled in when the bundle is written."""
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        return [*(biomarker.model for biomarker in self.biomarkers.values()), *filter(None, [self.tumour])]
+
+    @property
+    def networks(self) -> list[Network]:
+        return [network for scorer in self.scorers for network in scorer.networks]
+
+    def select(self, names: Iterable[str] | None) -> dict[str, Biomarker]:
+        """The named biomarkers in the bundle's order, or all of them."""
+        wanted = set(self.biomarkers if names is None else names)
+        known = ", ".join(self.biomarkers)
+        if unknown := sorted(wanted - set(self.biomarkers)):
+            raise InputError(*(f'{self.name} has no biomarker "{name}". It has {known}.' for name in unknown))
+        if not wanted:
+            raise InputError(f"Name at least one of the biomarkers of {self.name}: {known}.")
+        return {name: biomarker for name, biomarker in self.biomarkers.items() if name in wanted}
+
+    def path(self, biomarker: str) -> dict[Component, Development]:
+        """The components that a biomarker's call depends on."""
+        chosen = self.select([biomarker])[biomarker]
+        components: dict[Component, Development] = {
+            "network": chosen.model.development,
+            "thresholds": chosen.threshold_development,
+        }
+        return components | ({"tumour model": self.tumour.development} if self.tumour else {})
+
+    def uses(
+        self, biomarker: str, *, cases: Iterable[str] = (), sites: Iterable[str] = (), slides: Iterable[str] = ()
+    ) -> list[Use]:
+        """For each component on a biomarker's path, which of these ids and slide hashes it was developed on."""
+        given = list(cases), list(sites), list(slides)
+        return [development.use(component, *given) for component, development in self.path(biomarker).items()]

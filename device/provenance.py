@@ -1,0 +1,68 @@
+"""Which cases, sites and slides each component of a bundle was developed on. A bundle holds only their hashes."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from device.schema import Frozen
+from device.settings import Sha256
+
+Kind = Literal["cases", "sites", "slides"]
+Component = Literal["network", "thresholds", "tumour model"]
+KINDS: tuple[Kind, ...] = ("cases", "sites", "slides")
+
+
+def hash_id(kind: Kind, name: str) -> str:
+    """Letter case and surrounding spaces do not make another case. A slide's id is already its hash."""
+    name = name.strip().casefold()
+    return name if kind == "slides" else hashlib.sha256(f"{kind}:{name}".encode()).hexdigest()
+
+
+class Use(Frozen):
+    """Those of some given ids that one component was developed on, spelled as they were given."""
+
+    component: Component
+    cases: tuple[str, ...]
+    sites: tuple[str, ...]
+    slides: tuple[str, ...]
+    undeclared: tuple[Kind, ...]
+    """Of these kinds the bundle's list is missing or incomplete, so finding none proves nothing."""
+
+
+class Development(Frozen):
+    """The data behind one component. By default nothing is declared, which is not the same as none."""
+
+    cases: tuple[Sha256, ...] = ()
+    sites: tuple[Sha256, ...] = ()
+    slides: tuple[Sha256, ...] = ()
+    undeclared: tuple[Kind, ...] = KINDS
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        cases: Iterable[str] | None = None,
+        sites: Iterable[str] | None = None,
+        slides: Iterable[str] | None = None,
+    ) -> Self:
+        """From plain ids of cases and sites, and hashes of slides. None is not declared; empty is none."""
+        given = dict(zip(KINDS, (cases, sites, slides), strict=True))
+        hashes = {kind: sorted({hash_id(kind, name) for name in ids}) for kind, ids in given.items() if ids is not None}
+        return cls.model_validate({**hashes, "undeclared": [kind for kind in KINDS if kind not in hashes]})
+
+    def __or__(self, other: Self) -> Self:
+        fields = type(self).model_fields
+        return self.model_validate({field: sorted({*getattr(self, field), *getattr(other, field)}) for field in fields})
+
+    def use(self, component: Component, cases: Iterable[str], sites: Iterable[str], slides: Iterable[str]) -> Use:
+        def used(kind: Kind, ids: Iterable[str]) -> tuple[str, ...]:
+            known = set(getattr(self, kind))
+            return tuple(sorted({name for name in ids if hash_id(kind, name) in known}))
+
+        return Use(
+            component=component,
+            cases=used("cases", cases),
+            sites=used("sites", sites),
+            slides=used("slides", slides),
+            undeclared=self.undeclared,
+        )

@@ -1,0 +1,177 @@
+"""What goes into a prediction and what comes out of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from device.decision import Call
+from device.errors import GreyzoneError
+from device.files import staged
+from device.schema import Frozen
+
+Pixels = NDArray[np.uint8]
+"""RGB, with the colour last: one picture, or a batch of them."""
+Alter = Callable[[Pixels], Pixels]
+Progress = Callable[[int, int], None]
+"""Told how many tiles are done, and of how many."""
+Hardware = Literal["auto", "cpu", "cuda"]
+Precision = Literal["full", "fast"]
+NumberFormat = Literal["float32", "bfloat16", "float16"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to score. The defaults are the reference: full precision, on every tile."""
+
+    precision: Precision = "full"
+    """`fast` allows reduced precision, where the hardware has it and the bundle's error was measured."""
+    early: bool = False
+    """Stop once the calls are settled, if the bundle declares early calls."""
+    hardware: Hardware = "auto"
+    biomarkers: tuple[str, ...] | None = None
+    """Score only these."""
+    alter: Alter | None = None
+    """Changes each tile's raw pixels, at the bundle's resolution, before any check or estimate sees them."""
+    workers: int | None = None
+    """Threads for one slide; by default one for each core."""
+    batch: int | None = None
+    """Tiles that pass through a network together."""
+
+
+REFERENCE = Options()
+FAST = Options(precision="fast", early=True)
+
+
+class Reason(StrEnum):
+    """Why there is no result."""
+
+    UNREADABLE = "unreadable"
+    TOO_LARGE = "too_large"
+    NO_RESOLUTION = "no_resolution"
+    IMPLAUSIBLE_RESOLUTION = "implausible_resolution"
+    TOO_COARSE = "too_coarse"
+    BLANK = "blank"
+    NOT_HE = "not_he"
+    OUT_OF_FOCUS = "out_of_focus"
+    CORRUPT = "corrupt"
+    TOO_FEW_TILES = "too_few_tiles"
+    TOO_LITTLE_TUMOUR = "too_little_tumour"
+    INVALID_SCORE = "invalid_score"
+
+
+class TileCounts(Frozen):
+    """What became of each tile of the grid. A tile is counted once, under the first field that fits it."""
+
+    corrupt: int = 0
+    background: int = 0
+    pen: int = 0
+    blurred: int = 0
+    not_tumour: int = 0
+    usable: int = 0
+
+
+class Refusal(GreyzoneError):
+    """The slide can have no result. `predict` turns this into one that says so."""
+
+    def __init__(self, reason: Reason, message: str, counts: TileCounts | None = None) -> None:
+        super().__init__(reason, message, counts)
+        self.reason, self.message, self.counts = reason, message, counts
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class NumericPath(Frozen):
+    """The arithmetic that gave the scores."""
+
+    hardware: Literal["cpu", "cuda"]
+    format: NumberFormat
+    rescored: bool = False
+    """A score in reduced precision lay close to a threshold, so the slide was scored again in full."""
+
+    def __str__(self) -> str:
+        return f"{self.hardware} {self.format}" + (" (rescored)" if self.rescored else "")
+
+
+@dataclass(frozen=True, eq=False)
+class TileScores:
+    """Every usable tile, row by row."""
+
+    xy: NDArray[np.int64]
+    """Top left corners in level-0 pixels, n x 2."""
+    side: int
+    """In level-0 pixels."""
+    scores: Mapping[str, NDArray[np.float32]]
+    """By biomarker. NaN where a tile is not invasive, or where an early call did not need it."""
+
+    def __post_init__(self) -> None:
+        for array in (self.xy, *self.scores.values()):
+            array.setflags(write=False)
+
+
+class BiomarkerResult(Frozen):
+    score: float | None = None
+    call: Call = Call.NO_RESULT
+    tiles: int = 0
+    """How many tiles the score rests on."""
+    interval: tuple[float, float] | None = None
+    """Only for an early call: where the score of every tile lies, at the bundle's risk."""
+    reason: Reason | None = None
+
+
+class SlideResult(Frozen):
+    """The calls for one slide, or why there are none."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    slide: str
+    """The file's name."""
+    status: Literal["scored", "no_result"]
+    reason: Reason | None = None
+    message: str | None = None
+    """The reason as a sentence."""
+    tiles: int = 0
+    """How many tiles were scored."""
+    seconds: float = 0.0
+    """Without imports and loading the bundle."""
+    biomarkers: dict[str, BiomarkerResult]
+    bundle_digest: str
+    slide_hash: str | None = None
+    """SHA-256 of the slide's content; absent only if it could not be read."""
+    mpp: float | None = None
+    """The microns per level-0 pixel that were used."""
+    stated_mpp: float | None = None
+    """What the caller stated in place of the file's own resolution."""
+    quality: TileCounts | None = None
+    """Absent if the slide was refused before all of its tiles were checked."""
+    numeric_path: NumericPath
+    tile_scores: SkipJsonSchema[TileScores | None] = Field(default=None, exclude=True, repr=False)
+
+    def save(self, path: Path) -> None:
+        """Write the result with its tile scores as one safetensors file, whole or not at all."""
+        arrays: dict[str, NDArray[np.generic]] = {}
+        if tiles := self.tile_scores:
+            arrays = {"xy": tiles.xy, "side": np.array([tiles.side])}
+            arrays |= {f"scores/{name}": scores for name, scores in tiles.scores.items()}
+        with staged(path) as partial:
+            contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+            save_file(contiguous, partial, metadata={"result": self.model_dump_json()})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with safe_open(path, "numpy") as file:
+            result = cls.model_validate_json(file.metadata()["result"])
+            if not file.keys():
+                return result
+            scores = {name: file.get_tensor(f"scores/{name}") for name in result.biomarkers}
+            tiles = TileScores(file.get_tensor("xy"), int(file.get_tensor("side")[0]), scores)
+        return result.model_copy(update={"tile_scores": tiles})
