@@ -1,0 +1,130 @@
+"""The ROC curve and the area under it. Cases without a finite score are left out."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from validation.stats.estimate import Bools, Estimate, Floats, tail
+
+NO_PAIRS = Estimate(reason="needs scored cases of both reference classes")
+ONE_CASE = "no interval, because a reference class has only one scored case"
+
+
+class Spread(NamedTuple):
+    """One class's part of a variance, and the number of independent cases behind it."""
+
+    variance: float
+    cases: int
+
+    @classmethod
+    def of(cls, influences: Floats) -> "Spread":
+        """From each case's influence on the estimate. The exact sum keeps row order out of the last digit."""
+        cases = len(influences)
+        return cls(math.fsum(influences**2) * cases / max(cases - 1, 1), cases)
+
+
+def pairs_won(positive: Bools, scores: Floats) -> Floats:
+    """For each case, how many cases of the other class are ranked correctly against it. A tie is half a pair."""
+
+    def below(values: Floats, others: Floats) -> Floats:
+        ordered = np.sort(others)
+        return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2
+
+    won = np.empty(len(scores))
+    won[positive] = below(scores[positive], scores[~positive])
+    won[~positive] = below(-scores[~positive], -scores[positive])
+    return won
+
+
+def pairs_played(positive: Bools) -> Floats:
+    return np.where(positive, (~positive).sum(), positive.sum()).astype(np.float64)
+
+
+def influence(positive: Bools, won: Floats, played: Floats) -> tuple[float, Floats]:
+    """The AUC, and how far each case moves it: DeLong's components, scaled so that their squares add up."""
+    pairs = played[positive].sum()
+    area = float(won[positive].sum() / pairs)
+    return area, (won - area * played) / pairs
+
+
+def delong(positive: Bools, scores: Floats) -> tuple[float, Spread, Spread]:
+    """The AUC of finite scores, and the positives' and negatives' parts of DeLong's variance."""
+    area, moves = influence(positive, pairs_won(positive, scores), pairs_played(positive))
+    return area, Spread.of(moves[positive]), Spread.of(moves[~positive])
+
+
+def half_width(confidence: float, *spreads: Spread) -> float:
+    """The standard error times Student's t, whose degrees of freedom (Welch's) follow the class that matters most."""
+    variance = sum(spread.variance for spread in spreads)
+    if variance == 0:
+        return 0.0
+    freedom = 1 / sum((spread.variance / variance) ** 2 / (spread.cases - 1) for spread in spreads)
+    return float(-special.stdtrit(freedom, tail(confidence))) * math.sqrt(variance)
+
+
+def share_seen(cases: int, confidence: float) -> float:
+    """The share of a class that so many cases vouch for. The rest could be unlike any of them, and lose every pair."""
+    return float(tail(confidence) ** (1 / cases))
+
+
+def auc_interval(area: float, half: float, smaller_class: int, confidence: float) -> Estimate:
+    """Moves `half` to the logit scale, and widens the result to allow for kinds of case that were not drawn."""
+    seen = share_seen(smaller_class, confidence)
+    lower, upper = area * seen, 1 - (1 - area) * seen
+    if 0 < area < 1:
+        centre, reach = special.logit(area), half / (area * (1 - area))
+        lower, upper = min(lower, special.expit(centre - reach)), max(upper, special.expit(centre + reach))
+    return Estimate(value=area, lower=lower, upper=upper)
+
+
+def from_spreads(area: float, positives: Spread, negatives: Spread, confidence: float) -> Estimate:
+    smaller_class = min(positives.cases, negatives.cases)
+    if smaller_class == 1:
+        return Estimate(value=area, reason=ONE_CASE)
+    return auc_interval(area, half_width(confidence, positives, negatives), smaller_class, confidence)
+
+
+def has_both_classes(positive: Bools) -> bool:
+    return bool(positive.any() and not positive.all())
+
+
+def auc(positive: Bools, scores: Floats, confidence: float) -> Estimate:
+    scored = np.isfinite(scores)
+    if not has_both_classes(positive[scored]):
+        return NO_PAIRS
+    return from_spreads(*delong(positive[scored], scores[scored]), confidence)
+
+
+def auc_within(positive: Bools, scores: Floats, groups: NDArray[Any], confidence: float) -> Estimate:
+    """The AUC over pairs from one group, such as a site, which a model cannot raise by recognising the group."""
+    scored = np.isfinite(scores)
+    positive, scores = positive[scored], scores[scored]
+    _, group, sizes = np.unique(np.asarray(groups, dtype=np.str_)[scored], return_inverse=True, return_counts=True)
+    won, played = np.zeros((2, len(scores)))
+    for members in np.split(np.argsort(group), np.cumsum(sizes)):
+        won[members], played[members] = pairs_won(positive[members], scores[members]), pairs_played(positive[members])
+    paired = played > 0
+    if not paired.any():
+        return Estimate(reason="no group has scored cases of both reference classes")
+    area, moves = influence(positive, won, played)
+    return from_spreads(area, Spread.of(moves[paired & positive]), Spread.of(moves[paired & ~positive]), confidence)
+
+
+def roc(positive: Bools, scores: Floats, points: int = 200) -> list[tuple[float, float]]:
+    """At most so many points (false positive rate, true positive rate) of the curve; none without both classes."""
+    scored = np.isfinite(scores)
+    positive = positive[scored]
+    if not has_both_classes(positive):
+        return []
+    levels, level = np.unique(-scores[scored], return_inverse=True)
+    fpr, tpr = (
+        np.append(0, np.bincount(level[members], minlength=len(levels)).cumsum()) / members.sum()
+        for members in (~positive, positive)
+    )
+    if len(fpr) > points:
+        kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, points)))
+        fpr, tpr = fpr[kept], tpr[kept]
+    return list(zip(fpr.tolist(), tpr.tolist(), strict=True))
