@@ -27,8 +27,8 @@ class Design(Frozen):
     seed: int = 0
     side: int = Field(default=640, ge=256, le=8192)
     """Width and height of a slide in pixels."""
-    prevalence: dict[Biomarker, float] = {"ER": 0.7, "PR": 0.6, "HER2": 0.25}
-    separation: dict[Biomarker, float] = {"ER": 2.6, "PR": 2.0, "HER2": 2.0}
+    prevalence: dict[Biomarker, float] = Field(default={"ER": 0.7, "PR": 0.6, "HER2": 0.25})
+    separation: dict[Biomarker, float] = Field(default={"ER": 2.6, "PR": 2.0, "HER2": 2.0})
     """Standard deviations between the morphology of the classes. No model beats an AUC of Phi(separation / sqrt 2)."""
     second_slides: float = Field(default=0.1, ge=0, le=1)
     """Share of cases with two slides."""
