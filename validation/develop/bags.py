@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from device.types import Pixels
+
 Indices = NDArray[np.int64]
 
 

@@ -1,12 +1,13 @@
 """Where things lie in a block of synthetic tissue. Serial sections share this, but not their cells."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from shapely import Polygon
 
+from validation.develop.annotations import Region
 from validation.develop.synthetic.design import BIOMARKERS, Biomarker
 
 Mask = NDArray[np.bool_]
@@ -57,28 +58,15 @@ def draw_anatomy(rng: np.random.Generator, side: int, expressed: dict[Biomarker,
     return Anatomy(tissue, tumour, lymphocytes, fat, expressing)
 
 
-def outline(regions: dict[str, Mask]) -> dict[str, Any]:
-    """The regions as QuPath's GeoJSON, holes included."""
-    features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": rings},
-            "properties": {"objectType": "annotation", "classification": {"name": name}},
-        }
-        for name, mask in regions.items()
-        for rings in _polygons(mask)
-    ]
-    return {"type": "FeatureCollection", "features": features}
+def outline(masks: dict[str, Mask]) -> list[Region]:
+    """The masks as someone would draw them, holes included."""
+    return [Region(label, polygon) for label, mask in masks.items() for polygon in _polygons(mask)]
 
 
-def _polygons(mask: Mask) -> list[list[list[list[int]]]]:
+def _polygons(mask: Mask) -> list[Polygon]:
     # A strand one pixel wide would be traced out and back, and make its ring touch itself.
     solid = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     contours, tree = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_TC89_L1)
-    rings = {
-        index: [*contour[:, 0].tolist(), contour[0, 0].tolist()]
-        for index, contour in enumerate(contours)
-        if cv2.contourArea(contour) >= SMALLEST_REGION
-    }
-    parent = {index: tree[0, index, 3] for index in rings}
-    return [[rings[i], *(rings[hole] for hole in rings if parent[hole] == i)] for i in rings if parent[i] < 0]
+    rings = {i: contour[:, 0] for i, contour in enumerate(contours) if cv2.contourArea(contour) >= SMALLEST_REGION}
+    parent = {i: tree[0, i, 3] for i in rings}
+    return [Polygon(rings[i], [rings[hole] for hole in rings if parent[hole] == i]) for i in rings if parent[i] < 0]

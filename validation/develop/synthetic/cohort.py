@@ -12,9 +12,11 @@ import tifffile
 from scipy.special import expit, ndtr
 
 from device.files import new_folder
+from device.types import Pixels
+from validation.develop.annotations import write_geojson
 from validation.develop.synthetic.anatomy import Anatomy, Mask, draw_anatomy, outline
 from validation.develop.synthetic.design import BIOMARKERS, MPP, Biomarker, Design, Site
-from validation.develop.synthetic.section import GLASS, Pixels, Trait, haematoxylin_and_eosin, immunostain
+from validation.develop.synthetic.section import GLASS, Trait, haematoxylin_and_eosin, immunostain
 from validation.progress import track
 
 FAULTS = ("blank", "out of focus", "cut short")
@@ -31,9 +33,9 @@ class SyntheticCohort:
 
     @property
     def slides(self) -> Path:
-        """Columns: slide_id, case_id, site, path, fault, regions, and for each biomarker B, B_regions.
+        """Columns: slide_id, case_id, site, fault, path, regions. Paths are relative to the folder.
 
-        A biomarker with IHC adds B_ihc, B_ihc_regions and B_ihc_transform. Paths are relative to the folder.
+        Patchy expression of a biomarker B adds B_regions; IHC also adds B_ihc, B_ihc_regions and B_ihc_transform.
         """
         return self.folder / "slides.csv"
 
@@ -103,9 +105,9 @@ def _write_block(rng: np.random.Generator, root: Path, name: str, patient: _Pati
     pixels = haematoxylin_and_eosin(rng, anatomy, patient.traits, patient.site)
     _write_slide(file("path", f"slides/{name}.svs"), pixels, fault)
     regions = {"Tumor": anatomy.tumour, "Stroma": anatomy.stroma, "Lymphocytes": anatomy.lymphocytes}
-    file("regions", f"annotations/{name}.geojson").write_text(json.dumps(outline(regions)))
+    write_geojson(outline(regions), file("regions", f"annotations/{name}.geojson"))
     for b in BIOMARKERS if design.patchy else design.ihc:
-        file(f"{b}_regions", f"annotations/{name}.{b}.geojson").write_text(json.dumps(outline(_expression(anatomy, b))))
+        write_geojson(outline(_expression(anatomy, b)), file(f"{b}_regions", f"annotations/{name}.{b}.geojson"))
     for b in design.ihc:
         to_he = cv2.getRotationMatrix2D((design.side / 2, design.side / 2), rng.uniform(0, 360), 1)
         # The section is laid on a larger glass, so that no turn puts tissue over the edge.
@@ -116,7 +118,7 @@ def _write_block(rng: np.random.Generator, root: Path, name: str, patient: _Pati
         drawn = {
             kind: _lay(mask.astype(np.uint8), to_he, side, 0) > 0 for kind, mask in _expression(anatomy, b).items()
         }
-        file(f"{b}_ihc_regions", f"annotations/{name}.{b}.ihc.geojson").write_text(json.dumps(outline(drawn)))
+        write_geojson(outline(drawn), file(f"{b}_ihc_regions", f"annotations/{name}.{b}.ihc.geojson"))
         file(f"{b}_ihc_transform", f"annotations/{name}.{b}.json").write_text(json.dumps({"matrix": to_he.tolist()}))
     return row
 

@@ -11,10 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from device.types import Pixels
 from validation.develop.synthetic.anatomy import Anatomy, Field, Mask, smooth_noise
 from validation.develop.synthetic.design import Biomarker, Site
-
-Pixels = NDArray[np.uint8]
 
 HAEMATOXYLIN = np.array([0.62, 0.74, 0.27])
 EOSIN = np.array([0.12, 0.94, 0.32])
