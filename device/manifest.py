@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from device.decision import Thresholds
+from device.early import EarlyCalls
 from device.errors import InputError
 from device.provenance import Component, Development, Use
 from device.schema import Frozen
@@ -14,6 +15,9 @@ from device.settings import Positive, Preprocessing, Sha256
 from device.types import NumberFormat
 
 Text = Annotated[str, Field(min_length=1)]
+
+MAX_ROUNDING_ERROR = 0.005
+"""A reduced precision that can move a slide's score by more than this is not used."""
 
 
 class Biomarker(Frozen):
@@ -33,12 +37,8 @@ class Biomarker(Frozen):
             raise ValueError("a bundle's scores are probabilities, so its thresholds lie between 0 and 1")
         return self
 
-
-class EarlyCalls(Frozen):
-    """Lets `predict` and `serve` stop before the last tile."""
-
-    risk: float = Field(gt=0, le=0.05)
-    """The greatest chance, for each biomarker of a slide, that its call differs from scoring every tile."""
+    def allows(self, reduced: NumberFormat) -> bool:
+        return self.model.is_plain_mean and self.rounding_error.get(reduced, 1) <= MAX_ROUNDING_ERROR
 
 
 class Manifest(Frozen):
@@ -55,8 +55,16 @@ class Manifest(Frozen):
     tumour: TumourModel | None = None
     biomarkers: dict[Text, Biomarker] = Field(min_length=1)
     early_calls: EarlyCalls | None = None
+    """Lets `predict` and `serve` stop before the last tile."""
     files: dict[str, Sha256] = Field(default_factory=dict)
     """The hash of every other file, filled in when the bundle is written."""
+
+    @model_validator(mode="after")
+    def _early_calls_hold(self) -> Self:
+        others = [name for name, biomarker in self.biomarkers.items() if not biomarker.model.is_plain_mean]
+        if self.early_calls and others:
+            raise ValueError(f"early calls need a plain mean over all tiles, and {', '.join(others)} has none")
+        return self
 
     @property
     def scorers(self) -> list[Scorer]:

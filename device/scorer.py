@@ -13,6 +13,12 @@ from device.settings import Colour, Positive, Sha256, Share, Stain, Tiles
 Output = Literal["negative", "positive", "tumour", "other"]
 Floats = NDArray[np.float64]
 
+_INVASIVE: tuple[Output, ...] = ("tumour", "positive", "negative")
+
+
+def _sigmoid(log_odds: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)), dtype=np.float64)
+
 
 class Architecture(Frozen):
     """How to build a network and feed it."""
@@ -55,7 +61,7 @@ class Histogram(Frozen):
 
     def __call__(self, scores: ArrayLike) -> float:
         logit = self.features(scores, len(self.coefficients)) @ self.coefficients + self.intercept
-        return float(np.exp(-np.logaddexp(0, -logit)))
+        return float(_sigmoid(logit))
 
 
 Aggregator = Annotated[Mean | Histogram, Field(discriminator="method")]
@@ -80,18 +86,17 @@ class Scorer(Frozen):
 
     def invasive(self, logits: ArrayLike) -> NDArray[np.bool_]:
         """Which tiles are invasive, from logits of networks x tiles x outputs."""
-        return np.asarray(self._odds(logits, ("tumour", "positive", "negative"), ("other",)) >= self.min_invasive)
+        return np.asarray(_sigmoid(self._log_odds(logits, _INVASIVE, ("other",))) >= self.min_invasive)
 
-    def _odds(self, logits: ArrayLike, these: tuple[Output, ...], those: tuple[Output, ...]) -> Floats:
-        """The probability of `these` outputs, given that it is one of these or `those`."""
+    def _log_odds(self, logits: ArrayLike, these: tuple[Output, ...], those: tuple[Output, ...]) -> Floats:
         # The softmax of the mean logit is the geometric mean of the softmaxes, scaled to sum to 1.
         mean = np.asarray(logits, dtype=np.float64).mean(axis=0)
         names = list(self.outputs)
         if len(names) == 1:
             names.append("negative" if names == ["positive"] else "other")
             mean = np.column_stack([mean, np.zeros(len(mean))])
-        ours, both = (np.logaddexp.reduce(mean[:, np.isin(names, group)], axis=1) for group in (these, these + those))
-        return np.asarray(np.exp(ours - both), dtype=np.float64)
+        ours, theirs = (np.logaddexp.reduce(mean[:, [n in side for n in names]], axis=1) for side in (these, those))
+        return np.asarray(ours - theirs, dtype=np.float64)
 
 
 class BiomarkerModel(Scorer):
@@ -111,8 +116,10 @@ class BiomarkerModel(Scorer):
 
     def tile_scores(self, logits: ArrayLike) -> NDArray[np.float32]:
         """Positive against negative, from logits of networks x tiles x outputs. NaN where a tile is not invasive."""
-        scores = self._odds(logits, ("positive",), ("negative",))
-        return np.where(self.invasive(logits), scores, np.nan).astype(np.float32)
+        return np.where(self.invasive(logits), _sigmoid(self.log_odds(logits)), np.nan).astype(np.float32)
+
+    def log_odds(self, logits: ArrayLike) -> Floats:
+        return self._log_odds(logits, ("positive",), ("negative",))
 
 
 class TumourModel(Scorer):

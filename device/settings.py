@@ -36,7 +36,7 @@ class Quality(Frozen):
     """So is a tile with a smaller share of stained pixels."""
     max_pen: Share = 0.1
     """A tile with a larger share of ink is left out."""
-    min_focus: float = Field(default=0.1, ge=0)
+    min_focus: float = Field(default=0.2, ge=0)
     """A tile with a lower ratio of fine to coarse detail is blurred, and left out."""
     max_blurred: Share = 0.5
     """A slide with a larger share of blurred tiles in its tissue has no result."""

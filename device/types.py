@@ -145,6 +145,8 @@ class SlideResult(Frozen):
     """Without imports and loading the bundle."""
     biomarkers: dict[str, BiomarkerResult]
     bundle_digest: str
+    synthetic: bool = False
+    """The bundle was made from synthetic data, and its calls say nothing about patients."""
     slide_hash: str | None = None
     """SHA-256 of the slide's content; absent only if it could not be read."""
     mpp: float | None = None

@@ -1,0 +1,90 @@
+"""From tile scores to calls. No slide and no network is needed, so cached scores can be decided again."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from device.bundle import Bundle
+from device.early import EarlyCalls
+from device.errors import InputError
+from device.manifest import Biomarker, Manifest
+from device.types import BiomarkerResult, NumberFormat, Reason, SlideResult, TileScores
+
+SAFETY_FACTOR = 4
+"""A score in reduced precision stands only if no threshold lies within this many times the measured error."""
+
+
+def aggregate(scores: NDArray[np.float32], biomarker: Biomarker, minimum: int) -> BiomarkerResult:
+    invasive = scores[~np.isnan(scores)]
+    if len(invasive) < minimum:
+        return BiomarkerResult(tiles=len(invasive), reason=Reason.TOO_LITTLE_TUMOUR)
+    score = biomarker.model.aggregator(invasive)
+    return BiomarkerResult(score=score, call=biomarker.thresholds.call(score), tiles=len(invasive))
+
+
+def settle(
+    scores: NDArray[np.float32], total: int, biomarker: Biomarker, early: EarlyCalls, minimum: int
+) -> BiomarkerResult | None:
+    """The early call from the first scores in the bundle's order, or None if they do not settle it."""
+    settled = early.settle(scores, np.arange(len(scores)), total, biomarker.thresholds, minimum)
+    if settled is None or settled.tiles == total:
+        return None
+    interval = settled.lower, settled.upper
+    return BiomarkerResult(score=settled.score, call=settled.call, tiles=settled.tiles, interval=interval)
+
+
+def call_early(
+    tiles: TileScores, manifest: Manifest, early: EarlyCalls
+) -> tuple[dict[str, BiomarkerResult], TileScores]:
+    """Early calls, and the tile scores without those that they did not need. Later scores may be missing."""
+    order, minimum = early.order(len(tiles.xy)), manifest.preprocessing.tiles.minimum
+    results, needed = {}, {}
+    for name, scores in tiles.scores.items():
+        known = scores[order][: np.count_nonzero(~np.isnan(scores))]
+        biomarker = manifest.biomarkers[name]
+        results[name] = settle(known, len(order), biomarker, early, minimum) or aggregate(scores, biomarker, minimum)
+        needed[name] = scores.copy()
+        needed[name][order[results[name].tiles :]] = np.nan
+    return results, TileScores(tiles.xy, tiles.side, needed)
+
+
+def clear_of_thresholds(results: dict[str, BiomarkerResult], manifest: Manifest, number_format: NumberFormat) -> bool:
+    """Whether full precision would give the same calls as scores that were computed in this format."""
+
+    def clear(biomarker: Biomarker, score: float) -> bool:
+        margin = SAFETY_FACTOR * biomarker.rounding_error.get(number_format, np.inf)
+        return all(abs(score - edge) > margin for edge in biomarker.thresholds.model_dump(exclude_none=True).values())
+
+    return number_format == "float32" or all(
+        clear(manifest.biomarkers[name], result.score) for name, result in results.items() if result.score is not None
+    )
+
+
+def can_decide(result: SlideResult, bundle: Bundle) -> bool:
+    """False for scores that were only good enough for other thresholds: early ones, or rounded ones close to these."""
+    early = any(biomarker.interval for biomarker in result.biomarkers.values())
+    return not early and clear_of_thresholds(result.biomarkers, bundle.manifest, result.numeric_path.format)
+
+
+def decide(result: SlideResult, bundle: Bundle) -> SlideResult:
+    """The result that another bundle with the same fingerprint would give."""
+    chosen = bundle.manifest.select(result.biomarkers)
+    if not can_decide(result, bundle):
+        raise InputError(f"{result.slide} must be scored in full precision, on every tile, for these thresholds.")
+    biomarkers = {
+        name: old if old.score is None else old.model_copy(update={"call": chosen[name].thresholds.call(old.score)})
+        for name, old in result.biomarkers.items()
+    }
+    identity = {"bundle_digest": bundle.digest, "synthetic": bundle.manifest.synthetic}
+    return result.model_copy(update={"biomarkers": biomarkers, **identity})
+
+
+def replay_early(result: SlideResult, bundle: Bundle) -> SlideResult:
+    """What `predict` would have said with the bundle's early calls, from the scores of every tile."""
+    result, early = decide(result, bundle), bundle.manifest.early_calls
+    if early is None or result.status == "no_result":
+        return result
+    if result.tile_scores is None or result.numeric_path.format != "float32":
+        raise InputError(f"{result.slide}: replaying early calls needs every tile's score, in full precision.")
+    biomarkers, tiles = call_early(result.tile_scores, bundle.manifest, early)
+    used = max(biomarker.tiles for biomarker in biomarkers.values())
+    return result.model_copy(update={"biomarkers": biomarkers, "tile_scores": tiles, "tiles": used})

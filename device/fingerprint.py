@@ -1,0 +1,22 @@
+"""Identifies the code that turns pixels into scores."""
+
+import functools
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+
+from device.files import sha256
+
+_LIBRARIES = ("torch", "timm", "numpy", "openslide-python", "pillow", "simplejpeg", "tifffile")
+
+
+@functools.cache
+def code_hash() -> str:
+    """Of this package without its service, and of the releases of the libraries that decode and compute for it."""
+    import cv2
+    import openslide
+
+    package = Path(__file__).parent
+    files = (file for file in sorted(package.rglob("*.py")) if package / "service" not in file.parents)
+    parts = [*map(sha256, files), *map(version, _LIBRARIES), cv2.__version__, openslide.__library_version__]
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()

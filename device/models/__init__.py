@@ -1,0 +1,1 @@
+"""Networks, and the runtime that executes them. Importing any module here imports torch."""

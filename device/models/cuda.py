@@ -1,0 +1,41 @@
+"""Keeps a GPU busy from many threads."""
+
+import threading
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+class Recorded:
+    """A network recorded as a CUDA graph for one batch size, so that a batch costs Python one call, not hundreds."""
+
+    def __init__(self, network: Callable[[Tensor], Tensor], batch: int, size: int) -> None:
+        self._lock = threading.Lock()
+        self._tiles = torch.zeros(batch, size, size, 3, dtype=torch.uint8, device="cuda")
+        self._network = network  # the graph points into its weights
+        self._graph = torch.cuda.CUDAGraph()
+        # cuDNN would otherwise round float32 to 10 bits, and choose its kernels by timings that vary.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            network(self._tiles)
+            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+                self._logits = network(self._tiles)
+
+    def __call__(self, tiles: Tensor) -> Tensor:
+        with self._lock:
+            self._tiles[: len(tiles)] = tiles
+            self._graph.replay()
+            return self._logits[: len(tiles)].clone()
+
+
+def upload(tiles: Tensor) -> Tensor:
+    return tiles.pin_memory().to("cuda", non_blocking=True)
+
+
+def download(tensors: list[Tensor]) -> list[Tensor]:
+    """Sleeps while it waits: the usual copy spins, on a core that could be decoding."""
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    done = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
+    done.record()
+    done.synchronize()
+    return [copy.clone() for copy in copies]

@@ -1,0 +1,61 @@
+"""3 x 3 convolutions with a quarter of the multiplications, by Winograd's F(4 x 4, 3 x 3).
+
+torch convolves directly on a CPU, at the limit of its arithmetic, so only doing less of it is faster. The method is
+that of Lavin and Gray, "Fast algorithms for convolutional neural networks" (2016); each step is a matrix product.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_POINTS = np.array([0, 2**-0.5, -(2**-0.5), 2**0.5, -(2**0.5)])
+"""With infinity, where the polynomials are evaluated. Points near 1 in size keep float32's rounding small."""
+_CACHED_VALUES = 2**19
+"""Pictures are taken a few at a time, so that what lies between the steps stays in the processor's cache."""
+
+
+def _evaluation(terms: int) -> Tensor:
+    """From a polynomial's coefficients to its values at the points."""
+    return torch.from_numpy(np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]]))
+
+
+def _in_both_directions(matrix: Tensor) -> Tensor:
+    return torch.kron(matrix.contiguous(), matrix.contiguous())
+
+
+_KERNEL = _in_both_directions(_evaluation(3))
+_INPUT = _in_both_directions(_evaluation(6).inverse().T).float()
+_OUTPUT = _in_both_directions(_evaluation(4).T).float()
+
+
+class Winograd(nn.Module):
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        outputs, inputs = convolution.weight.shape[:2]
+        taps = convolution.weight.permute(2, 3, 1, 0).reshape(9, -1)
+        self.kernel = (_KERNEL @ taps.double()).float().view(36, inputs, outputs)
+        self.bias = torch.zeros(outputs) if convolution.bias is None else convolution.bias.detach()
+
+    @staticmethod
+    def suits(module: nn.Module) -> bool:
+        """With few channels, the transforms cost more than they save."""
+        return (
+            type(module) is nn.Conv2d
+            and (module.kernel_size, module.stride, module.dilation) == ((3, 3), (1, 1), (1, 1))
+            and (module.padding, module.padding_mode, module.groups) == ((1, 1), "zeros", 1)
+            and min(module.in_channels, module.out_channels) >= 64
+        )
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        count, inputs, height, width = pictures.shape
+        rows, columns, outputs = -(-height // 4), -(-width // 4), len(self.bias)
+        result = pictures.new_empty(count, rows, 4, columns, 4, outputs)
+        few = max(_CACHED_VALUES // (inputs * height * width), 1)
+        for source, target in zip(pictures.permute(0, 2, 3, 1).split(few), result.split(few), strict=True):
+            padded = functional.pad(source, (0, 0, 1, 4 * columns + 1 - width, 1, 4 * rows + 1 - height))
+            patches = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
+            products = torch.bmm((_INPUT @ patches).view(36, -1, inputs), self.kernel)
+            squares = (_OUTPUT @ products.view(36, -1)).view(4, 4, -1, rows, columns, outputs)
+            torch.add(squares.permute(2, 3, 0, 4, 1, 5), self.bias, out=target)
+        return result.view(count, 4 * rows, 4 * columns, outputs)[:, :height, :width].permute(0, 3, 1, 2)

@@ -1,0 +1,77 @@
+"""Runs a bundle's biomarker networks over one slide's tissue."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from device.calls import settle
+from device.early import EarlyCalls
+from device.manifest import Biomarker
+from device.slide.grid import Numbers
+from device.slide.tissue import Tissue
+from device.tumour import finite
+from device.types import Pixels, Progress, TileScores
+
+if TYPE_CHECKING:
+    from device.models.runtime import Runner
+
+_CHECKED_TOGETHER = 64
+
+
+class Scoring:
+    def __init__(self, tissue: Tissue, biomarkers: dict[str, Biomarker], progress: Progress | None) -> None:
+        self._tissue, self._biomarkers, self._progress = tissue, biomarkers, progress or (lambda done, total: None)
+        self._normaliser = tissue.normaliser(tissue.settings.stain)
+        self._scores = {name: np.full(len(tissue.grid), np.nan, np.float32) for name in biomarkers}
+
+    def every_tile(self, runner: "Runner") -> TileScores:
+        """Each tile is read, checked and normalised once, and then shown to every network."""
+        candidates, names, usable = self._tissue.candidates, list(self._biomarkers), []
+        scan = self._tissue.scan(candidates, runner.batch, lambda *tiles: self._score(runner, names, *tiles))
+        with closing(scan):
+            for done, numbers in enumerate(scan, 1):
+                usable.append(numbers)
+                self._progress(min(done * runner.batch, len(candidates)), len(candidates))
+        return self._gathered(np.sort(np.concatenate(usable)))
+
+    def until_settled(self, runner: "Runner", early: EarlyCalls) -> TileScores:
+        """Every tile is checked first, so that a slide is refused exactly when it would be without early calls."""
+        tissue, minimum = self._tissue, self._tissue.settings.tiles.minimum
+        usable = np.sort(np.concatenate(list(tissue.scan(tissue.candidates, _CHECKED_TOGETHER, lambda kept, _: kept))))
+        tissue.counts()
+        order, unsettled = usable[early.order(len(usable))], list(self._biomarkers)
+        done = looked = 0
+        with closing(tissue.scan(order, runner.batch, lambda *tiles: self._score(runner, unsettled, *tiles))) as scan:
+            for numbers in scan:
+                done += len(numbers)
+                self._progress(done, len(order))
+                if done > looked * 1.02:  # each look costs as much as all the tiles so far
+                    looked = done
+                    unsettled = [
+                        name
+                        for name in unsettled
+                        if not settle(
+                            self._scores[name][order[:done]], len(order), self._biomarkers[name], early, minimum
+                        )
+                    ]
+                if not unsettled:
+                    break
+        for scores in self._scores.values():
+            known: NDArray[np.bool_] = np.logical_and.accumulate(~np.isnan(scores[order]))
+            scores[order[~known]] = np.nan  # threads may have finished batches out of turn
+        return self._gathered(usable)
+
+    def _score(self, runner: "Runner", names: list[str], numbers: Numbers, pixels: Pixels) -> Numbers:
+        if len(numbers) and names:
+            logits = runner(pixels, self._normaliser, [list(self._biomarkers).index(name) for name in names])
+            for name, values in zip(names, logits, strict=True):
+                self._scores[name][numbers] = self._biomarkers[name].model.tile_scores(finite(values))
+        return numbers
+
+    def _gathered(self, usable: Numbers) -> TileScores:
+        grid = self._tissue.grid
+        return TileScores(
+            grid.xy(usable), round(grid.side), {name: all_[usable] for name, all_ in self._scores.items()}
+        )

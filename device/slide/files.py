@@ -1,0 +1,79 @@
+"""Which files make up a slide. DICOM, MIRAX and Hamamatsu VMS spread one over several."""
+
+import configparser
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from device.errors import InputError
+from device.files import sha256
+
+SUFFIXES = (".svs", ".tif", ".tiff", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm")
+
+
+def find_slides(paths: Iterable[Path]) -> list[Path]:
+    """The files that are named, and the slides anywhere under the folders that are. A DICOM series is one slide."""
+    slides: dict[Path | str, Path] = {}
+    problems = []
+    for path in paths:
+        found = _slides_under(path) if path.is_dir() else [path] if path.exists() else []
+        for slide in found:
+            slides.setdefault(_series(slide) or slide.resolve(), slide)
+        if not found:
+            cause = f"holds no slides ({', '.join(SUFFIXES)})" if path.is_dir() else "does not exist"
+            problems.append(f"{path} {cause}.")
+    if problems:
+        raise InputError(*problems)
+    return list(slides.values())
+
+
+def main_file(slide: Path) -> Path:
+    """The file to open. A folder stands for the one slide in it, as is usual for DICOM."""
+    if not slide.is_dir():
+        return slide
+    found = _slides_under(slide)
+    if len({_series(file) or file for file in found}) != 1:
+        raise OSError("it is a folder that does not hold exactly one slide")
+    return found[0]
+
+
+def slide_files(slide: Path) -> list[Path]:
+    file = main_file(slide)
+    if series := _series(file):
+        return [other for other in sorted(file.parent.iterdir()) if _series(other) == series]
+    if file.suffix.lower() == ".mrxs":
+        return [file, *(part for part in sorted(file.with_suffix("").glob("*")) if part.is_file())]
+    if file.suffix.lower() in (".vms", ".vmu"):
+        index = configparser.ConfigParser(strict=False, interpolation=None)
+        try:
+            index.read(file, encoding="latin-1")
+        except configparser.Error:
+            return [file]
+        named = {value for section in index.values() for value in section.values()}
+        return [file, *(part for part in sorted(file.parent.iterdir()) if part.name in named and part.is_file())]
+    return [file]
+
+
+def slide_hash(slide: str | Path) -> str:
+    """The SHA-256 of the file or, for several, of their sorted hashes. Names and places do not count."""
+    hashes = sorted(sha256(file) for file in slide_files(Path(slide)))
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("\n".join(hashes).encode()).hexdigest()
+
+
+def _slides_under(folder: Path) -> list[Path]:
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
+    return [file for file in files if file.suffix.lower() in SUFFIXES or _series(file)]
+
+
+def _series(file: Path) -> str | None:
+    """Names the DICOM series that a file belongs to. OpenSlide gathers a series from one folder only."""
+    try:
+        with file.open("rb") as stream:
+            if stream.read(132)[128:] != b"DICM":
+                return None
+        from pydicom import dcmread
+
+        header = dcmread(file, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"])
+        return f"{file.parent.resolve()}:{header.SeriesInstanceUID}"
+    except Exception:  # a damaged file belongs to no series, and is refused when it is opened
+        return None

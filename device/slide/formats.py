@@ -1,0 +1,111 @@
+"""Opens a file with the reader that suits it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import openslide
+import tifffile
+from PIL import Image, UnidentifiedImageError
+
+from device.slide.source import WHITE, Level, Source, UndecodableError
+from device.slide.tiff import TiffImage, TiffSource, is_plain_jpeg, on_white
+from device.types import Pixels, Reason, Refusal
+
+
+class OpenSlideSource:
+    def __init__(self, path: Path) -> None:
+        self._path, self._closing = path, ExitStack()
+        slide = openslide.OpenSlide(path)
+        self._idle = [slide]
+        sizes = zip(slide.level_dimensions, slide.level_downsamples, strict=True)
+        self.levels = [Level(index, *size, downsample) for index, (size, downsample) in enumerate(sizes)]
+        across, down = (slide.properties.get(f"openslide.mpp-{axis}") for axis in "xy")
+        self.mpp = (float(across), float(down)) if across and down else None
+        self.profile = slide.color_profile.tobytes() if slide.color_profile else None
+        # These two formats are plain grids of tiles; the others overlap, shift or scatter theirs.
+        self._direct = self._jpeg_levels() if slide.properties["openslide.vendor"] in ("aperio", "generic-tiff") else {}
+
+    def _jpeg_levels(self) -> dict[tuple[int, int], TiffImage]:
+        file = self._closing.enter_context(tifffile.TiffFile(self._path))
+        pages = [page for page in file.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
+        sizes = [(page.imagewidth, page.imagelength) for page in pages]
+        return {
+            size: TiffImage(page, file.filehandle.fileno())
+            for size, page in zip(sizes, pages, strict=True)
+            if sizes.count(size) == 1 and is_plain_jpeg(page) and all(page.databytecounts)
+        }
+
+    def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
+        if image := self._direct.get((level.width, level.height)):
+            return image.read(x, y, width, height)
+        corner = round(x * level.downsample), round(y * level.downsample)
+        with self._handle() as slide:
+            return on_white(np.asarray(slide.read_region(corner, level.index, (width, height))))
+
+    @contextmanager
+    def _handle(self) -> Iterator[openslide.OpenSlide]:
+        """A handle that no other thread has, because one bad tile spoils a handle for good."""
+        try:
+            slide = self._idle.pop()
+        except IndexError:
+            slide = openslide.OpenSlide(self._path)
+        try:
+            yield slide
+        except openslide.OpenSlideError as error:
+            slide.close()
+            raise UndecodableError(str(error)) from error
+        self._idle.append(slide)
+
+    def close(self) -> None:
+        self._closing.close()
+        while self._idle:
+            self._idle.pop().close()
+
+
+class PictureSource:
+    """An ordinary PNG or JPEG. Its dots per inch describe a print, and are ignored."""
+
+    def __init__(self, path: Path) -> None:
+        with Image.open(path, formats=["PNG", "JPEG"]) as picture:
+            self._picture = Image.fromarray(on_white(np.asarray(picture.convert("RGBA"))))
+            self.profile: bytes | None = picture.info.get("icc_profile")
+        self.levels = [Level(0, *self._picture.size, 1.0)]
+        self.mpp: tuple[float, float] | None = None
+
+    def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
+        canvas = Image.new("RGB", (width, height), (WHITE,) * 3)
+        canvas.paste(self._picture, (-x, -y))
+        return np.asarray(canvas)
+
+    def close(self) -> None:
+        self._picture.close()
+
+
+def open_source(path: Path) -> Source:
+    try:
+        with path.open("rb") as file:
+            is_tiff = file.read(2) in (b"II", b"MM")
+        vendor = openslide.OpenSlide.detect_format(path)
+        if is_tiff and (vendor is None or (vendor == "generic-tiff" and _is_ome(path))):
+            return TiffSource(path)
+        return OpenSlideSource(path) if vendor else PictureSource(path)
+    except Refusal:
+        raise
+    except Image.DecompressionBombError:
+        raise Refusal(Reason.TOO_LARGE, "The picture is too large to read whole. Save it as a tiled TIFF.") from None
+    except UnidentifiedImageError:
+        raise Refusal(Reason.UNREADABLE, "The file is not a slide in any supported format.") from None
+    except Exception as error:  # parsers fail on a damaged file in ways that cannot be listed
+        raise unreadable(error) from error
+
+
+def unreadable(error: Exception) -> Refusal:
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    return Refusal(Reason.UNREADABLE, f"The file cannot be read: {cause.rstrip('.')}.")
+
+
+def _is_ome(path: Path) -> bool:
+    with tifffile.TiffFile(path) as file:
+        return bool(file.is_ome)

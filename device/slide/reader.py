@@ -1,0 +1,142 @@
+"""An open slide: its resolution, and its pixels at any scale."""
+
+import io
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+from PIL import Image, ImageCms
+
+from device.errors import InputError
+from device.slide.files import main_file
+from device.slide.source import WHITE, Level, Source, UndecodableError
+from device.types import Pixels, Reason, Refusal
+
+MAX_SIDE = 1_000_000
+PLAUSIBLE_MPP = (0.05, 40.0)
+"""Beyond light microscopy at one end; at the other, what 600 dpi and less make of a printer's tag."""
+_BLOCK = 2048
+
+
+class Slide:
+    """Several threads may read one slide at once."""
+
+    def __init__(self, source: Source, stated_mpp: float | None, icc: Literal["ignore", "apply"]) -> None:
+        self._source = source
+        self._declared = source.mpp if stated_mpp is None else (stated_mpp, stated_mpp)
+        self._to_srgb = _transform(source.profile) if icc == "apply" and source.profile else None
+        self.levels = source.levels
+        self.width, self.height = self.levels[0].width, self.levels[0].height
+        if max(self.width, self.height) > MAX_SIDE:
+            size = f"{self.width:,} x {self.height:,}"
+            raise Refusal(Reason.TOO_LARGE, f"The slide is {size} pixels, and the limit is {MAX_SIDE:,} a side.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._source.close()
+
+    @property
+    def mpp(self) -> float | None:
+        """Microns per level-0 pixel, if stated or believably declared."""
+        try:
+            return self.require_mpp()
+        except Refusal:
+            return None
+
+    def require_mpp(self) -> float:
+        advice = "State the true microns per pixel with --mpp, or in the slide table."
+        if self._declared is None:
+            raise Refusal(Reason.NO_RESOLUTION, f"The file does not give its resolution. {advice}")
+        across, down = self._declared
+        if not PLAUSIBLE_MPP[0] <= across <= PLAUSIBLE_MPP[1]:
+            raise Refusal(Reason.IMPLAUSIBLE_RESOLUTION, f"No scanner gives {across:.4g} µm per pixel. {advice}")
+        if not math.isclose(across, down, rel_tol=0.02):
+            shape = f"{across:.4g} by {down:.4g} µm"
+            raise Refusal(Reason.IMPLAUSIBLE_RESOLUTION, f"The file's pixels are not square ({shape}). {advice}")
+        return (across + down) / 2
+
+    def level_for(self, downsample: float) -> Level:
+        """The coarsest level that need not be enlarged."""
+        fine_enough = [level for level in self.levels if level.downsample <= downsample * 1.001]
+        return max(fine_enough, key=lambda level: level.downsample, default=self.levels[0])
+
+    def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
+        """A rectangle in a level's own pixels. Raises UndecodableError if any of it is damaged."""
+        pixels = self._source.read(level, x, y, width, height)
+        return np.asarray(self._to_srgb.apply(Image.fromarray(pixels))) if self._to_srgb else pixels
+
+    def region(
+        self, x: float, y: float, width: int, height: int, downsample: float = 1.0, *, damaged: int = WHITE
+    ) -> Pixels:
+        """`width` x `height` pixels from level-0 `x, y`, each covering `downsample` level-0 pixels.
+
+        It is read in blocks, so that memory follows the size of the result. A block that cannot be decoded takes
+        the grey level `damaged`.
+        """
+        level = self.level_for(downsample)
+        scale = downsample / level.downsample
+        step = max(int(_BLOCK / max(scale, 1)), 1)
+
+        def span(origin: float, start: int, stop: int) -> tuple[int, int]:
+            first, last = (round(origin / level.downsample + edge * scale) for edge in (start, stop))
+            return first, max(last - first, 1)
+
+        pixels = np.empty((height, width, 3), np.uint8)
+        for down in range(0, height, step):
+            for across in range(0, width, step):
+                part = pixels[down : down + step, across : across + step]
+                left, columns = span(x, across, across + part.shape[1])
+                top, rows = span(y, down, down + part.shape[0])
+                try:
+                    part[:] = resize(self.read(level, left, top, columns, rows), part.shape[1], part.shape[0])
+                except UndecodableError:
+                    part[:] = damaged
+        return pixels
+
+    def thumbnail(self, max_side: int = 1024) -> Pixels:
+        downsample = max(max(self.width, self.height) / max_side, 1)
+        width, height = (max(round(side / downsample), 1) for side in (self.width, self.height))
+        return self.region(0, 0, width, height, downsample)
+
+
+def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore", "apply"] = "ignore") -> Slide:
+    """Open a slide, or raise a Refusal. `mpp` states the true microns per level-0 pixel, whatever the file says."""
+    from device.slide.formats import open_source, unreadable
+
+    if mpp is not None and not 0 < mpp < math.inf:
+        raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
+    try:
+        source = open_source(main_file(Path(path)))
+    except OSError as error:
+        raise unreadable(error) from error
+    try:
+        return Slide(source, mpp, icc)
+    except Refusal:
+        source.close()
+        raise
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """By the mean over each new pixel's area, as a coarser sensor would see it; bicubic when enlarging."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    method = cv2.INTER_AREA if width <= pixels.shape[1] else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), dtype=np.uint8)
+
+
+def _transform(profile: bytes) -> ImageCms.ImageCmsTransform:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        # Without its cache, one transform can serve several threads.
+        return ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), "RGB", "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+    except (OSError, ImageCms.PyCMSError) as error:
+        raise Refusal(Reason.UNREADABLE, f"The slide's colour profile cannot be used: {error}.") from error

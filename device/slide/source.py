@@ -1,0 +1,38 @@
+"""What every slide format provides."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from device.types import Pixels
+
+WHITE = 255
+
+
+class UndecodableError(Exception):
+    """Some of the pixels asked for are damaged. The rest of the slide may be sound."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """One image of the pyramid."""
+
+    index: int
+    width: int
+    height: int
+    downsample: float
+    """Level-0 pixels in each of its own."""
+
+
+class Source(Protocol):
+    """An open file, which several threads may read at once."""
+
+    levels: list[Level]
+    mpp: tuple[float, float] | None
+    """Across and down, as the file declares them."""
+    profile: bytes | None
+    """An ICC profile."""
+
+    def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
+        """A rectangle in the level's own pixels. What is transparent, absent or outside the slide is white."""
+
+    def close(self) -> None: ...

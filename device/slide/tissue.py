@@ -1,0 +1,91 @@
+"""A slide's tiles as they pass through the checks."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from device.errors import InputError
+from device.settings import Preprocessing, Stain
+from device.slide.grid import Grid, Numbers
+from device.slide.quality import Verdict, check_tiles, count_tiles, he_share, require_fit, thinned
+from device.slide.reader import Slide
+from device.slide.stain import Normaliser, estimate
+from device.threads import in_parallel
+from device.types import Alter, Pixels, Reason, Refusal, TileCounts
+
+T = TypeVar("T")
+
+SAMPLE = 64
+"""Usable tiles from which a slide's stains are judged and measured."""
+
+
+class Tissue:
+    """Refuses at once a slide that is not H&E. Other refusals wait for `counts`, when every tile has been seen."""
+
+    def __init__(self, slide: Slide, settings: Preprocessing, workers: int, alter: Alter | None = None) -> None:
+        self.settings, self.workers, self._alter = settings, workers, alter
+        self.grid = Grid(slide, settings.tiles)
+        self.candidates = self.grid.neighbourly(self.grid.candidates(workers))
+        self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
+        self._if_fit = np.full(len(self.grid), Verdict.USABLE, np.int8)
+        self.sample = self._draw_sample()
+        if (share := he_share(self.sample)) < settings.quality.min_he:
+            raise Refusal(
+                Reason.NOT_HE,
+                f"The slide is not H&E: {share:.0%} of its tissue has the colours of those stains, "
+                f"and the minimum is {settings.quality.min_he:.0%}.",
+            )
+
+    def normaliser(self, stain: Stain | None) -> Normaliser | None:
+        return Normaliser.between(estimate(self.sample), stain.reference) if stain else None
+
+    def exclude(self, numbers: Numbers, verdict: Verdict) -> None:
+        """Leave tiles out, even if they pass the checks."""
+        self._if_fit[numbers] = verdict
+
+    def read(self, grid: Grid, numbers: Numbers) -> tuple[Pixels, NDArray[np.bool_]]:
+        """Unchecked tiles of any grid on this slide, and which of them could be decoded."""
+        pixels, decoded = grid.read(numbers)
+        if self._alter:
+            for index in np.flatnonzero(decoded):
+                altered = self._alter(pixels[index])
+                if (altered.shape, altered.dtype) != (pixels.shape[1:], pixels.dtype):
+                    raise InputError("`alter` must return uint8 pixels of the shape that it was given.")
+                pixels[index] = altered
+        return pixels, decoded
+
+    def scan(self, numbers: Numbers, batch: int, use: Callable[[Numbers, Pixels], T]) -> Generator[T, None, None]:
+        """Read and check tiles in batches, and hand the usable ones of each, if only none, to `use` in its thread."""
+
+        def work(part: Numbers) -> T:
+            pixels, decoded = self.read(self.grid, part)
+            checked = np.where(decoded, check_tiles(pixels, self.settings.quality), Verdict.CORRUPT)
+            self._verdicts[part] = verdicts = np.where(checked == Verdict.USABLE, self._if_fit[part], checked)
+            usable = verdicts == Verdict.USABLE
+            return use(part[usable], pixels if usable.all() else pixels[usable])
+
+        return in_parallel(work, batches(numbers, batch), self.workers)
+
+    def counts(self) -> TileCounts:
+        """After a scan of every candidate: what became of the tiles, or a refusal."""
+        counts = count_tiles(self._verdicts)
+        require_fit(counts, self.settings)
+        return counts
+
+    def _draw_sample(self) -> Pixels:
+        parts: list[Pixels] = []
+        with closing(self.scan(self.grid.shuffled(self.candidates), 4, lambda _, pixels: thinned(pixels))) as scan:
+            for part in scan:
+                parts.extend(part)
+                if len(parts) >= SAMPLE:
+                    break
+        if not parts:
+            self.counts()
+        return np.stack(parts[:SAMPLE])
+
+
+def batches(numbers: Numbers, size: int) -> list[Numbers]:
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]

@@ -1,0 +1,74 @@
+"""The tiles that a network would see, for training and explanation."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from device.models.runtime import Runtime, full_precision, threads_restored
+from device.scorer import TumourModel
+from device.settings import Preprocessing, Stain
+from device.slide import open_slide
+from device.slide.files import slide_hash
+from device.slide.grid import Numbers
+from device.slide.stain import estimate
+from device.slide.tissue import Tissue
+from device.threads import cores
+from device.tumour import keep_tumour
+from device.types import Pixels
+
+_BATCH = 16
+
+
+@dataclass(frozen=True, eq=False)
+class TileBatch:
+    pixels: Pixels
+    """Checked, within the tumour mask, and normalised: n x size x size x 3."""
+    xy: Numbers
+    """Top left corners, in level-0 pixels."""
+    side: int
+    """In level-0 pixels."""
+
+
+def fit_stain(slide: str | Path, preprocessing: Preprocessing | None = None, mpp: float | None = None) -> Stain:
+    """Take a slide as the reference for stain normalisation. Raises a Refusal if it is not fit to be one."""
+    settings = preprocessing or Preprocessing()
+    with open_slide(slide, mpp, settings.icc) as opened:
+        profile = estimate(Tissue(opened, settings, cores()).sample)
+    # Rounded, so that the last bits of a machine's arithmetic do not reach a bundle's digest.
+    rounded = {name: torch.tensor(value, dtype=torch.float64).round(decimals=6).tolist() for name, value in profile}
+    return Stain.model_validate({"reference": rounded, "slide_hash": slide_hash(slide)})
+
+
+def iter_tiles(
+    slide: str | Path,
+    preprocessing: Preprocessing,
+    mpp: float | None = None,
+    tumour: TumourModel | None = None,
+    weights: Mapping[str, bytes] | Runtime | None = None,
+    limit: int | None = None,
+) -> Iterator[TileBatch]:
+    """A slide's usable tiles, or a seeded random sample of `limit` of them. `weights` holds the tumour model's.
+
+    Raises a Refusal where `predict` would give no result. Those that need every tile's verdict come after the last
+    tile, and not at all if the limit is reached first.
+    """
+    with open_slide(slide, mpp, preprocessing.icc) as opened:
+        tissue = Tissue(opened, preprocessing, cores())
+        normaliser, grid = tissue.normaliser(preprocessing.stain), tissue.grid
+        if tumour:
+            runtime = weights if isinstance(weights, Runtime) else Runtime(lambda net: (weights or {})[net.weights])
+            with threads_restored():
+                keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, full_precision("auto")))
+        order = tissue.candidates if limit is None else grid.shuffled(tissue.candidates)
+        left = len(order) + 1 if limit is None else limit
+        with closing(tissue.scan(order, _BATCH, lambda *tiles: tiles)) as scan:
+            for numbers, pixels in scan:
+                if len(numbers):
+                    kept = normaliser(torch.from_numpy(pixels[:left])).numpy() if normaliser else pixels[:left]
+                    yield TileBatch(kept, grid.xy(numbers[:left]), round(grid.side))
+                if (left := left - len(numbers)) <= 0:
+                    return
+        tissue.counts()

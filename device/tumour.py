@@ -1,0 +1,43 @@
+"""Keeps the tiles that a tumour model finds invasive."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from device.scorer import TumourModel
+from device.slide.grid import Grid, Numbers
+from device.slide.quality import STAINED, Verdict, Verdicts
+from device.slide.tissue import Tissue, batches
+from device.threads import in_parallel
+from device.types import Reason, Refusal
+
+if TYPE_CHECKING:
+    from device.models.runtime import Logits, Runner
+
+
+def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
+    """Exclude each tile whose centre lies outside the mask. The model sees only the cells that hold a centre."""
+    grid = Grid(tissue.grid.slide, model.tiles, to_edge=True)
+    normaliser = tissue.normaliser(model.stain)
+    cells = grid.at(tissue.grid.xy(tissue.candidates) + tissue.grid.side / 2)
+
+    def judge(part: Numbers) -> Verdicts:
+        pixels, decoded = tissue.read(grid, part)
+        verdicts = np.where(decoded, Verdict.NOT_TUMOUR, Verdict.CORRUPT).astype(np.int8)
+        stained = np.flatnonzero(decoded & (pixels.min(axis=(1, 2, 3)) < STAINED))
+        if len(stained):
+            [logits] = runner(pixels[stained], normaliser)
+            verdicts[stained[model.invasive(finite(logits))]] = Verdict.USABLE
+        return verdicts
+
+    wanted = grid.neighbourly(np.unique(cells))
+    mask = np.empty(len(grid), np.int8)
+    mask[wanted] = np.concatenate(list(in_parallel(judge, batches(wanted, runner.batch), tissue.workers)))
+    for verdict in (Verdict.NOT_TUMOUR, Verdict.CORRUPT):
+        tissue.exclude(tissue.candidates[mask[cells] == verdict], verdict)
+
+
+def finite(logits: "Logits") -> "Logits":
+    if not np.isfinite(logits).all():
+        raise Refusal(Reason.INVALID_SCORE, "A network's output for this slide is not a finite number.")
+    return logits
