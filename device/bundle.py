@@ -14,7 +14,7 @@ from device.errors import InputError, IntegrityError
 from device.files import differences, hash_folder, new_folder
 from device.manifest import Biomarker, Manifest
 from device.provenance import Development
-from device.scorer import BiomarkerModel, Network, TumourModel
+from device.scorer import BiomarkerModel, Network, Scorer, TumourModel
 from device.types import NumberFormat
 
 if TYPE_CHECKING:
@@ -56,6 +56,10 @@ class Bundle:
         if _hash(content) != network.weights:
             raise IntegrityError(f"{path}: changed")
         return content
+
+    def weights_of(self, *scorers: Scorer) -> Weights:
+        """The files of some of its scorers, to go into another bundle."""
+        return Weights({network.weights: self.weights(network) for scorer in scorers for network in scorer.networks})
 
     def derive(
         self,
@@ -103,8 +107,7 @@ class Bundle:
             child = Manifest.model_validate(dict(parent) | changes)
         except ValidationError as error:
             raise InputError(f"No bundle can be derived from {self.folder}:", *_problems(error)) from None
-        kept = {network.weights: self.weights(network) for network in child.networks if network in parent.networks}
-        return write_bundle(child, kept | (weights or {}), out)
+        return write_bundle(child, self.weights_of(*parent.scorers) | (weights or {}), out)
 
 
 def write_bundle(manifest: Manifest, weights: Mapping[str, bytes], out: Path) -> Bundle:

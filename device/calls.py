@@ -62,7 +62,8 @@ def clear_of_thresholds(results: dict[str, BiomarkerResult], manifest: Manifest,
 def can_decide(result: SlideResult, bundle: Bundle) -> bool:
     """False for scores that were only good enough for other thresholds: early ones, or rounded ones close to these."""
     early = any(biomarker.interval for biomarker in result.biomarkers.values())
-    return not early and clear_of_thresholds(result.biomarkers, bundle.manifest, result.numeric_path.format)
+    path = result.numeric_path
+    return not early and (path is None or clear_of_thresholds(result.biomarkers, bundle.manifest, path.format))
 
 
 def decide(result: SlideResult, bundle: Bundle) -> SlideResult:
@@ -81,7 +82,7 @@ def decide(result: SlideResult, bundle: Bundle) -> SlideResult:
 def replay_early(result: SlideResult, bundle: Bundle) -> SlideResult:
     """What `predict` would have said with the bundle's early calls, from the scores of every tile."""
     result, early = decide(result, bundle), bundle.manifest.early_calls
-    if early is None or result.status == "no_result":
+    if early is None or result.numeric_path is None:
         return result
     if result.tile_scores is None or result.numeric_path.format != "float32":
         raise InputError(f"{result.slide}: replaying early calls needs every tile's score, in full precision.")

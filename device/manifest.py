@@ -53,14 +53,17 @@ class Manifest(Frozen):
     """The release that wrote the bundle, and with which it was validated."""
     preprocessing: Preprocessing = Preprocessing()
     tumour: TumourModel | None = None
-    biomarkers: dict[Text, Biomarker] = Field(min_length=1)
+    biomarkers: dict[Text, Biomarker] = Field(default_factory=dict)
+    """None in a bundle that only holds a tumour model for others to use."""
     early_calls: EarlyCalls | None = None
     """Lets `predict` and `serve` stop before the last tile."""
     files: dict[str, Sha256] = Field(default_factory=dict)
     """The hash of every other file, filled in when the bundle is written."""
 
     @model_validator(mode="after")
-    def _early_calls_hold(self) -> Self:
+    def _coherent(self) -> Self:
+        if not self.scorers:
+            raise ValueError("a bundle needs a biomarker or a tumour model")
         others = [name for name, biomarker in self.biomarkers.items() if not biomarker.model.is_plain_mean]
         if self.early_calls and others:
             raise ValueError(f"early calls need a plain mean over all tiles, and {', '.join(others)} has none")
@@ -76,6 +79,8 @@ class Manifest(Frozen):
 
     def select(self, names: Iterable[str] | None) -> dict[str, Biomarker]:
         """The named biomarkers in the bundle's order, or all of them."""
+        if not self.biomarkers:
+            raise InputError(f"{self.name} holds only a tumour model. Name it under `tumour` in another bundle.")
         wanted = set(self.biomarkers if names is None else names)
         known = ", ".join(self.biomarkers)
         if unknown := sorted(wanted - set(self.biomarkers)):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,6 @@ from device.slide import open_slide
 from device.slide.files import slide_hash
 from device.slide.grid import Grid
 from device.slide.tissue import Tissue
-from device.threads import cores
 from device.tiles import TileBatch, iter_tiles
 from device.tumour import keep_tumour
 from device.types import (
@@ -66,21 +66,21 @@ class Device:
         """The calls for a slide, or the reason why it has none. `mpp` states its true microns per level-0 pixel."""
         self.prepare(options)
         started, path = time.perf_counter(), Path(slide)
-        facts: dict[str, object] = {"numeric_path": self.numeric_path(options)}
+        facts: dict[str, object] = {}
         with ThreadPoolExecutor(1) as background, threads_restored():
             content = background.submit(slide_hash, path)
             try:
                 with open_slide(path, mpp, self.manifest.preprocessing.icc) as opened:
                     facts["mpp"] = opened.mpp
-                    tissue = Tissue(opened, self.manifest.preprocessing, options.workers or cores(), options.alter)
-                    facts |= self._examine(tissue, options, progress)
+                    facts |= self._examine(Tissue(opened, self.manifest.preprocessing, options, progress), options)
                 if content.exception():
                     raise Refusal(Reason.UNREADABLE, "Part of the file cannot be read, so it has no hash.")
             except Refusal as refusal:
-                facts |= self._refused(refusal, options)
+                facts = {"mpp": facts.get("mpp"), **self._refused(refusal, options)}
         return SlideResult.model_validate(
             facts
-            | {"slide": path.name, "slide_hash": None if content.exception() else content.result(), "stated_mpp": mpp}
+            | {"slide": os.fsencode(path.name).decode(errors="replace")}
+            | {"slide_hash": None if content.exception() else content.result(), "stated_mpp": mpp}
             | {"bundle_digest": self.digest, "synthetic": self.manifest.synthetic}
             | {"seconds": round(time.perf_counter() - started, 3)}
         )
@@ -134,10 +134,10 @@ class Device:
         model = self.manifest.select([biomarker])[biomarker].model
         return [self._runtime.plain(network, len(model.outputs)) for network in model.networks]
 
-    def _examine(self, tissue: Tissue, options: Options, progress: Progress | None) -> dict[str, object]:
+    def _examine(self, tissue: Tissue, options: Options) -> dict[str, object]:
         if self.manifest.tumour and (runner := self._tumour_runner(options)):
             keep_tumour(tissue, self.manifest.tumour, runner)
-        calls = self._call(Scoring(tissue, self.manifest.select(options.biomarkers), progress), options)
+        calls = self._call(Scoring(tissue, self.manifest.select(options.biomarkers)), options)
         quality, used = tissue.counts(), max(result.tiles for result in calls.biomarkers.values())
         if all(result.score is None for result in calls.biomarkers.values()):
             message = f"Too few tiles are invasive: {used:,}, and the minimum is {tissue.settings.tiles.minimum:,}."
@@ -167,7 +167,7 @@ class Device:
     def _refused(self, refusal: Refusal, options: Options) -> dict[str, object]:
         biomarkers = dict.fromkeys(self.manifest.select(options.biomarkers), BiomarkerResult(reason=refusal.reason))
         why = {"reason": refusal.reason, "message": refusal.message, "quality": refusal.counts}
-        return {"status": "no_result", "biomarkers": biomarkers, "tiles": 0, "tile_scores": None, **why}
+        return {"status": "no_result", "biomarkers": biomarkers, **why}
 
     def _runner(self, options: Options, path: NumericPath) -> Runner:
         models = [biomarker.model for biomarker in self.manifest.select(options.biomarkers).values()]

@@ -1,6 +1,8 @@
 """Runs a bundle's biomarker networks over one slide's tissue."""
 
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +14,7 @@ from device.manifest import Biomarker
 from device.slide.grid import Numbers
 from device.slide.tissue import Tissue
 from device.tumour import finite
-from device.types import Pixels, Progress, TileScores
+from device.types import Pixels, TileScores
 
 if TYPE_CHECKING:
     from device.models.runtime import Runner
@@ -21,47 +23,43 @@ _CHECKED_TOGETHER = 64
 
 
 class Scoring:
-    def __init__(self, tissue: Tissue, biomarkers: dict[str, Biomarker], progress: Progress | None) -> None:
-        self._tissue, self._biomarkers, self._progress = tissue, biomarkers, progress or (lambda done, total: None)
+    def __init__(self, tissue: Tissue, biomarkers: dict[str, Biomarker]) -> None:
+        self._tissue, self._biomarkers = tissue, biomarkers
         self._normaliser = tissue.normaliser(tissue.settings.stain)
         self._scores = {name: np.full(len(tissue.grid), np.nan, np.float32) for name in biomarkers}
 
     def every_tile(self, runner: "Runner") -> TileScores:
         """Each tile is read, checked and normalised once, and then shown to every network."""
-        candidates, names, usable = self._tissue.candidates, list(self._biomarkers), []
-        scan = self._tissue.scan(candidates, runner.batch, lambda *tiles: self._score(runner, names, *tiles))
-        with closing(scan):
-            for done, numbers in enumerate(scan, 1):
-                usable.append(numbers)
-                self._progress(min(done * runner.batch, len(candidates)), len(candidates))
-        return self._gathered(np.sort(np.concatenate(usable)))
+        score = partial(self._score, runner, list(self._biomarkers))
+        return self._gathered(self._usable(runner.batch, score))
 
     def until_settled(self, runner: "Runner", early: EarlyCalls) -> TileScores:
         """Every tile is checked first, so that a slide is refused exactly when it would be without early calls."""
-        tissue, minimum = self._tissue, self._tissue.settings.tiles.minimum
-        usable = np.sort(np.concatenate(list(tissue.scan(tissue.candidates, _CHECKED_TOGETHER, lambda kept, _: kept))))
-        tissue.counts()
+        usable = self._usable(_CHECKED_TOGETHER, lambda numbers, _: numbers)
+        self._tissue.counts()
         order, unsettled = usable[early.order(len(usable))], list(self._biomarkers)
         done = looked = 0
-        with closing(tissue.scan(order, runner.batch, lambda *tiles: self._score(runner, unsettled, *tiles))) as scan:
+
+        def settled(name: str) -> bool:
+            scores, minimum = self._scores[name][order[:done]], self._tissue.settings.tiles.minimum
+            return settle(scores, len(order), self._biomarkers[name], early, minimum) is not None
+
+        with closing(
+            self._tissue.scan(order, runner.batch, lambda *tiles: self._score(runner, unsettled, *tiles))
+        ) as scan:
             for numbers in scan:
                 done += len(numbers)
-                self._progress(done, len(order))
-                if done > looked * 1.02:  # each look costs as much as all the tiles so far
-                    looked = done
-                    unsettled = [
-                        name
-                        for name in unsettled
-                        if not settle(
-                            self._scores[name][order[:done]], len(order), self._biomarkers[name], early, minimum
-                        )
-                    ]
+                if done > looked * 1.02:  # each look costs as much as all the scores so far
+                    looked, unsettled = done, [name for name in unsettled if not settled(name)]
                 if not unsettled:
                     break
         for scores in self._scores.values():
             known: NDArray[np.bool_] = np.logical_and.accumulate(~np.isnan(scores[order]))
             scores[order[~known]] = np.nan  # threads may have finished batches out of turn
         return self._gathered(usable)
+
+    def _usable(self, batch: int, use: Callable[[Numbers, Pixels], Numbers]) -> Numbers:
+        return np.sort(np.concatenate(list(self._tissue.scan(self._tissue.candidates, batch, use))))
 
     def _score(self, runner: "Runner", names: list[str], numbers: Numbers, pixels: Pixels) -> Numbers:
         if len(numbers) and names:

@@ -1,21 +1,22 @@
 """The tiles that a network would see, for training and explanation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from device.models.runtime import Runtime, full_precision, threads_restored
-from device.scorer import TumourModel
-from device.settings import Preprocessing, Stain
+from device.models.runtime import Logits, Runtime, full_precision, threads_restored
+from device.scorer import Scorer, TumourModel
+from device.settings import Preprocessing, Stain, StainProfile
 from device.slide import open_slide
 from device.slide.files import slide_hash
 from device.slide.grid import Numbers
-from device.slide.stain import estimate
+from device.slide.stain import Normaliser, estimate
 from device.slide.tissue import Tissue
-from device.threads import cores
+from device.threads import cores, in_parallel
 from device.tumour import keep_tumour
 from device.types import Pixels
 
@@ -32,13 +33,31 @@ class TileBatch:
     """In level-0 pixels."""
 
 
+def logits(scorer: Scorer, weights: Mapping[str, bytes]) -> Callable[[Pixels], Logits]:
+    """A function from normalised tiles to networks x tiles x outputs, computed in full precision as `predict` does."""
+    runtime, path = Runtime(lambda network: weights[network.weights]), full_precision("auto")
+
+    def compute(pixels: Pixels) -> Logits:
+        runner = runtime.runner([scorer], pixels.shape[1], path)
+        parts = (np.array(pixels[start : start + runner.batch]) for start in range(0, len(pixels), runner.batch))
+        with threads_restored():
+            return np.concatenate(list(in_parallel(lambda part: runner(part, None)[0], parts, cores())), axis=1)
+
+    return compute
+
+
+def normalise(pixels: Pixels, source: StainProfile, stain: Stain) -> Pixels:
+    """For tiles without a slide. `source` is what `device.slide.stain.estimate` makes of a sample of them."""
+    return Normaliser.between(source, stain.reference)(torch.tensor(pixels)).numpy()
+
+
 def fit_stain(slide: str | Path, preprocessing: Preprocessing | None = None, mpp: float | None = None) -> Stain:
     """Take a slide as the reference for stain normalisation. Raises a Refusal if it is not fit to be one."""
     settings = preprocessing or Preprocessing()
     with open_slide(slide, mpp, settings.icc) as opened:
-        profile = estimate(Tissue(opened, settings, cores()).sample)
+        profile = estimate(Tissue(opened, settings).sample)
     # Rounded, so that the last bits of a machine's arithmetic do not reach a bundle's digest.
-    rounded = {name: torch.tensor(value, dtype=torch.float64).round(decimals=6).tolist() for name, value in profile}
+    rounded = {name: np.round(value, 6).tolist() for name, value in profile}
     return Stain.model_validate({"reference": rounded, "slide_hash": slide_hash(slide)})
 
 
@@ -56,7 +75,7 @@ def iter_tiles(
     tile, and not at all if the limit is reached first.
     """
     with open_slide(slide, mpp, preprocessing.icc) as opened:
-        tissue = Tissue(opened, preprocessing, cores())
+        tissue = Tissue(opened, preprocessing)
         normaliser, grid = tissue.normaliser(preprocessing.stain), tissue.grid
         if tumour:
             runtime = weights if isinstance(weights, Runtime) else Runtime(lambda net: (weights or {})[net.weights])

@@ -7,8 +7,7 @@ import numpy as np
 from device.scorer import TumourModel
 from device.slide.grid import Grid, Numbers
 from device.slide.quality import STAINED, Verdict, Verdicts
-from device.slide.tissue import Tissue, batches
-from device.threads import in_parallel
+from device.slide.tissue import Tissue
 from device.types import Reason, Refusal
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
 
     wanted = grid.neighbourly(np.unique(cells))
     mask = np.empty(len(grid), np.int8)
-    mask[wanted] = np.concatenate(list(in_parallel(judge, batches(wanted, runner.batch), tissue.workers)))
+    mask[wanted] = np.concatenate(list(tissue.in_batches(judge, wanted, runner.batch)))
     for verdict in (Verdict.NOT_TUMOUR, Verdict.CORRUPT):
         tissue.exclude(tissue.candidates[mask[cells] == verdict], verdict)
 

@@ -22,7 +22,7 @@ Pixels = NDArray[np.uint8]
 """RGB, with the colour last: one picture, or a batch of them."""
 Alter = Callable[[Pixels], Pixels]
 Progress = Callable[[int, int], None]
-"""Told how many tiles are done, and of how many."""
+"""Told how many tiles are done, and of how many. The count starts again with each pass over the slide."""
 Hardware = Literal["auto", "cpu", "cuda"]
 Precision = Literal["full", "fast"]
 NumberFormat = Literal["float32", "bfloat16", "float16"]
@@ -66,6 +66,10 @@ class Reason(StrEnum):
     TOO_FEW_TILES = "too_few_tiles"
     TOO_LITTLE_TUMOUR = "too_little_tumour"
     INVALID_SCORE = "invalid_score"
+    # These befall only a job of the service.
+    NOT_RETRIEVED = "not_retrieved"
+    TIMED_OUT = "timed_out"
+    CRASHED = "crashed"
 
 
 class TileCounts(Frozen):
@@ -155,7 +159,8 @@ class SlideResult(Frozen):
     """What the caller stated in place of the file's own resolution."""
     quality: TileCounts | None = None
     """Absent if the slide was refused before all of its tiles were checked."""
-    numeric_path: NumericPath
+    numeric_path: NumericPath | None = None
+    """Absent if no network ran to the end."""
     tile_scores: SkipJsonSchema[TileScores | None] = Field(default=None, exclude=True, repr=False)
 
     def save(self, path: Path) -> None:

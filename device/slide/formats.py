@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, UnidentifiedImageError
 
 from device.slide.source import WHITE, Level, Source, UndecodableError
-from device.slide.tiff import TiffImage, TiffSource, is_plain_jpeg, on_white
+from device.slide.tiff import TiffImage, TiffSource, is_plain_jpeg, on_white, open_tiff
 from device.types import Pixels, Reason, Refusal
 
 
@@ -28,7 +28,7 @@ class OpenSlideSource:
         self._direct = self._jpeg_levels() if slide.properties["openslide.vendor"] in ("aperio", "generic-tiff") else {}
 
     def _jpeg_levels(self) -> dict[tuple[int, int], TiffImage]:
-        file = self._closing.enter_context(tifffile.TiffFile(self._path))
+        file = self._closing.enter_context(open_tiff(self._path))
         pages = [page for page in file.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
         sizes = [(page.imagewidth, page.imagelength) for page in pages]
         return {
@@ -107,5 +107,5 @@ def unreadable(error: Exception) -> Refusal:
 
 
 def _is_ome(path: Path) -> bool:
-    with tifffile.TiffFile(path) as file:
+    with open_tiff(path) as file:
         return bool(file.is_ome)

@@ -79,7 +79,7 @@ class TiffImage:
 
 class TiffSource:
     def __init__(self, path: Path) -> None:
-        self._file = tifffile.TiffFile(path)
+        self._file = open_tiff(path)
         try:
             series = max(self._file.series, key=lambda series: series.size)
             _require_brightfield(series)
@@ -112,6 +112,11 @@ class TiffSource:
 
     def close(self) -> None:
         self._file.close()
+
+
+def open_tiff(path: Path) -> tifffile.TiffFile:
+    """Never follows OME-XML to other files, which the slide's hash would not cover."""
+    return tifffile.TiffFile(path, _multifile=False)
 
 
 def on_white(rgba: Pixels, *, premultiplied: bool = False) -> Pixels:

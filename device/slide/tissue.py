@@ -13,8 +13,8 @@ from device.slide.grid import Grid, Numbers
 from device.slide.quality import Verdict, check_tiles, count_tiles, he_share, require_fit, thinned
 from device.slide.reader import Slide
 from device.slide.stain import Normaliser, estimate
-from device.threads import in_parallel
-from device.types import Alter, Pixels, Reason, Refusal, TileCounts
+from device.threads import cores, in_parallel
+from device.types import REFERENCE, Options, Pixels, Progress, Reason, Refusal, TileCounts
 
 T = TypeVar("T")
 
@@ -25,10 +25,13 @@ SAMPLE = 64
 class Tissue:
     """Refuses at once a slide that is not H&E. Other refusals wait for `counts`, when every tile has been seen."""
 
-    def __init__(self, slide: Slide, settings: Preprocessing, workers: int, alter: Alter | None = None) -> None:
-        self.settings, self.workers, self._alter = settings, workers, alter
+    def __init__(
+        self, slide: Slide, settings: Preprocessing, options: Options = REFERENCE, progress: Progress | None = None
+    ) -> None:
+        self.settings, self._alter, self._progress = settings, options.alter, progress
+        self._workers = options.workers or cores()
         self.grid = Grid(slide, settings.tiles)
-        self.candidates = self.grid.neighbourly(self.grid.candidates(workers))
+        self.candidates = self.grid.neighbourly(self.grid.candidates(self._workers))
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
         self._if_fit = np.full(len(self.grid), Verdict.USABLE, np.int8)
         self.sample = self._draw_sample()
@@ -67,7 +70,15 @@ class Tissue:
             usable = verdicts == Verdict.USABLE
             return use(part[usable], pixels if usable.all() else pixels[usable])
 
-        return in_parallel(work, batches(numbers, batch), self.workers)
+        return self.in_batches(work, numbers, batch)
+
+    def in_batches(self, work: Callable[[Numbers], T], numbers: Numbers, batch: int) -> Generator[T, None, None]:
+        starts = range(0, len(numbers), batch)
+        with closing(in_parallel(lambda at: work(numbers[at : at + batch]), starts, self._workers)) as results:
+            for start, result in zip(starts, results, strict=True):
+                if self._progress:
+                    self._progress(min(start + batch, len(numbers)), len(numbers))
+                yield result
 
     def counts(self) -> TileCounts:
         """After a scan of every candidate: what became of the tiles, or a refusal."""
@@ -85,7 +96,3 @@ class Tissue:
         if not parts:
             self.counts()
         return np.stack(parts[:SAMPLE])
-
-
-def batches(numbers: Numbers, size: int) -> list[Numbers]:
-    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
