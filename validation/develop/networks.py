@@ -11,10 +11,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from device import scorer
 from device.errors import InputError
+from device.models.networks import build
+from device.settings import Colour
 from validation.protocol.training import Architecture, Training
 
-Colour = tuple[float, float, float]
 Scaling = tuple[Colour, Colour]
 """The mean that is taken from intensities between 0 and 1, and the deviation that they are divided by."""
 
@@ -95,16 +97,19 @@ class Learner(nn.Module):
 
 def _classifier(architecture: Architecture, classes: int) -> nn.Module:
     backbone, weights = architecture.backbone, architecture.weights
-    try:
-        network: Any = timm.create_model(backbone, pretrained=weights == "pretrained", num_classes=classes)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"The pretrained weights of {backbone} could not be fetched: {error}\n"
-            "Without a network, name a safetensors file under weights, or say random."
-        ) from error
+    arguments: dict[str, Any] = architecture.arguments
+    network = build(scorer.Architecture(backbone=backbone, arguments=arguments), classes)  # as the device will
     if isinstance(weights, Path):
         _load(network, weights, backbone)
-    return network  # type: ignore[no-any-return]
+    if weights != "pretrained":
+        return network
+    try:
+        return timm.create_model(backbone, pretrained=True, num_classes=classes, **arguments)
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"The pretrained weights of {backbone} could not be fetched: {error}",
+            "Without a network, name a safetensors file under weights, or say random.",
+        ) from error
 
 
 def _load(network: Any, path: Path, backbone: str) -> None:
@@ -113,6 +118,9 @@ def _load(network: Any, path: Path, backbone: str) -> None:
     fresh = {name: parameter for name, parameter in network.named_parameters() if id(parameter) in head}
     try:
         state = load_file(path)
+        for name in fresh.keys() & state.keys():
+            if (len(state[name]), len(fresh[name])) == (1, 2):  # a sigmoid is a softmax against zero
+                state[name] = torch.cat([torch.zeros_like(state[name]), state[name]])
         if any(name not in state or state[name].shape != fresh[name].shape for name in fresh):
             state |= fresh
         network.load_state_dict(state)

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
+from device.bundle import Weights
 from device.errors import InputError
 from device.files import cache_folder, sha256, staged
+from device.scorer import Network
+from device.settings import Colour
 from validation.develop.bags import Bag, BalancedBatches
 from validation.develop.checkpoints import snapshot
 from validation.develop.judges import ByTile, Judge
 from validation.develop.loop import Loop, best_epoch, hardware
-from validation.develop.networks import Colour, Learner, Scaling, usual_scaling
+from validation.develop.networks import Learner, Scaling, usual_scaling
 from validation.protocol.training import Architecture, Training
 
 LAST = "last"
@@ -34,6 +37,13 @@ class Trained:
     curve: pd.DataFrame
     mean: Colour
     std: Colour
+    architecture: Architecture
+
+    def network(self, metric: str, weights: Weights) -> Network:
+        """As a bundle names it. Its file is added to `weights`."""
+        digest = weights.add(load_file(self.weights[metric]))
+        built = self.architecture
+        return Network(backbone=built.backbone, arguments=built.arguments, mean=self.mean, std=self.std, weights=digest)
 
 
 def train(
@@ -57,7 +67,7 @@ def train(
     if isinstance(start, Path) and not start.is_file():
         raise InputError(f"{start}: no such file. weights is pretrained, random or a safetensors file.")
     identity = [
-        [architecture.backbone, architecture.decoder, sha256(start) if isinstance(start, Path) else start],
+        [architecture.model_dump(exclude={"weights"}), sha256(start) if isinstance(start, Path) else start],
         [settings.model_dump(), classes, repr(judge), scaling, seed],
         [[bag.digest for bag in bags] for bags in (training, validation)],
         [sha256(Path(__file__).with_name(f"{name}.py")) for name in _CODE],
@@ -73,7 +83,8 @@ def train(
             _run(Loop(learner, title), batches, validation, judge, folder)
     result = json.loads((folder / "result.json").read_text())
     weights = {metric: folder / f"epoch-{epoch}.safetensors" for metric, epoch in result["epochs"].items()}
-    return Trained(weights, result["epochs"], pd.DataFrame(result["curve"]).astype({"epoch": int}), *scaling)
+    curve = pd.DataFrame(result["curve"]).astype({"epoch": int})
+    return Trained(weights, result["epochs"], curve, *scaling, architecture)
 
 
 def _run(loop: Loop, batches: BalancedBatches, validation: Sequence[Bag], judge: Judge, folder: Path) -> None:

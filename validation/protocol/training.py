@@ -15,6 +15,8 @@ class Architecture(Frozen):
 
     backbone: str
     """Any timm model, such as `resnet34` or `densenet121`."""
+    arguments: dict[str, bool | int | float | str | tuple[int, ...]] = Field(default_factory=dict)
+    """Passed on to timm, such as `img_size` for a vision transformer."""
     weights: Start = Field(default="pretrained", union_mode="left_to_right")
     """Where training starts: `pretrained` from the Hugging Face hub, `random`, or a timm state dict in safetensors."""
     decoder: Decoder = "none"

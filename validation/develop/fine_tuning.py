@@ -1,0 +1,59 @@
+"""The first half of calibration: a bundle's networks learn on from a new site's slides."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from device.bundle import Weights, open_bundle
+from device.errors import InputError
+from device.scorer import BiomarkerModel
+from validation.develop.freezing import development_of, rounding_error_of
+from validation.develop.tile_cache import Tiler, slides_of
+from validation.develop.training import LAST, train
+from validation.protocol.training import Architecture, FineTuning
+
+
+def fine_tune(
+    parent: Path, cases: pd.DataFrame, settings: FineTuning, seed: int, out: Path, scheduler: str | None = None
+) -> pd.DataFrame:
+    """Write a child of `parent` whose thresholds are still to be refitted, and return the learning curves.
+
+    `cases` has a row for each slide and biomarker: biomarker, case_id, site, path, mpp and positive. A slide that
+    the device refuses is left out. Nothing is held out, since the threshold set must stay unseen.
+    """
+    bundle = open_bundle(parent)
+    manifest = bundle.manifest
+    chosen = manifest.select(cases["biomarker"])
+    if unfit := [name for name, biomarker in chosen.items() if not biomarker.model.is_plain_mean]:
+        raise InputError(
+            *(f"{parent}: {name} learns from regions, so slide labels cannot fine-tune it." for name in unfit),
+            "Set split.fine_tune to 0: the thresholds are then refitted alone.",
+        )
+    cases = cases.sort_values(["case_id", "path"]).assign(slide=slides_of)
+    tiled = Tiler(manifest.preprocessing, settings.tiles_per_slide, bundle).cut(cases["slide"], scheduler)
+    weights, models, errors, curves = Weights(), {}, {}, []
+    for name, biomarker in chosen.items():
+        rows = cases[cases["biomarker"] == name]
+        usable = [(row.slide, row.positive) for row in rows.itertuples() if tiled[row.slide].tiles is not None]
+        outputs = biomarker.model.outputs if len(biomarker.model.outputs) == 2 else ("negative", "positive")
+        bags = [tiled[slide].bag(outputs.index("positive" if positive else "negative")) for slide, positive in usable]
+        networks = []
+        for number, network in enumerate(biomarker.model.networks):
+            start = parent / next(file for file, digest in manifest.files.items() if digest == network.weights)
+            trained = train(
+                Architecture(backbone=network.backbone, arguments=network.arguments, weights=start),
+                settings,
+                classes=2,
+                training=bags,
+                scaling=(network.mean, network.std),
+                seed=seed + number,
+                title=f"Fine-tuning {name}",
+            )
+            networks.append(trained.network(LAST, weights))
+            curves.append(trained.curve.assign(biomarker=name, network=number + 1, slides=len(bags)))
+        models[name] = BiomarkerModel(
+            networks=tuple(networks), outputs=outputs, development=development_of(rows, tiled)
+        )
+        errors[name] = rounding_error_of(models[name], weights, manifest.preprocessing, [slide for slide, _ in usable])
+    bundle.derive(out, models=models, weights=weights, rounding_error=errors)
+    return pd.concat(curves, ignore_index=True)[["biomarker", "network", "epoch", "loss", "accuracy", "slides"]]

@@ -1,0 +1,87 @@
+"""Slides as the device would show them to a network, cut once and kept for every model that trains on them."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from device.bundle import Bundle, open_bundle
+from device.files import cache_folder, staged
+from device.fingerprint import code_hash
+from device.models.runtime import Runtime
+from device.settings import Preprocessing
+from device.slide.files import slide_hash
+from device.tiles import iter_tiles
+from device.types import Reason, Refusal
+from validation.develop.bags import Bag, StoredTiles
+from validation.execution import each
+from validation.progress import track
+
+
+class Slide(NamedTuple):
+    path: Path
+    mpp: float | None = None
+
+
+def slides_of(rows: pd.DataFrame) -> list[Slide]:
+    """From the columns path and mpp."""
+    pairs = zip(rows["path"], rows["mpp"], strict=True)
+    return [Slide(Path(path), None if pd.isna(mpp) else float(mpp)) for path, mpp in pairs]
+
+
+@dataclass(frozen=True)
+class Tiled:
+    slide_hash: str | None
+    tiles: StoredTiles | None = None
+    reason: Reason | None = None
+    """Why there are no tiles."""
+
+    def bag(self, label: int) -> Bag:
+        assert self.tiles is not None
+        return Bag(self.tiles, np.full(len(self.tiles), label))
+
+
+@dataclass(frozen=True)
+class Tiler:
+    preprocessing: Preprocessing
+    limit: int
+    """The most tiles to keep of a slide."""
+    masking: Bundle | None = None
+    """The bundle whose tumour model, if it has one, chooses the tiles."""
+
+    def cut(self, slides: Iterable[Slide], scheduler: str | None = None) -> dict[Slide, Tiled]:
+        jobs = list(dict.fromkeys(slides))
+        return dict(track(each(self._cut, jobs, scheduler), "Cutting tiles", len(jobs)))
+
+    def _cut(self, slide: Slide) -> Tiled:
+        try:
+            content = slide_hash(slide.path)
+        except OSError:
+            return Tiled(None, reason=Reason.UNREADABLE)
+        tumour = self.masking.manifest.tumour if self.masking else None
+        # Fewer than the minimum would let through a slide that the device refuses.
+        limit = max(self.limit, self.preprocessing.tiles.minimum)
+        settings = [self.preprocessing.model_dump(), tumour and tumour.model_dump(exclude={"development"}), limit]
+        key = hashlib.sha256(json.dumps([content, slide.mpp, settings, code_hash()]).encode()).hexdigest()
+        path = cache_folder("tiles") / key
+        if not path.exists():
+            runtime = _runtime(self.masking.folder, self.masking.digest) if self.masking else None
+            try:
+                with staged(path) as draft, draft.open("wb") as file:
+                    for batch in iter_tiles(slide.path, self.preprocessing, slide.mpp, tumour, runtime, limit):
+                        file.write(batch.pixels.tobytes())
+            except Refusal as refusal:  # not kept: a file server that failed today may answer tomorrow
+                return Tiled(content, reason=refusal.reason)
+        return Tiled(content, StoredTiles(path, self.preprocessing.tiles.size))
+
+
+@functools.lru_cache(maxsize=1)
+def _runtime(bundle: Path, _digest: str) -> Runtime:
+    """One for each process, so that the tumour model is loaded once."""
+    return Runtime(open_bundle(bundle).weights)
