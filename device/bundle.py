@@ -37,9 +37,12 @@ class Weights(dict[str, bytes]):
         """Take in a timm state dict, and return the name by which a `Network` refers to it."""
         from safetensors.torch import save
 
-        content = save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in state.items()})
-        self[_hash(content)] = content
-        return _hash(content)
+        tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in state.items()}
+        return self.add_file(save(tensors))
+
+    def add_file(self, content: bytes) -> str:
+        self[digest := _hash(content)] = content
+        return digest
 
 
 @dataclass(frozen=True)

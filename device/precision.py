@@ -20,7 +20,7 @@ from device.models.tuning import tuned, with_winograd
 from device.scorer import BiomarkerModel
 from device.settings import Preprocessing
 from device.tiles import iter_tiles
-from device.types import NumberFormat
+from device.types import NumberFormat, Refusal
 
 REDUCED: tuple[NumberFormat, ...] = ("bfloat16", "float16")
 TILES = 24
@@ -43,10 +43,7 @@ def measure_rounding(
     """
     if not model.is_plain_mean:
         return {}
-    samples = [
-        torch.from_numpy(np.concatenate([batch.pixels for batch in iter_tiles(slide, preprocessing, mpp, limit=TILES)]))
-        for slide, mpp in slides
-    ]
+    samples = [_sample(slide, preprocessing, mpp) for slide, mpp in slides]
     if not samples:
         return {}
     runtime = Runtime(lambda network: weights[network.weights])
@@ -69,6 +66,14 @@ def measure_rounding(
         if math.isfinite(error := _STEEPEST * float(np.max(moved))):  # a format that overflows is left out
             errors[reduced] = max(float(f"{error:.2g}"), _LEAST)
     return errors
+
+
+def _sample(slide: str | Path, preprocessing: Preprocessing, mpp: float | None) -> Tensor:
+    try:
+        batches = list(iter_tiles(slide, preprocessing, mpp, limit=TILES))
+    except Refusal as refusal:
+        raise Refusal(refusal.reason, f"Rounding cannot be measured on {slide}. {refusal}") from None
+    return torch.from_numpy(np.concatenate([batch.pixels for batch in batches]))
 
 
 def _rounding(network: nn.Module, number: torch.dtype) -> Callable[[Tensor], Tensor]:

@@ -93,7 +93,7 @@ class Device:
     def numeric_path(self, options: Options = REFERENCE) -> NumericPath:
         """The arithmetic that these options lead to on this machine."""
         full = full_precision(options.hardware)
-        # An early call rests on few tiles and stops as soon as it clears a threshold, which leaves no room for rounding.
+        # An early call stops as soon as it clears a threshold, which leaves no room for rounding.
         if options.precision == "full" or (options.early and self.manifest.early_calls):
             return full
         reduced, chosen = reduced_format(full.hardware), self.manifest.select(options.biomarkers).values()

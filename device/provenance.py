@@ -1,6 +1,7 @@
 """Which cases, sites and slides each component of a bundle was developed on. A bundle holds only their hashes."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal, Self
 
@@ -13,8 +14,8 @@ KINDS: tuple[Kind, ...] = ("cases", "sites", "slides")
 
 
 def hash_id(kind: Kind, name: str) -> str:
-    """Letter case and surrounding spaces do not make another case. A slide's id is already its hash."""
-    name = name.strip().casefold()
+    """Letter case and stray spaces do not make another case. A slide's id is already its hash."""
+    name = " ".join(unicodedata.normalize("NFC", name).casefold().split())
     return name if kind == "slides" else hashlib.sha256(f"{kind}:{name}".encode()).hexdigest()
 
 

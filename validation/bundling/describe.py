@@ -1,0 +1,93 @@
+"""A bundle in words."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from device.bundle import Bundle, device_version
+from device.manifest import Biomarker
+from device.provenance import KINDS, Development
+from device.scorer import Scorer
+from device.settings import Stain, Tiles
+from device.types import NumberFormat
+from validation.wording import counted
+
+Line = tuple[str, str]
+
+
+def describe(bundle: Bundle) -> str:
+    manifest = bundle.manifest
+    sections = {f"{manifest.name} {manifest.version}": list(_general(bundle))}
+    if tumour := manifest.tumour:
+        grid = [("Tiles", _tiles(tumour.tiles)), ("Stain", _stain(tumour.stain))]
+        sections["Tumour model"] = [*_scorer(tumour), *grid]
+    sections |= {f"Biomarker {name}": list(_biomarker(biomarker)) for name, biomarker in manifest.biomarkers.items()}
+    return "\n\n".join(
+        "\n".join([title, *(f"  {label:<19}{text}" for label, text in lines)]) for title, lines in sections.items()
+    )
+
+
+def version_notice(bundle: Bundle) -> str | None:
+    validated, running = bundle.manifest.device_version, device_version()
+    if validated == running:
+        return None
+    return f"This bundle was validated with greyzone {validated}, and this is {running}. Run its study again."
+
+
+def _general(bundle: Bundle) -> Iterator[Line]:
+    manifest, settings = bundle.manifest, bundle.manifest.preprocessing
+    yield "Intended use", " ".join(manifest.intended_use.split())
+    if manifest.synthetic:
+        yield "Synthetic", "made from synthetic data; its calls say nothing about patients"
+    yield "Digest", bundle.digest
+    yield "Parent", manifest.parent or "none"
+    yield "Made with", f"greyzone {manifest.device_version}"
+    yield "Tiles", f"{_tiles(settings.tiles)}; at least {settings.tiles.minimum:,}"
+    yield "Quality limits", ", ".join(f"{name} {limit:g}" for name, limit in settings.quality)
+    yield "Colour profiles", "applied" if settings.icc == "apply" else "ignored"
+    yield "Stain", _stain(settings.stain)
+    if not manifest.tumour:
+        yield "Tumour model", "none; all tissue is scored"
+    yield "Early calls", f"at a risk of {manifest.early_calls.risk:g}" if manifest.early_calls else "none"
+
+
+def _biomarker(biomarker: Biomarker) -> Iterator[Line]:
+    negative, positive = biomarker.thresholds.negative, biomarker.thresholds.positive
+    yield "Negative", "never" if negative is None else f"at {negative:.6g} or less"
+    never = "never (negative-only)" if biomarker.negative_only else "never"
+    yield "Positive", never if positive is None else f"at {positive:.6g} or more"
+    yield "Thresholds set on", _development(biomarker.threshold_development)
+    yield from _scorer(biomarker.model)
+    yield "Slide score", f"{biomarker.model.aggregator.method} of the tiles' scores"
+    errors = [
+        f"{name} moves a score by {error:g}{'' if biomarker.allows(name) else ' (too much to be used)'}"
+        for name in get_args(NumberFormat)
+        if (error := biomarker.rounding_error.get(name))
+    ]
+    yield "Reduced precision", "; ".join(errors) or "not measured, so not used"
+
+
+def _scorer(scorer: Scorer) -> Iterator[Line]:
+    for network in scorer.networks:
+        yield "Network", f"{network.backbone}, weights {network.weights[:12]}"
+    yield "Outputs", ", ".join(scorer.outputs)
+    yield "Developed on", _development(scorer.development)
+
+
+def _development(development: Development) -> str:
+    def amount(kind: str) -> str:
+        count = len(getattr(development, kind))
+        if kind not in development.undeclared:
+            return counted(count, kind[:-1])
+        return f"at least {counted(count, kind[:-1])}" if count else f"{kind} not declared"
+
+    return ", ".join(map(amount, KINDS))
+
+
+def _tiles(tiles: Tiles) -> str:
+    return f"{tiles.size} pixels at {tiles.mpp:g} µm per pixel"
+
+
+def _stain(stain: Stain | None) -> str:
+    if stain is None:
+        return "not normalised"
+    return "Macenko" + (f", to slide {stain.slide_hash[:12]}" if stain.slide_hash else "")

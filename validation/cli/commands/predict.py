@@ -1,0 +1,82 @@
+"""`greyzone predict`."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import device
+from device.files import new_folder
+
+if TYPE_CHECKING:
+    from device.types import Options, SlideResult
+
+app = typer.Typer()
+
+
+@app.command()
+def predict(
+    bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    slides: Annotated[list[Path], typer.Argument(help="Slides, or folders of them.")],
+    out: Annotated[Path | None, typer.Option(help="A new folder for a table, tile scores, heatmaps, GeoJSON.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each slide.")] = False,
+    mpp: Annotated[float | None, typer.Option(help="The true microns per pixel, in place of every file's own.")] = None,
+    precision: Annotated[
+        Literal["fast", "full"], typer.Option(help="fast: reduced where the hardware has it and no call can change.")
+    ] = "fast",
+    every_tile: Annotated[bool, typer.Option("--every-tile", help="Make no early calls.")] = False,
+    hardware: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto: a GPU if there is one.")] = "auto",
+    workers: Annotated[int | None, typer.Option(min=1, max=1024, help="Threads; by default one for each core.")] = None,
+    batch: Annotated[int | None, typer.Option(min=1, max=4096, help="Tiles that are scored together.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler to spread slides over.")
+    ] = None,
+) -> None:
+    """Give each slide a call for each biomarker. Exits with 1 if any has no result."""
+    from device.slide.files import find_slides
+    from validation import predictions
+    from validation.bundling.describe import version_notice
+    from validation.progress import console
+    from validation.wording import counted
+
+    names, verified = predictions.output_names(find_slides(slides)), device.open_bundle(bundle)
+    if notice := version_notice(verified):
+        console.print(notice)
+    if verified.manifest.synthetic:
+        console.print("This bundle was made from synthetic data. Its calls say nothing about patients.")
+    options = replace(
+        device.FAST, precision=precision, early=not every_tile, hardware=hardware, workers=workers, batch=batch
+    )
+    results = {}
+    with new_folder(out) if out else nullcontext() as folder:
+        for slide, result in _results(bundle, list(names), options, mpp, scheduler):
+            typer.echo(result.model_dump_json() if as_json else predictions.summary(result))
+            if folder:
+                predictions.write_slide_outputs(slide, result, folder, names[slide])
+            results[slide] = result.model_copy(update={"tile_scores": None})
+        if folder:
+            predictions.write_table(results, names, folder)
+    failed = sum(any(called.score is None for called in result.biomarkers.values()) for result in results.values())
+    if out or len(results) > 1:
+        console.print(f"{counted(len(results), 'slide')}, {failed:,} with no result." + (f" See {out}" if out else ""))
+    raise typer.Exit(1 if failed else 0)
+
+
+def _results(
+    bundle: Path, slides: list[Path], options: "Options", mpp: float | None, scheduler: str | None
+) -> Iterator[tuple[Path, "SlideResult"]]:
+    from validation.execution import each
+    from validation.predictions import meter
+
+    if scheduler:
+        yield from each(partial(device.predict_slide, bundle, options=options, mpp=mpp), slides, scheduler)
+        return
+    loaded = device.load(bundle)
+    for number, slide in enumerate(slides, 1):
+        with meter(f"{slide.name} ({number:,} of {len(slides):,})") as progress:
+            result = loaded.predict(slide, options, mpp=mpp, progress=progress)
+        yield slide, result
