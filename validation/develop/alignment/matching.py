@@ -1,0 +1,163 @@
+"""Find patches of one section in the other: all over the tissue at first, then ever closer up."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from validation.develop.alignment.pictures import Pixels, Stained, texture
+from validation.develop.alignment.section import Section
+from validation.develop.alignment.transforms import (
+    Matrix,
+    Points,
+    apply,
+    fit_affine,
+    inliers,
+    invert,
+    misses,
+    scale_of,
+    shift,
+    zoom,
+)
+
+PATCH = 32
+REACH = 16
+"""How far from its expected place a patch is looked for."""
+NARROWING = (16, 12, 8, 4)
+"""How far each round of settling lets a patch move."""
+AGREEMENT = 3.0
+"""A patch confirms a transform if, on its own, it fits best within this of where the transform puts it."""
+TOLERANCE = 5.0
+"""How far stretched tissue may stray from an affine transform."""
+ENOUGH = 8
+"""Fewer patches than this define no transform."""
+
+CLOSE_PATCH = 160
+CLOSE_REACH = 10
+CLOSE_STEP = 3
+CLOSE_COUNT = 64
+CLEAR = 0.25
+"""A correlation that unrelated close-ups do not reach."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The same places on both sections, in level-0 pixels."""
+
+    moving: Points
+    fixed: Points
+    unit: float
+    """The pixel that they were found at, in FIXED's."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What came of one guess."""
+
+    matrix: Matrix
+    matches: Matches
+    tried: int
+    confirmed: Points
+    """The centres of the patches that confirm the matrix, on FIXED."""
+    likeness: float
+    """The sum of the patches' correlations under the matrix."""
+
+    def rivals(self, other: "Attempt") -> bool:
+        """Whether the other puts the tissue somewhere else altogether."""
+        apart = misses(other.matrix, self.matches.moving, self.matches.fixed)
+        return bool(np.median(apart) > PATCH * self.matches.unit)
+
+
+class Grid:
+    """The tissue of FIXED, cut into patches that share no pixels."""
+
+    def __init__(self, fixed: Stained, unit: float) -> None:
+        first, last = fixed.bounds
+        self.unit, self.frame = unit, shift(first) @ zoom(unit) @ shift([-REACH, -REACH])
+        self.size = np.ceil((last - first) / unit / PATCH).astype(int) * PATCH + 2 * REACH
+        self.texture = texture(fixed.stain.seen_in(self.frame, self.size))
+        self.tissue = fixed.tissue.seen_in(self.frame, self.size, outside=0)
+
+    def settle(self, moving: Stained, guess: Matrix) -> Attempt:
+        """Let the patches pull a guess into place. Each leans on its neighbours, as distant sections share little."""
+        matrix = guess
+        for reach in NARROWING:
+            centres, fits = self._fits(moving, matrix, reach)
+            weights = np.exp(-cdist(centres, centres, "sqeuclidean") / (PATCH**2 * reach / 8))
+            found = [
+                [*apply(invert(matrix) @ self.frame, centre + move), *apply(self.frame, centre)]
+                for centre, pooled in zip(centres, np.tensordot(weights, fits, 1), strict=True)
+                if (move := _summit(pooled)) is not None
+            ]
+            matches = _consistent(found, self.unit, TOLERANCE * self.unit)
+            if len(matches.fixed) < ENOUGH:
+                break
+            better = fit_affine(matches.moving, matches.fixed)
+            if not np.allclose(np.linalg.svdvals((better @ invert(guess))[:2, :2]), 1, atol=0.3):
+                break
+            matrix = better
+
+        centres, fits = self._fits(moving, matrix, REACH)
+        agree = [(move := _summit(fit)) is not None and np.hypot(*move) <= AGREEMENT for fit in fits]
+        return Attempt(matrix, matches, len(fits), apply(self.frame, centres[agree]), fits[:, REACH, REACH].sum())
+
+    def _fits(self, moving: Stained, matrix: Matrix, reach: int) -> tuple[Points, Pixels]:
+        """For each patch that is tissue on both sections, its centre and its correlation at every shift."""
+        frame = invert(matrix) @ self.frame
+        other = texture(moving.stain.seen_in(frame, self.size))
+        shared = self.tissue * moving.tissue.seen_in(frame, self.size, outside=0)
+        centres, fits = [], []
+        for x, y in product(*(range(REACH, side - REACH, PATCH) for side in self.size)):
+            inside = np.s_[y : y + PATCH, x : x + PATCH]
+            if shared[inside].mean() >= 0.4:
+                around = other[y - reach : y + PATCH + reach, x - reach : x + PATCH + reach]
+                centres.append([x + PATCH / 2, y + PATCH / 2])
+                fits.append(cv2.matchTemplate(around, self.texture[inside], cv2.TM_CCOEFF_NORMED))
+        return np.reshape(centres, (-1, 2)), np.reshape(fits, (-1, 2 * reach + 1, 2 * reach + 1))
+
+
+def sharpen(fixed: Section, moving: Section, matches: Matches, finest: float) -> Matches:
+    """Follow the matches up the pyramid, for as long as most of the two sections still look alike."""
+    tolerance = TOLERANCE * matches.unit
+    while matches.unit > finest:
+        unit = max(finest, matches.unit / CLOSE_STEP)
+        to_moving = invert(fit_affine(matches.moving, matches.fixed))
+        side = CLOSE_PATCH + 2 * CLOSE_REACH
+        chosen = np.unique(np.linspace(0, len(matches.fixed) - 1, CLOSE_COUNT).round().astype(int))
+        found = []
+        for here, there in zip(matches.fixed[chosen], matches.moving[chosen], strict=True):
+            frame = shift(here) @ zoom(unit) @ shift([-side / 2, -side / 2])
+            moving_frame = shift(there - apply(to_moving, here)) @ to_moving @ frame
+            patch = _close_up(fixed, frame, side)[CLOSE_REACH:-CLOSE_REACH, CLOSE_REACH:-CLOSE_REACH]
+            fit = cv2.matchTemplate(_close_up(moving, moving_frame, side), patch, cv2.TM_CCOEFF_NORMED)
+            if fit.max() >= CLEAR and (move := _summit(fit)) is not None:
+                found.append([*apply(moving_frame, side / 2 + move), *here])
+        closer = _consistent(found, unit, tolerance)
+        if len(closer.fixed) < max(ENOUGH, 0.7 * len(chosen)):
+            break
+        matches = closer
+    return matches
+
+
+def _close_up(section: Section, frame: Matrix, side: int) -> Pixels:
+    covered = apply(frame, [[0, 0], [side, 0], [0, side], [side, side]])
+    picture = section.read(covered.min(axis=0), covered.max(axis=0), scale_of(frame))
+    return texture(Stained(picture).stain.seen_in(frame, [side, side]))
+
+
+def _consistent(found: list[list[float]], unit: float, tolerance: float) -> Matches:
+    moving, fixed = (part.copy() for part in np.hsplit(np.reshape(found, (-1, 4)), 2))
+    kept = inliers(moving, fixed, tolerance) if len(found) >= ENOUGH else slice(None)
+    return Matches(moving[kept], fixed[kept], unit)
+
+
+def _summit(fit: Pixels) -> Points | None:
+    """How far from the middle the correlation peaks, to a fraction of a pixel. A rise to the edge is no peak."""
+    y, x = np.unravel_index(fit.argmax(), fit.shape)
+    if not (0 < x < len(fit) - 1 and 0 < y < len(fit) - 1):
+        return None
+    before, after = np.array([fit[y, x - 1], fit[y - 1, x]]), np.array([fit[y, x + 1], fit[y + 1, x]])
+    between = (after - before) / (2 * (2 * fit[y, x] - before - after) + 1e-9)
+    return np.asarray(between + np.array([x, y]) - len(fit) // 2, dtype=np.float64)
