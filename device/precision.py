@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from device.models.networks import to_input
-from device.models.runtime import Runtime
+from device.models.runtime import Runtime, one_torch_thread
 from device.models.tuning import tuned, with_winograd
 from device.scorer import BiomarkerModel
 from device.settings import Preprocessing
+from device.threads import cores, in_parallel
 from device.tiles import iter_tiles
 from device.types import NumberFormat, Refusal
 
@@ -30,6 +31,7 @@ _STEEPEST = 0.25
 _LEAST = 1e-5
 
 
+@one_torch_thread()
 def measure_rounding(
     model: BiomarkerModel,
     weights: Mapping[str, bytes],
@@ -83,4 +85,4 @@ def _rounding(network: nn.Module, number: torch.dtype) -> Callable[[Tensor], Ten
     copied = with_winograd(copy.deepcopy(network).to(number).float())
     for module in copied.modules():
         module.register_forward_hook(lambda _, __, output: rounded(output) if isinstance(output, Tensor) else output)
-    return lambda inputs: torch.cat([copied(rounded(part)) for part in inputs.split(8)])
+    return lambda inputs: torch.cat(list(in_parallel(copied, rounded(inputs).split(4), cores())))

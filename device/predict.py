@@ -16,7 +16,7 @@ import numpy as np
 from device.bundle import Bundle
 from device.calls import aggregate, call_early, clear_of_thresholds
 from device.fingerprint import code_hash
-from device.models.runtime import Runner, Runtime, full_precision, reduced_format, threads_restored
+from device.models.runtime import Runner, Runtime, full_precision, one_torch_thread, reduced_format
 from device.scoring import Scoring
 from device.slide import open_slide
 from device.slide.files import slide_hash
@@ -67,7 +67,7 @@ class Device:
         self.prepare(options)
         started, path = time.perf_counter(), Path(slide)
         facts: dict[str, object] = {}
-        with ThreadPoolExecutor(1) as background, threads_restored():
+        with ThreadPoolExecutor(1) as background, one_torch_thread():
             content = background.submit(slide_hash, path)
             try:
                 with open_slide(path, mpp, self.manifest.preprocessing.icc) as opened:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from device.models.runtime import Logits, Runtime, full_precision, threads_restored
+from device.models.runtime import Logits, Runtime, full_precision, one_torch_thread
 from device.scorer import Scorer, TumourModel
 from device.settings import Preprocessing, Stain, StainProfile
 from device.slide import open_slide
@@ -40,7 +40,7 @@ def logits(scorer: Scorer, weights: Mapping[str, bytes]) -> Callable[[Pixels], L
     def compute(pixels: Pixels) -> Logits:
         runner = runtime.runner([scorer], pixels.shape[1], path)
         parts = (np.array(pixels[start : start + runner.batch]) for start in range(0, len(pixels), runner.batch))
-        with threads_restored():
+        with one_torch_thread():
             return np.concatenate(list(in_parallel(lambda part: runner(part, None)[0], parts, cores())), axis=1)
 
     return compute
@@ -48,7 +48,12 @@ def logits(scorer: Scorer, weights: Mapping[str, bytes]) -> Callable[[Pixels], L
 
 def normalise(pixels: Pixels, source: StainProfile, stain: Stain) -> Pixels:
     """For tiles without a slide. `source` is what `device.slide.stain.estimate` makes of a sample of them."""
-    return Normaliser.between(source, stain.reference)(torch.tensor(pixels)).numpy()
+    return _normalised(np.array(pixels), Normaliser.between(source, stain.reference))
+
+
+def _normalised(pixels: Pixels, normaliser: Normaliser | None) -> Pixels:
+    with one_torch_thread():
+        return normaliser(torch.from_numpy(pixels)).numpy() if normaliser else pixels
 
 
 def fit_stain(slide: str | Path, preprocessing: Preprocessing | None = None, mpp: float | None = None) -> Stain:
@@ -79,15 +84,14 @@ def iter_tiles(
         normaliser, grid = tissue.normaliser(preprocessing.stain), tissue.grid
         if tumour:
             runtime = weights if isinstance(weights, Runtime) else Runtime(lambda net: (weights or {})[net.weights])
-            with threads_restored():
+            with one_torch_thread():
                 keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, full_precision("auto")))
         order = tissue.candidates if limit is None else grid.shuffled(tissue.candidates)
         left = len(order) + 1 if limit is None else limit
         with closing(tissue.scan(order, _BATCH, lambda *tiles: tiles)) as scan:
             for numbers, pixels in scan:
                 if len(numbers):
-                    kept = normaliser(torch.from_numpy(pixels[:left])).numpy() if normaliser else pixels[:left]
-                    yield TileBatch(kept, grid.xy(numbers[:left]), round(grid.side))
+                    yield TileBatch(_normalised(pixels[:left], normaliser), grid.xy(numbers[:left]), round(grid.side))
                 if (left := left - len(numbers)) <= 0:
                     return
         tissue.counts()

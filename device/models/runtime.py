@@ -43,9 +43,13 @@ def default_batch(path: NumericPath, size: int) -> int:
 
 
 @contextmanager
-def threads_restored() -> Iterator[None]:
-    """Workers set torch to one thread each, which also changes what threads started later begin with."""
+def one_torch_thread() -> Iterator[None]:
+    """A batch for each core is faster than all cores on each batch, and by far on a machine that has other work."""
     before = torch.get_num_threads()
+    if before == 1:
+        yield
+        return
+    torch.set_num_threads(1)  # for this thread, and for those that start before the block ends
     try:
         yield
     finally:
@@ -63,10 +67,8 @@ class Runner:
     ) -> list[Logits]:
         """The logits of each scorer, or of `only` those. The tiles are normalised once for all of them."""
         on_gpu = self.path.hardware == "cuda"
-        if torch.get_num_threads() > 1:
-            torch.set_num_threads(1)  # a batch for each core is faster than all cores on each batch
         chosen = self._forwards if only is None else [self._forwards[index] for index in only]
-        with torch.inference_mode():
+        with torch.inference_mode(), one_torch_thread():
             tiles = cuda.upload(torch.from_numpy(pixels)) if on_gpu else torch.from_numpy(pixels)
             tiles = normaliser(tiles) if normaliser else tiles
             logits = [torch.stack([forward(tiles) for forward in forwards]) for forwards in chosen]
@@ -91,7 +93,7 @@ class Runtime:
                 self._loaded[key] = self._load(network, outputs, size, path, batch)
             return self._loaded[key]
 
-        with self._lock:
+        with self._lock, one_torch_thread():
             forwards = [[forward(network, len(scorer.outputs)) for network in scorer.networks] for scorer in scorers]
         return Runner(path, forwards, batch)
 

@@ -1,5 +1,6 @@
 """Reads the tiles of a TIFF file directly: OME-TIFF, which OpenSlide lacks, and JPEG, several times faster."""
 
+import logging
 import os
 from pathlib import Path
 from typing import cast
@@ -11,6 +12,8 @@ import tifffile
 
 from device.slide.source import WHITE, Level, UndecodableError
 from device.types import Pixels, Reason, Refusal
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the result says what is wrong with a file
 
 MAX_SEGMENT_PIXELS = 2**27
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "INCH": 25_400.0}
@@ -81,6 +84,7 @@ class TiffSource:
     def __init__(self, path: Path) -> None:
         self._file = open_tiff(path)
         try:
+            _require_whole(self._file)
             series = max(self._file.series, key=lambda series: series.size)
             _require_brightfield(series)
             pages = [level.keyframe for level in series.levels]
@@ -135,6 +139,14 @@ def is_plain_jpeg(page: tifffile.TiffPage) -> bool:
         and page.planarconfig == tifffile.PLANARCONFIG.CONTIG
         and (page.samplesperpixel, page.bitspersample) == (3, 8)
     )
+
+
+def _require_whole(file: tifffile.TiffFile) -> None:
+    """A scanner's file gets here only if OpenSlide disowned it, and would lose its resolution on the way."""
+    first = file.pages.first
+    end = max(map(sum, zip(first.dataoffsets, first.databytecounts, strict=True)))
+    if end > file.filehandle.size or first.is_svs or first.is_ndpi or first.is_scn or first.is_bif or first.is_philips:
+        raise Refusal(Reason.UNREADABLE, "The file is damaged or cut short. Copy it again, or scan the slide again.")
 
 
 def _require_brightfield(series: tifffile.TiffPageSeries) -> None:

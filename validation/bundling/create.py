@@ -14,7 +14,7 @@ from device.errors import GreyzoneError, InputError
 from device.files import require_unused
 from device.manifest import Biomarker, Manifest
 from device.models.networks import restore, to_input
-from device.models.runtime import example_tile
+from device.models.runtime import example_tile, one_torch_thread
 from device.precision import measure_rounding
 from device.provenance import Development
 from device.scorer import Architecture, BiomarkerModel, Network, Output, TumourModel
@@ -37,6 +37,7 @@ from validation.progress import track
 from validation.protocol.tables import Table
 
 
+@one_torch_thread()
 def create_bundle(spec: Specification, path: Path, out: Path) -> Bundle:
     """`path` is where the specification was read."""
     require_unused(out)
