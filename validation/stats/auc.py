@@ -40,7 +40,7 @@ def pairs_won(positive: Bools, scores: Floats) -> Floats:
 
 
 def pairs_played(positive: Bools) -> Floats:
-    return np.where(positive, (~positive).sum(), positive.sum()).astype(np.float64)
+    return np.where(positive, float((~positive).sum()), float(positive.sum()))
 
 
 def influence(positive: Bools, won: Floats, played: Floats) -> tuple[float, Floats]:

@@ -54,16 +54,18 @@ def clustered_proportion(hits: Bools, clusters: NDArray[Any], intervals: Interva
     return pooled_proportion(np.bincount(cluster, hits), np.bincount(cluster), intervals)
 
 
-def pooled_proportion(hits: NDArray[Any], sizes: NDArray[Any], intervals: Intervals) -> Estimate:
+def pooled_proportion(
+    hits: NDArray[Any], sizes: NDArray[Any], intervals: Intervals, *, if_empty: str = "no cases"
+) -> Estimate:
     """All hits over all observations, from each cluster's counts, with the interval of an effective sample.
 
     After Korn and Graubard (1998). A few clusters can look alike by chance, so the variance also takes in one more
     cluster that is all hits (for the upper limit) or all misses (for the lower).
     """
     hits, sizes = hits[sizes > 0], sizes[sizes > 0]
-    x, n = round(hits.sum()), round(sizes.sum())
+    x, n = int(hits.sum()), int(sizes.sum())
     if n == 0:
-        return Estimate(numerator=0, denominator=0, reason="no cases")
+        return Estimate(numerator=0, denominator=0, reason=if_empty)
     value, typical = x / n, float((sizes**2).sum() / n)
 
     def effective(extra_hits: float) -> float:

@@ -29,7 +29,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def group_difference(x: int, n: int, x_rest: int, n_rest: int) -> float:
     """Fisher's two-sided p-value for `x` of `n` against `x_rest` of `n_rest`."""
-    return float(stats.fisher_exact([[x, n - x], [x_rest, n_rest - x_rest]]).pvalue)
+    return float(stats.fisher_exact(np.array([[x, n - x], [x_rest, n_rest - x_rest]])).pvalue)
 
 
 def score_shift(a: Floats, b: Floats) -> Shift:

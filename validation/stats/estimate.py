@@ -51,7 +51,7 @@ def lower_bound(x: ArrayLike, n: ArrayLike, intervals: Intervals) -> Floats:
         z = normal_quantile(intervals.confidence)
         bound = (hits + z**2 / 2 - z * np.sqrt(hits * (total - hits) / total + z**2 / 4)) / (total + z**2)
     else:
-        bound = special.betaincinv(hits, total - hits + 1, tail(intervals.confidence))
+        bound = np.asarray(special.betaincinv(hits, total - hits + 1, tail(intervals.confidence)))
     return np.where(hits > 0, bound, 0.0)
 
 

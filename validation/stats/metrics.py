@@ -158,7 +158,7 @@ def at_prevalence(
         return dict.fromkeys(("ppv", "npv", "trr"), _ONE_CLASS)
 
     def share(x: int, n: int, weight: float) -> Floats:
-        return weight * np.array([lower_bound(x, n, intervals), x / n, upper_bound(x, n, intervals)])
+        return np.multiply(weight, [float(lower_bound(x, n, intervals)), x / n, float(upper_bound(x, n, intervals))])
 
     positives, negatives = (counts.positives, prevalence), (counts.negatives, 1 - prevalence)
     ppv = _predictive_value(share(counts.tp, *positives), share(counts.fp, *negatives), IF_EMPTY["ppv"])

@@ -94,7 +94,7 @@ def auc_power(positives: int, negatives: int, expected: float, limit: float, con
         return float(expected >= 1)
 
     def spreads(area: float) -> tuple[Spread, Spread]:
-        one_case = max(area * (1 - area) - 2 * special.owens_t(special.ndtri(area), 3**-0.5), 0)
+        one_case = area * (1 - area) - 2 * float(special.owens_t(float(special.ndtri(area)), 3**-0.5))
         return Spread(one_case / positives, positives), Spread(one_case / negatives, negatives)
 
     areas = np.linspace(0, 1, 100_001)

@@ -166,7 +166,7 @@ def fit_guaranteed(positive: Bools, scores: Floats, targets: Targets, confidence
 
     in_reach = tested & (other_limits <= levels) & (wrong < called)
     bounds = special.betaincinv((called - wrong)[in_reach], wrong[in_reach] + 1, levels[in_reach])
-    return cuts.choose(low[passed], high[passed], _highest(bounds))
+    return cuts.choose(low[passed], high[passed], _highest(np.asarray(bounds)))
 
 
 def _negative_shares(cases: int, negative_only: bool) -> Floats:

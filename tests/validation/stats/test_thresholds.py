@@ -1,0 +1,172 @@
+from decimal import Decimal
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from device.decision import Thresholds
+from tests.validation.stats.simulations import NINETY, labels
+from validation.stats.metrics import count, fraction
+from validation.stats.thresholds import Fit, Targets, fit_empirical, fit_guaranteed, trade_off
+
+NOBODY = Thresholds()
+shares = st.sampled_from(["0", "0.25", "0.5", "0.6", "0.66666666666666666667", "0.75", "0.8", "0.9", "1"])
+limits = st.none() | st.none() | shares
+any_targets = st.builds(
+    Targets,
+    accuracy=shares,
+    min_ppv=limits,
+    min_npv=limits,
+    max_false_negative_rate=limits,
+    max_false_positive_rate=limits,
+    negative_only=st.booleans(),
+)
+any_cases = st.lists(st.tuples(st.booleans(), st.integers(-4, 5) | st.just(np.nan)), max_size=24)
+
+
+def arrays(cases):
+    return np.array([case[0] for case in cases], dtype=bool), np.array([case[1] for case in cases], dtype=float)
+
+
+def side_is_allowed(counts, value, least, rate, most):
+    right, called = fraction(counts, value)
+    wrong, other_class = fraction(counts, rate)
+    return not called or (
+        (least is None or Fraction(right, called) >= least)
+        and (most is None or (other_class > 0 and Fraction(wrong, other_class) <= most))
+    )
+
+
+def brute_force(positive, scores, targets):
+    levels = [None, *np.unique(scores[np.isfinite(scores)])]
+    ranked, accuracies = [], []
+    for (place, low), high in product(enumerate(levels), [None] if targets.negative_only else levels):
+        if (low, high) == (None, None) or (None not in (low, high) and low >= high):
+            continue
+        pair = Thresholds(negative=low, positive=high)
+        counts = count(positive, pair.calls(scores))
+        if side_is_allowed(
+            counts, "npv", targets.min_npv, "false_negative_rate", targets.max_false_negative_rate
+        ) and side_is_allowed(counts, "ppv", targets.min_ppv, "false_positive_rate", targets.max_false_positive_rate):
+            accuracy = Fraction(*fraction(counts, "accuracy"))
+            accuracies.append(float(accuracy))
+            if accuracy >= targets.accuracy:
+                ranked.append((-counts.definite, -accuracy, counts.fn, place, pair))
+    best = min(ranked)[-1] if ranked else NOBODY
+    return Fit(thresholds=best, qualified=bool(ranked), best_accuracy=max(accuracies, default=None))
+
+
+@settings(max_examples=400)
+@given(any_cases, any_targets)
+def test_empirical_equals_brute_force(cases, targets):
+    assert fit_empirical(*arrays(cases), targets) == brute_force(*arrays(cases), targets)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 8, 9, 16, 17, 33])
+def test_the_partner_is_found_however_far_away_it_is(size):
+    scores = np.arange(float(size))
+    for positive in (scores == size - 1, scores % 2 == (size - 1) % 2, scores < 0):
+        targets = Targets(accuracy=1, max_false_negative_rate=0)
+        assert fit_empirical(positive, scores, targets) == brute_force(positive, scores, targets)
+
+
+@given(any_cases, any_targets, st.randoms())
+def test_row_order_changes_nothing(cases, targets, random):
+    shuffled = random.sample(cases, len(cases))
+    assert fit_empirical(*arrays(shuffled), targets) == fit_empirical(*arrays(cases), targets)
+    assert fit_guaranteed(*arrays(shuffled), targets, 0.6) == fit_guaranteed(*arrays(cases), targets, 0.6)
+
+
+def test_the_sign_of_zero_does_not_depend_on_row_order():
+    for scores in ([0.0, -0.0], [-0.0, 0.0]):
+        assert str(fit_empirical(labels(2, 0), np.array(scores), NINETY).thresholds.positive) == "0.0"
+
+
+@pytest.mark.parametrize(("accuracy", "qualified"), [("0.57", True), ("0.570000000000000000001", False)])
+def test_targets_are_compared_exactly(accuracy, qualified):
+    assert fit_empirical(labels(57, 43), np.zeros(100), Targets(accuracy=accuracy)).qualified == qualified
+
+
+def test_a_target_of_many_digits_does_not_overflow():
+    assert fit_empirical(labels(9000, 1), np.zeros(9001), Targets(accuracy="0.1000000000000001")).qualified
+
+
+def test_the_trade_off_is_the_empirical_fit_at_each_target():
+    positive = labels(30, 20)
+    scores = np.random.default_rng(0).normal(size=50).round(1) + positive
+    found = trade_off(positive, scores, Targets(accuracy=0, min_npv="0.7"), [0.8, Decimal("0.9")])
+    assert found == [brute_force(positive, scores, Targets(accuracy=at, min_npv="0.7")) for at in ("0.8", "0.9")]
+
+
+@given(any_cases, any_targets)
+def test_what_is_guaranteed_also_holds_on_the_threshold_set(cases, targets):
+    positive, scores = (np.repeat(column, 12) for column in arrays(cases))
+    fit = fit_guaranteed(positive, scores, targets, 0.9)
+    counts = count(positive, fit.thresholds.calls(scores))
+    assert fit.qualified == (counts.definite > 0)
+    assert counts.tp + counts.tn >= targets.accuracy * counts.definite
+    assert side_is_allowed(counts, "npv", targets.min_npv, "false_negative_rate", targets.max_false_negative_rate)
+    assert side_is_allowed(counts, "ppv", targets.min_ppv, "false_positive_rate", targets.max_false_positive_rate)
+    assert not (targets.negative_only and counts.tp + counts.fp)
+
+
+@pytest.mark.parametrize(("cases", "qualified"), [(0, False), (28, False), (29, True)])
+def test_a_guarantee_of_90_percent_takes_29_flawless_calls(cases, qualified):
+    fit = fit_guaranteed(labels(0, cases), np.arange(float(cases)), Targets(accuracy="0.9", negative_only=True), 0.95)
+    assert fit.qualified == qualified
+    assert fit.best_accuracy == (pytest.approx(0.05 ** (1 / cases)) if cases else None)
+
+
+def fallback_procedure(positive, scores, targets, confidence):
+    """The method as docs/statistics.md gives it, one candidate at a time, for up to 400 distinct scores."""
+    n, ordered = len(scores), np.sort(scores)
+    paths = [1] if targets.negative_only else np.sin(np.linspace(0, np.pi / 2, 5 + int(n**0.5 / 4))) ** 2
+    chance = (1 - confidence) / len(paths)
+    starts = [n]
+    while float(targets.accuracy) ** (starts[-1] // 2) <= chance / (len(starts) + 1):
+        starts.append(starts[-1] // 2)
+    ranked, bounds = [], []
+    for share in paths:
+        level = 0
+        for size in range(1, n + 1):
+            level += chance / len(starts) * (size in starts)
+            if not level:
+                continue
+            low = round(share * size)
+            pair = Thresholds(
+                negative=ordered[low - 1] if low else None, positive=ordered[low - size] if low < size else None
+            )
+            c = count(positive, pair.calls(scores))
+            others = []
+            if low and targets.min_npv:
+                others.append(stats.binom.sf(c.tn - 1, low, float(targets.min_npv)))
+            if low < size and targets.max_false_positive_rate:
+                others.append(stats.binom.cdf(c.fp, c.negatives, float(targets.max_false_positive_rate)))
+            if max(others, default=0) <= level and c.tp + c.tn:
+                bounds.append(stats.beta.ppf(level, c.tp + c.tn, c.fp + c.fn + 1))
+            if max([stats.binom.sf(c.tp + c.tn - 1, size, float(targets.accuracy)), *others]) <= level:
+                ranked.append(((-size, c.fp + c.fn, low), pair))
+            else:
+                level = 0
+    return min(ranked, key=lambda entry: entry[0], default=(0, NOBODY))[1], max(bounds, default=None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "targets",
+    [
+        Targets(accuracy="0.8"),
+        Targets(accuracy="0.6", negative_only=True),
+        Targets(accuracy="0.7", min_npv="0.7", max_false_positive_rate="0.2"),
+    ],
+)
+def test_guaranteed_is_the_documented_procedure(seed, targets):
+    positive = labels(40 + 20 * seed, 60)
+    scores = np.random.default_rng(seed).normal(size=len(positive)) + 2 * positive
+    pair, best_accuracy = fallback_procedure(positive, scores, targets, 0.9)
+    fit = fit_guaranteed(positive, scores, targets, 0.9)
+    assert (fit.thresholds, fit.best_accuracy) == (pair, pytest.approx(best_accuracy))

@@ -1,0 +1,177 @@
+"""Differences between two devices on the same cases, always the first minus the second."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from device.decision import Call
+from device.schema import Frozen
+from validation.stats.auc import (
+    ONE_CASE,
+    Spread,
+    auc,
+    half_width,
+    has_both_classes,
+    influence,
+    pairs_played,
+    pairs_won,
+    share_seen,
+)
+from validation.stats.estimate import (
+    Bools,
+    Estimate,
+    Floats,
+    Integers,
+    Intervals,
+    Texts,
+    normal_quantile,
+    proportion,
+    tail,
+)
+from validation.stats.metrics import IF_EMPTY, Metric, count, fraction
+
+DRAWS = 100_000
+SAME_CASES: frozenset[Metric] = frozenset({"trr", "false_negative_rate", "false_positive_rate"})
+"""The rates whose denominator does not depend on the device."""
+MISS, HIT, OUT = range(3)
+"""What a case is to a rate: in its denominator only, in its numerator too, or in neither."""
+
+
+class Answers(NamedTuple):
+    """What one device said about each case."""
+
+    scores: Floats
+    calls: Texts
+
+
+class Paired(Frozen):
+    first: Estimate
+    second: Estimate
+    difference: Estimate
+    p_value: float | None = None
+    """Two-sided, for no difference: McNemar's or DeLong's. `None` for a rate over each device's own calls."""
+
+
+def compare(metric: Metric, positive: Bools, first: Answers, second: Answers, intervals: Intervals) -> Paired:
+    if metric == "auc":
+        return compare_auc(positive, first.scores, second.scores, intervals.confidence)
+    table = np.bincount(3 * _roles(metric, positive, first.calls) + _roles(metric, positive, second.calls), minlength=9)
+    table = table.reshape(3, 3)
+    a, b = (
+        proportion(int(roles[HIT]), int(roles[HIT] + roles[MISS]), intervals, if_empty=IF_EMPTY[metric])
+        for roles in (table.sum(axis=1), table.sum(axis=0))
+    )
+    if a.value is None or b.value is None:
+        return Paired(first=a, second=b, difference=Estimate(reason=IF_EMPTY[metric]))
+    if metric not in SAME_CASES:
+        return Paired(first=a, second=b, difference=bootstrap_difference(table, intervals.confidence))
+    gained, lost, cases = int(table[HIT, MISS]), int(table[MISS, HIT]), int(table[:OUT].sum())
+    difference = rate_difference(gained, lost, cases, intervals.confidence)
+    return Paired(first=a, second=b, difference=difference, p_value=mcnemar(gained, lost))
+
+
+def _roles(metric: Metric, positive: Bools, calls: Texts) -> Integers:
+    """Each case's role, read off the metric's one definition by applying it to a single case of each sort."""
+    roles = np.empty(len(calls), dtype=np.int64)
+    for reference in (False, True):
+        for call in Call:
+            hit, counted = fraction(count(np.array([reference]), np.array([call.value])), metric)
+            roles[(positive == reference) & (calls == call.value)] = hit if counted else OUT
+    return roles
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided p-value from the cases on which two devices differ."""
+    return min(1.0, 2 * float(special.bdtr(min(gained, lost), gained + lost, 0.5)))
+
+
+def tango_lower(gained: int, lost: int, cases: int, confidence: float, correction: float = 0) -> float:
+    """Tango's (1998) score limit for `(gained - lost) / cases`, with a continuity correction in cases."""
+    z, observed = normal_quantile(confidence), (gained - lost - correction) / cases
+
+    def excess(difference: float) -> float:
+        linear = (2 * cases - gained + lost) * difference - gained - lost
+        root = math.sqrt(max(linear**2 + 8 * cases * lost * difference * (1 - difference), 0))
+        variance = (root - linear) / (2 * cases) + difference * (1 - difference)
+        return observed - difference - z * math.sqrt(max(variance, 0) / cases)
+
+    # The variance can vanish at the estimate itself, which would be a second root.
+    return -1.0 if observed <= -1 else float(optimize.brentq(excess, -1, observed - 1e-12))
+
+
+def rate_difference(gained: int, lost: int, cases: int, confidence: float) -> Estimate:
+    """Tango's interval, widened where it is too liberal: when most cases differ, and when there are very few."""
+
+    def lower(up: int, down: int) -> float:
+        corrected = tango_lower(up, down, cases, confidence, correction=(up + down) / cases)
+        return min(corrected, _with_unseen((up - down) / cases, cases, confidence))
+
+    value = (gained - lost) / cases
+    return Estimate(value=value, lower=lower(gained, lost), upper=-lower(lost, gained), denominator=cases)
+
+
+def _with_unseen(difference: float, cases: int, confidence: float) -> float:
+    """The difference if the share of cases that the sample cannot vouch for were all losses."""
+    return (difference + 1) * share_seen(cases, confidence) - 1
+
+
+def bootstrap_difference(table: Integers, confidence: float, draws: int = DRAWS) -> Estimate:
+    """The difference of two rates over different cases, from a 3 x 3 table of each case's role in both.
+
+    A paired Bayesian bootstrap with one added case that goes against the limit sought. For a single rate, this is
+    the Clopper-Pearson interval; without that case, two flawless devices would give an interval of no width.
+    """
+
+    def difference(weights: Floats) -> Floats:
+        first, second = weights.sum(axis=1), weights.sum(axis=0)
+        return np.asarray(first[HIT] / (first[HIT] + first[MISS]) - second[HIT] / (second[HIT] + second[MISS]))
+
+    random = np.random.RandomState(0)  # Its stream is the same in every release of numpy, so records stay verifiable.
+    weights = random.standard_gamma(table[..., None], (3, 3, draws))
+    added = random.standard_exponential(draws)
+
+    def quantile(cell: tuple[int, int], chance: float) -> float:
+        tilted = weights.copy()
+        tilted[cell] += added
+        return float(np.quantile(difference(tilted), chance))
+
+    lower, upper = quantile((MISS, HIT), tail(confidence)), quantile((HIT, MISS), 1 - tail(confidence))
+    return Estimate(value=float(difference(table.astype(np.float64))), lower=lower, upper=upper)
+
+
+def delong_difference(positive: Bools, first: Floats, second: Floats) -> tuple[float, Floats]:
+    """The difference of two AUCs over finite scores, and each case's influence on it."""
+    return influence(positive, pairs_won(positive, first) - pairs_won(positive, second), pairs_played(positive))
+
+
+def compare_auc(positive: Bools, first: Floats, second: Floats, confidence: float) -> Paired:
+    """Over the cases that both devices scored. DeLong's interval, widened for small classes and for skew."""
+    scored = np.isfinite(first) & np.isfinite(second)
+    positive, first, second = positive[scored], first[scored], second[scored]
+    a, b = auc(positive, first, confidence), auc(positive, second, confidence)
+    if not has_both_classes(positive):
+        return Paired(first=a, second=b, difference=a)
+    value, moves = delong_difference(positive, first, second)
+    spreads = Spread.of(moves[positive]), Spread.of(moves[~positive])
+    smaller_class = min(spread.cases for spread in spreads)
+    if smaller_class == 1:
+        return Paired(first=a, second=b, difference=Estimate(value=value, reason=ONE_CASE))
+    variance, half = sum(spread.variance for spread in spreads), half_width(confidence, *spreads)
+
+    def lower(sign: int) -> float:
+        reach = _skewed_reach(half, variance, -sign * math.fsum(moves**3))
+        return max(-1, min(sign * value - reach, _with_unseen(sign * value, smaller_class, confidence)))
+
+    p_value = 2 * float(special.ndtr(-abs(value) / math.sqrt(variance))) if variance else float(value == 0)
+    difference = Estimate(value=value, lower=lower(1), upper=-lower(-1), denominator=len(first))
+    return Paired(first=a, second=b, difference=difference, p_value=p_value)
+
+
+def _skewed_reach(half: float, variance: float, third_moment: float) -> float:
+    """A half-width on the side of a long tail, where the variance grows with the distance as it does in Wilson's."""
+    if third_moment <= 0:
+        return half
+    shift = half**2 * third_moment / (2 * variance**2)
+    return shift + math.hypot(shift, half)
