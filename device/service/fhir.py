@@ -1,0 +1,120 @@
+"""A result as FHIR R4: a DiagnosticReport, an Observation for each biomarker, and the Device."""
+
+from typing import Any
+from uuid import NAMESPACE_OID, UUID, uuid5
+
+from device.decision import Call
+from device.files import safe_name
+from device.service.jobs import Outcome
+from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
+
+Json = dict[str, Any]
+
+# LOINC's codes for these biomarkers name a laboratory method, and would have a prediction filed as its result.
+CODES = "urn:greyzone:codes"
+_HL7 = "http://terminology.hl7.org/CodeSystem"
+_INTERPRETATIONS = {Call.POSITIVE: "POS", Call.NEGATIVE: "NEG", Call.INDETERMINATE: "IND"}
+
+
+def fhir_bundle(outcome: Outcome) -> Json:
+    """A transaction whose ids follow from the job, so that posting it twice to a FHIR server files one report."""
+    device = _device(outcome)
+    observations = [_observation(outcome, biomarker, device) for biomarker in outcome.result.biomarkers]
+    resources = [_report(outcome, observations), *observations, device]
+    if outcome.device.synthetic:
+        test_data = {"security": [{"system": f"{_HL7}/v3-ActReason", "code": "HTEST"}]}
+        resources = [resource | {"meta": test_data} for resource in resources]
+    entries = [
+        {
+            "fullUrl": _url(resource),
+            "resource": resource,
+            "request": {"method": "PUT", "url": f"{resource['resourceType']}/{resource['id']}"},
+        }
+        for resource in resources
+    ]
+    return {"resourceType": "Bundle", "type": "transaction", "entry": entries}
+
+
+def _report(outcome: Outcome, observations: list[Json]) -> Json:
+    specimen = _reference("Specimen", outcome.subject.specimen)
+    statements = [statement(outcome, biomarker) for biomarker in outcome.result.biomarkers]
+    return _resource("DiagnosticReport", outcome.job, outcome) | _present(
+        status="preliminary" if outcome.result.status == "scored" else "cancelled",
+        category=[_concept(f"{_HL7}/v2-0074", "SP", "Surgical Pathology")],
+        code=_concept(CODES, "predicted-from-he", TITLE),
+        specimen=specimen and [specimen],
+        result=[{"reference": _url(observation)} for observation in observations],
+        conclusion=" ".join([caveat(outcome), *statements]),
+    )
+
+
+def _observation(outcome: Outcome, biomarker: str, device: Json) -> Json:
+    call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
+    name = f"{biomarker} status predicted from H&E; not an IHC result"
+    observation = _resource("Observation", uuid5(outcome.job, biomarker), outcome) | _present(
+        category=[_concept(f"{_HL7}/observation-category", "imaging", "Imaging")],
+        code=_concept(CODES, f"{safe_name(biomarker)}-predicted-from-he", name),
+        method=_concept(CODES, "he-image-analysis", "Automated analysis of an H&E slide image"),
+        specimen=_reference("Specimen", outcome.subject.specimen),
+        device={"reference": _url(device)},
+        note=[{"text": statement(outcome, biomarker)}, {"text": caveat(outcome)}],
+    )
+    if call == Call.NO_RESULT:
+        absent = _concept(f"{_HL7}/data-absent-reason", "error", "Error") | {"text": "No result"}
+        return observation | {"status": "cancelled", "dataAbsentReason": absent}
+    code, display = SNOMED[call]
+    observation |= {
+        "status": "preliminary",
+        "valueCodeableConcept": _concept("http://snomed.info/sct", code, display) | {"text": f"{display} (predicted)"},
+        "interpretation": [_concept(f"{_HL7}/v3-ObservationInterpretation", _INTERPRETATIONS[call], display)],
+    }
+    if score is not None:
+        meaning = _concept(CODES, "score", "Model score from 0 to 1; not a share of stained cells")
+        observation["component"] = [{"code": meaning, "valueQuantity": {"value": round(score, 4)}}]
+    return observation
+
+
+def _device(outcome: Outcome) -> Json:
+    device = outcome.device
+    return {
+        "resourceType": "Device",
+        "id": str(uuid5(NAMESPACE_OID, f"{device.bundle_digest} {device.software_version}")),
+        "identifier": [{"system": "urn:greyzone:bundle-digest", "value": device.bundle_digest}],
+        "deviceName": [{"name": device.name, "type": "model-name"}],
+        "version": [
+            {"type": {"text": "bundle"}, "value": device.version},
+            {"type": {"text": "greyzone"}, "value": device.software_version},
+        ],
+    }
+
+
+def _resource(kind: str, identity: UUID, outcome: Outcome) -> Json:
+    order = _reference("ServiceRequest", outcome.subject.accession)
+    return _present(
+        resourceType=kind,
+        id=str(identity),
+        identifier=[{"system": "urn:ietf:rfc:3986", "value": identity.urn}],
+        basedOn=order and [order],
+        subject=_reference("Patient", outcome.subject.patient),
+        issued=outcome.finished.isoformat(),
+    )
+
+
+def _reference(kind: str, identifier: str | None) -> Json | None:
+    if identifier is None:
+        return None
+    system, _, value = identifier.rpartition("|")
+    return {"type": kind, "identifier": _present(system=system, value=value)}
+
+
+def _concept(system: str, code: str, display: str) -> Json:
+    return {"coding": [{"system": system, "code": code, "display": display}], "text": display}
+
+
+def _url(resource: Json) -> str:
+    return f"urn:uuid:{resource['id']}"
+
+
+def _present(**elements: object) -> Json:
+    """FHIR forbids empty elements."""
+    return {name: value for name, value in elements.items() if value}

@@ -1,0 +1,118 @@
+"""What a client asks for, and what it is told."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import ConfigDict, Field, model_validator
+
+from device.bundle import Bundle, device_version
+from device.decision import Thresholds
+from device.early import EarlyCalls
+from device.schema import Frozen
+from device.types import SlideResult
+
+Uid = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)+$", max_length=64)]
+Identifier = Annotated[str, Field(pattern=r"^([^\s|]+\|)?[^\s|]([^|\x00-\x1f]*[^\s|])?$", max_length=256)]
+"""A value, or `system|value` as in FHIR."""
+
+
+class Subject(Frozen):
+    """Whom a result is about."""
+
+    patient: Identifier | None = None
+    """The patient's identifier, for the reports: a value, or `system|value`."""
+    specimen: Identifier | None = None
+    """The specimen's identifier, in the same form."""
+    accession: Identifier | None = None
+    """The order's accession number, in the same form."""
+
+
+class Order(Subject):
+    mpp: float | None = Field(default=None, gt=0)
+    """Microns per level-0 pixel, in place of what the file says."""
+    every_tile: bool = False
+    """Score every tile even if the bundle allows early calls, as a complete heatmap needs."""
+
+
+class Upload(Order):
+    """A slide in the request's body."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI reads the query's fields from the built model
+
+    name: str = Field(default="slide", min_length=1, max_length=255)
+    """The file's name, which the result repeats."""
+
+
+class Lookup(Order):
+    """A slide that the service can reach by itself: give `path`, or both UIDs."""
+
+    path: str | None = Field(default=None, min_length=1, max_length=4096)
+    """Under the folder that the service was given with --slides."""
+    study_uid: Uid | None = None
+    """A Study Instance UID in the archive that the service was given with --dicomweb."""
+    series_uid: Uid | None = None
+    """The slide's Series Instance UID."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = tuple(value is not None for value in (self.path, self.study_uid, self.series_uid))
+        if given not in ((True, False, False), (False, True, True)):
+            raise ValueError("give either path, or study_uid and series_uid")
+        return self
+
+
+class Job(Frozen):
+    """How far a job is. It says nothing of the patient or the calls."""
+
+    id: UUID
+    status: Literal["queued", "running", "done"]
+    """A job that is done has exactly one result, which may be that the slide has no result."""
+    accepted: datetime
+    finished: datetime | None = None
+    report: Literal["pending", "stored", "failed"] | None = None
+    """Whether the structured report is in the archive. Only for slides that came from there."""
+
+
+class Identity(Frozen):
+    """The device that gives the calls."""
+
+    name: str
+    version: str
+    intended_use: str
+    synthetic: bool
+    """Made from synthetic data, so that its calls say nothing about patients."""
+    bundle_digest: str
+    software_version: str
+    thresholds: dict[str, Thresholds]
+    """By biomarker."""
+    early_calls: EarlyCalls | None
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        manifest = bundle.manifest
+        return cls(
+            name=manifest.name,
+            version=manifest.version,
+            intended_use=manifest.intended_use,
+            synthetic=manifest.synthetic,
+            bundle_digest=bundle.digest,
+            software_version=device_version(),
+            thresholds={name: biomarker.thresholds for name, biomarker in manifest.biomarkers.items()},
+            early_calls=manifest.early_calls,
+        )
+
+
+class Outcome(Frozen):
+    """All that a report needs. It keeps its device, because the service may later be given another bundle."""
+
+    job: UUID
+    finished: datetime
+    device: Identity
+    subject: Subject
+    result: SlideResult
+
+
+class Problem(Frozen):
+    detail: str
+    """What was wrong, and what to do about it."""

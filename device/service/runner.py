@@ -1,0 +1,184 @@
+"""Takes jobs from the queue to their results, and reports from there to the archive."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from device.service import pacs, steps
+from device.service.jobs import Identity, Lookup, Outcome, Subject, Upload
+from device.service.logs import log, log_failure
+from device.service.metrics import Metrics
+from device.service.settings import Archive, Settings
+from device.service.store import Claim, Store
+from device.service.worker import CannotStartError, Worker
+from device.types import BiomarkerResult, Reason, Refusal, SlideResult
+
+MAX_ATTEMPTS = 6
+"""So that a slide that brings down the whole service, or an archive that never answers, cannot do so for ever."""
+_IDLE_SECONDS = 1
+
+
+class Runner:
+    def __init__(self, settings: Settings, device: Identity, store: Store, metrics: Metrics) -> None:
+        self._settings, self._device, self._store, self._metrics = settings, device, store, metrics
+        self._workers = [Worker(settings, device.bundle_digest) for _ in range(settings.workers)]
+        self._threads: list[threading.Thread] = []
+        self._failing: set[threading.Thread] = set()
+        self._stopping, self._jobs, self._reports = threading.Event(), threading.Event(), threading.Event()
+        self._unfinished: dict[Worker, Callable[[], None]] = {}
+
+    @property
+    def healthy(self) -> bool:
+        return not self._failing and all(thread.is_alive() for thread in self._threads)
+
+    def start(self) -> None:
+        for worker in self._workers:
+            worker.start()
+        tasks = [(partial(self._take_job, worker), self._jobs) for worker in self._workers]
+        self._threads = [threading.Thread(target=self._repeat, args=task, daemon=True) for task in tasks]
+        for thread in self._threads:
+            thread.start()
+        if (archive := self._settings.archive) and archive.store_reports:
+            deliver = partial(self._deliver, archive)
+            threading.Thread(target=self._repeat, args=(deliver, self._reports), daemon=True).start()
+
+    def wake(self) -> None:
+        self._jobs.set()
+
+    def stop(self) -> None:
+        """Running jobs go back to the queue."""
+        for event in (self._stopping, self._jobs, self._reports):
+            event.set()
+        for worker in self._workers:
+            worker.close()
+        for thread in self._threads:
+            thread.join()
+        for worker in self._workers:
+            self._put_back(worker)
+
+    def _repeat(self, task: Callable[[], bool], wake: threading.Event) -> None:
+        """Do a task whenever there is work for it. A full disk or a lost model only delays it."""
+        while not self._stopping.is_set():
+            wake.clear()
+            try:
+                busy = task()
+            except Exception as error:
+                if not self._stopping.is_set():
+                    log_failure("Work is held up", error, quotable=CannotStartError)
+                self._failing.add(threading.current_thread())
+                self._stopping.wait(self._settings.retry_seconds)
+            else:
+                self._failing.discard(threading.current_thread())
+                if not busy:
+                    wake.wait(min(_IDLE_SECONDS, self._settings.retry_seconds))
+
+    def _take_job(self, worker: Worker) -> bool:
+        self._put_back(worker)
+        worker.start()
+        if not (claim := self._store.claim()):
+            return False
+        try:
+            outcome, report = self._run(worker, claim)
+            self._store.finish(outcome, report)
+        except pacs.UnavailableError as error:
+            log.warning("Job %s will be tried again. %s", claim.id, error)
+            wait = self._settings.retry_seconds * 2 ** (claim.attempt - 1)
+            self._unfinished[worker] = partial(self._store.release, claim.id, wait=wait)
+        except Exception as error:
+            blameless = isinstance(error, CannotStartError | OSError | sqlite3.OperationalError)
+            self._unfinished[worker] = partial(self._store.release, claim.id, counts=not blameless)
+            raise
+        else:
+            self._metrics.finished(claim, outcome)
+            log.info("Job %s is done: %s.", claim.id, outcome.result.reason or outcome.result.status)
+            self._reports.set()
+        return True
+
+    def _put_back(self, worker: Worker) -> None:
+        """A step of its own, because what stopped the job, such as a full disk, can stop this too."""
+        if release := self._unfinished.get(worker):
+            release()
+            del self._unfinished[worker]
+
+    def _run(self, worker: Worker, claim: Claim) -> tuple[Outcome, str | None]:
+        """The job's outcome, and the state of its structured report."""
+        files, request = self._store.files(claim.id), claim.request
+        subject, slide = Subject(**request.model_dump(include=set(Subject.model_fields))), None
+        try:
+            if claim.attempt > MAX_ATTEMPTS:
+                raise Refusal(Reason.CRASHED, f"The service failed {MAX_ATTEMPTS} times while it worked on this slide.")
+            slide, subject = self._obtain(worker, claim, subject)
+            result = worker.call(steps.score, slide, request)
+        except Refusal as refusal:
+            result = self._refused(refusal, request)
+        result = result.model_copy(update={"slide": _name(request)})
+        outcome = Outcome(job=claim.id, finished=datetime.now(UTC), device=self._device, subject=subject, result=result)
+        if slide and result.tile_scores:
+            self._try(claim, "heatmap", partial(worker.call, steps.draw_heatmaps, slide, outcome, files))
+        if slide == files.input and self._settings.archive and self._settings.archive.store_reports:
+            written = self._try(claim, "structured report", partial(worker.call, steps.write_report, outcome, files))
+            return outcome, "pending" if written else "failed"
+        return outcome, None
+
+    def _obtain(self, worker: Worker, claim: Claim, subject: Subject) -> tuple[Path, Subject]:
+        files, request = self._store.files(claim.id), claim.request
+        if isinstance(request, Upload):
+            worker.call(steps.check_upload, files.upload)
+            return files.upload, subject
+        if request.path:
+            return worker.call(steps.locate, request.path), subject
+        try:
+            return files.input, worker.call(steps.retrieve, request, files)
+        except pacs.UnavailableError as error:
+            if claim.attempt < MAX_ATTEMPTS:
+                raise
+            raise Refusal(Reason.NOT_RETRIEVED, f"{error} It was tried {MAX_ATTEMPTS} times.") from None
+
+    def _refused(self, refusal: Refusal, request: Upload | Lookup) -> SlideResult:
+        return SlideResult(
+            slide=_name(request),
+            status="no_result",
+            reason=refusal.reason,
+            message=refusal.message,
+            biomarkers=dict.fromkeys(self._device.thresholds, BiomarkerResult(reason=refusal.reason)),
+            bundle_digest=self._device.bundle_digest,
+            synthetic=self._device.synthetic,
+            stated_mpp=request.mpp,
+        )
+
+    @staticmethod
+    def _try(claim: Claim, what: str, step: Callable[[], None]) -> bool:
+        """A failure after scoring does not cost the calls."""
+        try:
+            step()
+        except Refusal as refusal:
+            log.error("Job %s has no %s: %s.", claim.id, what, refusal.reason)
+            return False
+        return True
+
+    def _deliver(self, archive: Archive) -> bool:
+        """Reports go out only once their result is on disk, and stay pending until the archive has them."""
+        for job in self._store.pending_reports():
+            try:
+                status = pacs.store(archive, self._store.files(job).report.read_bytes())
+            except FileNotFoundError:  # the job has just been deleted
+                continue
+            except pacs.UnavailableError as error:
+                log.warning("Reports are waiting. %s", error)
+                break
+            if status == 200:
+                self._store.report_stored(job)
+            else:
+                log.warning("The archive answered %d to the report of job %s, which stays pending.", status, job)
+        else:
+            if not self._store.pending_reports():
+                return False
+        self._reports.wait(6 * self._settings.retry_seconds)
+        return True
+
+
+def _name(request: Upload | Lookup) -> str:
+    return request.name if isinstance(request, Upload) else request.series_uid or Path(request.path or "").name

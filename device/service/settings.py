@@ -1,0 +1,72 @@
+"""What the operator decides, and no request can change."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from device.errors import InputError
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A DICOMweb server."""
+
+    url: str
+    authorization: str | None = field(default=None, repr=False)
+    """The value of the Authorization header, if the server wants one."""
+    store_reports: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    bundle: Path
+    state: Path = Path("greyzone-service")
+    """Holds the queue, the results, the tokens and the audit log."""
+    slides: Path | None = None
+    """The one folder in which requests may name slides."""
+    archive: Archive | None = None
+    full_precision: bool = False
+    workers: int = 1
+    max_slide_bytes: int = 10 * 2**30
+    max_queue: int = 1000
+    stall_seconds: float = 600
+    """A slide that makes no progress for this long has hung its decoder."""
+    retry_seconds: float = 10
+    """The first wait after the archive or the disk failed. Later waits are longer."""
+
+    def check(self) -> None:
+        problems = []
+        if self.slides and not self.slides.is_dir():
+            problems.append(f"--slides: {self.slides} is not a folder.")
+        if self.state.resolve().is_relative_to(self.bundle.resolve()):
+            problems.append(f"--state: {self.state} is inside the bundle, which must not change. Name another folder.")
+        if self.archive and not _is_web_address(self.archive.url):
+            problems.append("--dicomweb: give the server's base address, such as https://HOST/dicom-web.")
+        if problems:
+            raise InputError(*problems)
+
+    def slide_at(self, name: str) -> Path:
+        """The slide that a request names. The refusal is the same for all else, so that it reveals nothing."""
+        if self.slides is None:
+            raise InputError("This service takes no paths: it was started without --slides. Upload the slide.")
+        try:
+            if self.allows(path := self.slides / name) and (path.is_file() or path.is_dir()):
+                return path
+        except (OSError, ValueError):  # too long, or holding a character that no name can
+            pass
+        raise InputError("path: there is no such slide in the service's folder of slides.")
+
+    def allows(self, path: Path) -> bool:
+        """Whether a path, with every link followed, is in the folder of slides."""
+        real = Path(os.path.realpath(path))
+        inside = self.slides is not None and real.is_relative_to(self.slides.resolve())
+        return inside and not real.is_relative_to(self.state.resolve())
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not parts.query
+    except ValueError:
+        return False

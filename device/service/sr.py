@@ -1,0 +1,74 @@
+"""A result as a DICOM structured report (Comprehensive SR, TID 1500) in the slide's own study."""
+
+from uuid import UUID, uuid5
+
+from highdicom import sr
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from device.decision import Call
+from device.service.jobs import Outcome
+from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
+
+SCHEME = "99GREYZONE"
+STATUS = Code("predicted-status", SCHEME, "Status predicted from H&E; not an IHC result")
+SCORE = Code("score", SCHEME, "Model score from 0 to 1; not a share of stained cells")
+NO_RESULT = Code("no-result", SCHEME, "No result")
+_PROCEDURE = Code("he-analysis", SCHEME, "Automated analysis of an H&E slide image")
+_SERIES_NUMBER = 9000
+_REQUIRED_EVEN_IF_EMPTY = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+)
+
+
+def structured_report(outcome: Outcome, images: list[Dataset]) -> Dataset:
+    """`images` are the headers of the slide's instances. The report's UIDs follow from the job."""
+    device = outcome.device
+    for keyword in _REQUIRED_EVEN_IF_EMPTY:
+        images[0].setdefault(keyword, None)
+    observer = sr.DeviceObserverIdentifyingAttributes(
+        uid=f"2.25.{int(device.bundle_digest[:32], 16)}", name=device.name, serial_number=device.bundle_digest
+    )
+    content = sr.MeasurementReport(
+        observation_context=sr.ObservationContext(
+            observer_device_context=sr.ObserverContext(codes.DCM.Device, observer)
+        ),
+        procedure_reported=_PROCEDURE,
+        imaging_measurements=[_group(outcome, biomarker, images) for biomarker in outcome.result.biomarkers],
+    )
+    return sr.ComprehensiveSR(
+        evidence=images,
+        content=content,
+        series_instance_uid=_uid(outcome.job, "series"),
+        series_number=_SERIES_NUMBER,
+        series_description=TITLE,
+        sop_instance_uid=_uid(outcome.job, "report"),
+        instance_number=1,
+        is_complete=True,
+        manufacturer_model_name="greyzone",
+        software_versions=device.software_version,
+        specific_character_set="ISO_IR 192",
+        coding_schemes=[CodingSchemeIdentificationItem(SCHEME, name="greyzone")],
+    )
+
+
+def _group(outcome: Outcome, biomarker: str, images: list[Dataset]) -> sr.MeasurementsAndQualitativeEvaluations:
+    call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
+    value = NO_RESULT if call == Call.NO_RESULT else Code(SNOMED[call][0], "SCT", SNOMED[call][1])
+    group = sr.MeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(_uid(outcome.job, f"biomarker {biomarker}"), biomarker),
+        algorithm_id=sr.AlgorithmIdentification(outcome.device.name, outcome.device.version),
+        measurements=None if score is None else [sr.Measurement(SCORE, round(score, 4), codes.UCUM.NoUnits)],
+        qualitative_evaluations=[sr.QualitativeEvaluation(STATUS, value)],
+        source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID) for image in images],
+    )
+    comment = f"{statement(outcome, biomarker)} {caveat(outcome)}"
+    group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, comment, sr.RelationshipTypeValues.CONTAINS))
+    return group
+
+
+def _uid(job: UUID, part: str) -> str:
+    return f"2.25.{uuid5(job, part).int}"

@@ -1,0 +1,225 @@
+"""The queue and its results, in SQLite. Whatever a method has returned survives a crash."""
+
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from device.errors import GreyzoneError, InputError
+from device.service.audit import Audit
+from device.service.jobs import Job, Lookup, Outcome, Upload
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS jobs (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    client TEXT NOT NULL,
+    key TEXT,
+    request TEXT NOT NULL,
+    upload_hash TEXT,
+    status TEXT NOT NULL DEFAULT 'queued',
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due REAL NOT NULL DEFAULT 0,
+    accepted TEXT NOT NULL,
+    finished TEXT,
+    report TEXT,
+    outcome TEXT,
+    UNIQUE (client, key)
+);
+CREATE INDEX IF NOT EXISTS by_status ON jobs (status);
+CREATE INDEX IF NOT EXISTS by_report ON jobs (report);
+"""
+_JOB = "id, status, accepted, finished, report"
+
+
+class QueueFullError(GreyzoneError):
+    pass
+
+
+class ConflictError(GreyzoneError):
+    """The request does not fit the state of its job."""
+
+
+@dataclass(frozen=True)
+class Files:
+    """Where one job's files are."""
+
+    folder: Path
+
+    @property
+    def input(self) -> Path:
+        """Holds the service's own copy of the slide, until the job is done."""
+        return self.folder / "input"
+
+    @property
+    def upload(self) -> Path:
+        return self.input / "slide"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.dcm"
+
+    def heatmap(self, outcome: Outcome, biomarker: str) -> Path:
+        return self.folder / f"heatmap-{list(outcome.result.biomarkers).index(biomarker)}.png"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job that a runner has taken."""
+
+    id: UUID
+    request: Upload | Lookup
+    accepted: datetime
+    attempt: int
+
+
+class Store:
+    def __init__(self, state: Path, audit: Audit, max_queue: int) -> None:
+        self.audit, self.max_queue, self._folder = audit, max_queue, state / "jobs"
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        file = state / "jobs.sqlite"
+        if not file.exists() and any(self._folder.iterdir()):  # recovery would remove them
+            raise InputError(f"{self._folder} holds files, but {file} is missing. Name another folder with --state.")
+        file.touch(mode=0o600)
+        # Readers have a connection of their own, so that a status request never waits for the disk.
+        self._writer, self._reader = (sqlite3.connect(file, check_same_thread=False) for _ in range(2))
+        self._writer.row_factory = self._reader.row_factory = sqlite3.Row
+        self._writing, self._reading = threading.Lock(), threading.Lock()
+        try:
+            self._writer.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{file} cannot be used: {error}. Restore it, or name another --state.") from None
+        self._recover()
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            self._reader.close()
+            self._writer.close()
+
+    def files(self, job: UUID) -> Files:
+        return Files(self._folder / str(job))
+
+    def accept(self, job: UUID, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None) -> Job:
+        """Queue a job, or give back the one that this client's key already stands for."""
+        with self._transaction() as db:
+            if earlier := self.repeated(client, key, request, upload_hash):
+                return earlier
+            self.require_room()
+            row = db.execute(
+                "INSERT INTO jobs (id, client, key, request, upload_hash, accepted) VALUES (?, ?, ?, ?, ?, ?) "
+                f"RETURNING {_JOB}",
+                (str(job), client, key, request.model_dump_json(), upload_hash, datetime.now(UTC).isoformat()),
+            ).fetchone()
+            asked = request.model_dump(exclude_defaults=True)
+            self.audit.record("accepted", job=job, client=client, request=asked, upload_hash=upload_hash)
+        return Job(**row)
+
+    def knows(self, client: str, key: str | None) -> bool:
+        return bool(self._rows("SELECT 1 FROM jobs WHERE client = ? AND key = ?", client, key))
+
+    def repeated(self, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None) -> Job | None:
+        """The job that the very same request has made before."""
+        for row in self._rows("SELECT id, request, upload_hash FROM jobs WHERE client = ? AND key = ?", client, key):
+            if (_request(row), row["upload_hash"]) != (request, upload_hash):
+                raise ConflictError("This Idempotency-Key was used for another request. Use a new key for each slide.")
+            return self.job(row["id"])
+        return None
+
+    def require_room(self, arriving: int = 0) -> None:
+        if self.count("queued") + self.count("running") + arriving >= self.max_queue:
+            raise QueueFullError(f"The queue is full, with {self.max_queue} jobs. Try again later.")
+
+    def count(self, status: str) -> int:
+        return int(self._rows("SELECT count(*) FROM jobs WHERE status = ?", status)[0][0])
+
+    def job(self, job: UUID) -> Job | None:
+        rows = self._rows(f"SELECT {_JOB} FROM jobs WHERE id = ?", str(job))
+        return Job(**rows[0]) if rows else None
+
+    def outcome(self, job: UUID) -> Outcome | None:
+        rows = self._rows("SELECT outcome FROM jobs WHERE id = ? AND status = 'done'", str(job))
+        return Outcome.model_validate_json(rows[0]["outcome"]) if rows else None
+
+    def claim(self) -> Claim | None:
+        """The oldest job that is due."""
+        with self._transaction() as db:
+            row = db.execute(
+                "UPDATE jobs SET status = 'running', attempts = attempts + 1 WHERE number = "
+                "(SELECT min(number) FROM jobs WHERE status = 'queued' AND due <= ?) RETURNING *",
+                (time.time(),),
+            ).fetchone()
+        if row is None:
+            return None
+        return Claim(UUID(row["id"]), _request(row), datetime.fromisoformat(row["accepted"]), row["attempts"])
+
+    def release(self, job: UUID, *, wait: float = 0, counts: bool = True) -> None:
+        """Put a job back. An attempt that ended through no fault of the job does not count."""
+        with self._transaction() as db:
+            db.execute(
+                "UPDATE jobs SET status = 'queued', due = ?, attempts = attempts - ? "
+                "WHERE id = ? AND status = 'running'",
+                (time.time() + wait, not counts, str(job)),
+            )
+
+    def finish(self, outcome: Outcome, report: str | None) -> None:
+        """Give a running job its result. Nothing can replace it."""
+        with self._transaction() as db:
+            if db.execute(
+                "UPDATE jobs SET status = 'done', finished = ?, report = ?, outcome = ? "
+                "WHERE id = ? AND status = 'running'",
+                (outcome.finished.isoformat(), report, outcome.model_dump_json(), str(outcome.job)),
+            ).rowcount:
+                facts = outcome.model_dump(mode="json", include={"job", "subject", "result"}, exclude_none=True)
+                self.audit.record("finished", **facts)
+        shutil.rmtree(self.files(outcome.job).input, ignore_errors=True)
+
+    def pending_reports(self) -> list[UUID]:
+        return [UUID(row["id"]) for row in self._rows("SELECT id FROM jobs WHERE report = 'pending' ORDER BY number")]
+
+    def report_stored(self, job: UUID) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE jobs SET report = 'stored' WHERE id = ?", (str(job),))
+            self.audit.record("report_stored", job=job)
+
+    def delete(self, job: UUID, client: str) -> None:
+        with self._transaction() as db:
+            if (found := self.job(job)) and found.status == "running":
+                raise ConflictError("The job is running. Delete it when it is done.")
+            db.execute("DELETE FROM jobs WHERE id = ?", (str(job),))
+            self.audit.record("deleted", job=job, client=client)
+        shutil.rmtree(self.files(job).folder, ignore_errors=True)
+
+    def _recover(self) -> None:
+        """Queue again what a crash interrupted, and remove the slides that it left behind."""
+        with self._transaction() as db:
+            for row in db.execute("UPDATE jobs SET status = 'queued' WHERE status = 'running' RETURNING id").fetchall():
+                self.audit.record("interrupted", job=row["id"])
+        statuses = dict(self._rows("SELECT id, status FROM jobs"))
+        for folder in self._folder.iterdir():
+            if folder.name not in statuses:
+                shutil.rmtree(folder, ignore_errors=True)
+            elif statuses[folder.name] == "done":
+                shutil.rmtree(Files(folder).input, ignore_errors=True)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._writing, self._writer:
+            yield self._writer
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._reading:
+            return self._reader.execute(query, values).fetchall()
+
+
+def _request(row: sqlite3.Row) -> Upload | Lookup:
+    return (Upload if row["upload_hash"] else Lookup).model_validate_json(row["request"])

@@ -1,0 +1,36 @@
+"""What every report says. The word "negative" appears only in a negative call, for systems that search the text."""
+
+from device.decision import Call
+from device.service.jobs import Outcome
+
+TITLE = "Biomarker status predicted from H&E; not an IHC result"
+SNOMED = {
+    Call.POSITIVE: ("10828004", "Positive"),
+    Call.NEGATIVE: ("260385009", "Negative"),
+    Call.INDETERMINATE: ("82334004", "Indeterminate"),
+}
+
+
+def caveat(outcome: Outcome) -> str:
+    device = outcome.device
+    text = (
+        f"Predicted from an H&E slide by {device.name} {device.version}. This is not an immunohistochemistry (IHC) "
+        "or in situ hybridisation result, and no pathologist has verified it."
+    )
+    return f"NOT FOR PATIENTS: this model was made from synthetic data. {text}" if device.synthetic else text
+
+
+def statement(outcome: Outcome, biomarker: str) -> str:
+    result = outcome.result.biomarkers[biomarker]
+    unknown = "The status is unknown: do the usual laboratory test."
+    if result.call == Call.NO_RESULT:
+        return f"{biomarker}: no result from H&E ({result.reason or outcome.result.reason}). {unknown}"
+    if result.call == Call.INDETERMINATE:
+        return f"{biomarker}: indeterminate from H&E. {unknown}"
+    return f"{biomarker}: predicted {result.call} from H&E."
+
+
+def reported_score(outcome: Outcome, biomarker: str) -> float | None:
+    """Only a definite call shows its score. A low score beside "indeterminate" invites reading it as negative."""
+    result = outcome.result.biomarkers[biomarker]
+    return result.score if result.call in (Call.POSITIVE, Call.NEGATIVE) else None

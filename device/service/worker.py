@@ -1,0 +1,157 @@
+"""A process that holds the device and does all decoding, so that a crash or a hang costs one step of one job."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+import device
+from device.errors import GreyzoneError
+from device.service.pacs import UnavailableError
+from device.service.settings import Settings
+from device.threads import cores
+from device.types import Options, Reason, Refusal
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
+    from device.predict import Device
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+LOG = "decoder.log"
+"""Takes all that a worker prints, because decoders print file names and those can name patients."""
+_LOAD_SECONDS = 900
+
+
+class CannotStartError(GreyzoneError):
+    """No worker could be had, which is no job's fault."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a step has to hand inside the worker."""
+
+    device: "Device"
+    options: Options
+    settings: Settings
+    alive: Callable[..., None]
+
+
+class Worker:
+    def __init__(self, settings: Settings, digest: str) -> None:
+        self._settings, self._digest = settings, digest
+        self._process: BaseProcess | None = None
+        self._starting, self._closed = threading.Lock(), False
+
+    def start(self) -> None:
+        """Have a process with the networks loaded."""
+        with self._starting:
+            if self._closed:
+                raise CannotStartError("The service is stopping.")
+            if self._process and self._process.is_alive():
+                return
+            # A fork would copy the server's threads' locks, and could not use a GPU.
+            context = multiprocessing.get_context("spawn")
+            self._pipe, theirs = context.Pipe()
+            self._process = context.Process(target=_work, args=(theirs, self._settings, self._digest), daemon=True)
+            self._process.start()
+            theirs.close()
+        try:
+            self._answer(_LOAD_SECONDS)
+        except GreyzoneError as error:
+            self._kill()
+            cause = f"See {self._settings.state / LOG}." if isinstance(error, Refusal) else str(error)
+            raise CannotStartError(f"The model could not be loaded. {cause}") from None
+
+    def call(self, step: Callable[Concatenate[Bench, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run a step in the worker. A crash or a hang is a Refusal, and the next call gets a new process."""
+        self.start()
+        with suppress(OSError):  # it has just died, as the wait for its answer will find
+            self._pipe.send((step, args, kwargs))
+        answer: R = self._answer(self._settings.stall_seconds)
+        return answer
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed = True
+            self._kill()
+
+    def _answer(self, patience: float) -> Any:
+        try:
+            while self._pipe.poll(patience):
+                match self._pipe.recv():
+                    case "result", result:
+                        return result
+                    case "error", error:
+                        raise error
+            failure = Refusal(Reason.TIMED_OUT, f"The slide made no progress for {patience:g} seconds.")
+        except (EOFError, OSError):
+            failure = Refusal(Reason.CRASHED, f"The process that read the slide crashed. See the service's {LOG}.")
+        self._kill()
+        raise CannotStartError("The service is stopping.") if self._closed else failure
+
+    def _kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join()
+
+
+def _work(pipe: Connection, settings: Settings, digest: str) -> None:
+    _detach(settings)
+    sending, last_beat = threading.Lock(), 0.0
+
+    def send(kind: str, value: object = None) -> None:
+        with sending:
+            pipe.send((kind, value))
+
+    def alive(*_: object) -> None:
+        nonlocal last_beat
+        if time.monotonic() - last_beat > settings.stall_seconds / 20:
+            last_beat = time.monotonic()
+            send("alive")
+
+    options = Options(
+        precision="full" if settings.full_precision else "fast", early=True, workers=max(1, cores() // settings.workers)
+    )
+    try:
+        loaded = device.load(settings.bundle)
+        if loaded.digest != digest:
+            raise CannotStartError(f"{settings.bundle} has been replaced. Restart the service to serve the new bundle.")
+        loaded.prepare(options)
+    except GreyzoneError as error:
+        send("error", error)
+        return
+    send("result")
+    while True:
+        step, args, kwargs = pipe.recv()
+        # Any other error ends the process, whose state could no longer be trusted.
+        try:
+            send("result", step(Bench(loaded, options, settings, alive), *args, **kwargs))
+        except (Refusal, UnavailableError) as error:
+            send("error", error)
+
+
+def _detach(settings: Settings) -> None:
+    """Print to a private log, leave stopping to the server, and never outlive it."""
+    log = os.open(settings.state / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    for stream in (1, 2):
+        os.dup2(log, stream)
+    faulthandler.enable()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+    def follow_server() -> None:
+        if server := multiprocessing.parent_process():
+            server.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_server, daemon=True).start()

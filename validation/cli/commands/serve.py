@@ -1,0 +1,63 @@
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from device.errors import InputError
+from device.service.settings import Archive, Settings
+
+app = typer.Typer()
+
+_GIB = 2**30
+_EXTRA = {"fastapi", "fastapi_offline", "uvicorn", "prometheus_client", "highdicom", "requests", "python_multipart"}
+
+
+@app.command()
+def serve(
+    bundle: Annotated[Path, typer.Argument(help="The bundle to serve.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    state: Annotated[Path, typer.Option(help="The folder for jobs, tokens and the audit log.")] = Settings.state,
+    slides: Annotated[Path | None, typer.Option(help="The one folder in which requests may name slides.")] = None,
+    dicomweb: Annotated[
+        str | None, typer.Option(metavar="URL", help="The DICOMweb server from which requests may name a series.")
+    ] = None,
+    store_reports: Annotated[bool, typer.Option(help="Store a structured report beside each DICOM slide.")] = True,
+    precision: Annotated[Literal["fast", "full"], typer.Option(help="full never uses reduced precision.")] = "fast",
+    workers: Annotated[
+        int, typer.Option(min=1, help="Slides scored at once. They share the cores.")
+    ] = Settings.workers,
+    max_upload: Annotated[
+        float, typer.Option(min=1e-6, max=1e6, metavar="GIB", help="The largest upload or DICOM series.")
+    ] = Settings.max_slide_bytes / _GIB,
+    max_queue: Annotated[int, typer.Option(min=1, help="The most jobs that may be waiting.")] = Settings.max_queue,
+    timeout: Annotated[
+        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="Give up a slide after this long without progress.")
+    ] = int(Settings.stall_seconds),
+    certificate: Annotated[Path | None, typer.Option(help="A PEM certificate, to serve HTTPS.")] = None,
+    private_key: Annotated[Path | None, typer.Option(help="Its key, if that is a separate file.")] = None,
+) -> None:
+    """Serve a bundle over HTTP to laboratory systems and image archives.
+
+    Requests need a token: GREYZONE_TOKEN or, without it, one from the file `tokens` that is made in the state folder.
+    GREYZONE_DICOMWEB_AUTHORIZATION is sent to the DICOMweb server as the Authorization header.
+    """
+    if missing := sorted(name for name in _EXTRA if not find_spec(name)):
+        raise InputError(f"serve needs {', '.join(missing)}. Install them with: pip install 'greyzone[serve]'")
+    from device.service import server
+
+    authorization = os.environ.get("GREYZONE_DICOMWEB_AUTHORIZATION")
+    settings = Settings(
+        bundle=bundle,
+        state=state,
+        slides=slides,
+        archive=None if dicomweb is None else Archive(dicomweb, authorization, store_reports),
+        full_precision=precision == "full",
+        workers=workers,
+        max_slide_bytes=round(max_upload * _GIB),
+        max_queue=max_queue,
+        stall_seconds=timeout,
+    )
+    server.serve(settings, host, port, certificate, private_key)
