@@ -89,6 +89,15 @@ class Manifest(Frozen):
             raise InputError(f"Name at least one of the biomarkers of {self.name}: {known}.")
         return {name: biomarker for name, biomarker in self.biomarkers.items() if name in wanted}
 
+    def mask(self, names: Iterable[str] | None) -> TumourModel | None:
+        """The tumour model, unless each of these biomarkers' own networks draw the very same mask."""
+        tumour, settings = self.tumour, self.preprocessing
+        if tumour is None or (tumour.tiles, tumour.stain) != (settings.tiles, settings.stain):
+            return tumour
+        shared = {"networks", "outputs", "min_invasive"}
+        own = [biomarker.model.model_dump(include=shared) for biomarker in self.select(names).values()]
+        return None if all(model == tumour.model_dump(include=shared) for model in own) else tumour
+
     def path(self, biomarker: str) -> dict[Component, Development]:
         """The components that a biomarker's call depends on."""
         chosen = self.select([biomarker])[biomarker]

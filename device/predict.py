@@ -175,5 +175,5 @@ class Device:
 
     def _tumour_runner(self, options: Options) -> Runner | None:
         """Always in full precision, so that every path scores the same tiles."""
-        tumour = self.manifest.tumour
+        tumour = self.manifest.mask(options.biomarkers)
         return tumour and self._runtime.runner([tumour], tumour.tiles.size, full_precision(options.hardware))

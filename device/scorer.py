@@ -86,7 +86,10 @@ class Scorer(Frozen):
 
     def invasive(self, logits: ArrayLike) -> NDArray[np.bool_]:
         """Which tiles are invasive, from logits of networks x tiles x outputs."""
-        return np.asarray(_sigmoid(self._log_odds(logits, _INVASIVE, ("other",))) >= self.min_invasive)
+        return self.invasive_scores(logits) >= self.min_invasive
+
+    def invasive_scores(self, logits: ArrayLike) -> Floats:
+        return _sigmoid(self._log_odds(logits, _INVASIVE, ("other",)))
 
     def _log_odds(self, logits: ArrayLike, these: tuple[Output, ...], those: tuple[Output, ...]) -> Floats:
         # The softmax of the mean logit is the geometric mean of the softmaxes, scaled to sum to 1.

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 _POINTS = np.array([0, 2**-0.5, -(2**-0.5), 2**0.5, -(2**0.5)])
 """With infinity, where the polynomials are evaluated. Points near 1 in size keep float32's rounding small."""
-_CACHED_VALUES = 2**19
+_CACHED_VALUES = 2**18
 """Pictures are taken a few at a time, so that what lies between the steps stays in the processor's cache."""
 
 
@@ -25,7 +25,7 @@ def _in_both_directions(matrix: Tensor) -> Tensor:
 
 
 _KERNEL = _in_both_directions(_evaluation(3))
-_INPUT = _in_both_directions(_evaluation(6).inverse().T).float()
+_INPUT = _evaluation(6).inverse().T.float().contiguous()
 _OUTPUT = _in_both_directions(_evaluation(4).T).float()
 
 
@@ -33,7 +33,7 @@ class Winograd(nn.Module):
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         outputs, inputs = convolution.weight.shape[:2]
-        taps = convolution.weight.permute(2, 3, 1, 0).reshape(9, -1)
+        taps = convolution.weight.permute(3, 2, 1, 0).reshape(9, -1)
         self.kernel = (_KERNEL @ taps.double()).float().view(36, inputs, outputs)
         self.bias = torch.zeros(outputs) if convolution.bias is None else convolution.bias.detach()
 
@@ -54,8 +54,9 @@ class Winograd(nn.Module):
         few = max(_CACHED_VALUES // (inputs * height * width), 1)
         for source, target in zip(pictures.permute(0, 2, 3, 1).split(few), result.split(few), strict=True):
             padded = functional.pad(source, (0, 0, 1, 4 * columns + 1 - width, 1, 4 * rows + 1 - height))
-            patches = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
-            products = torch.bmm((_INPUT @ patches).view(36, -1, inputs), self.kernel)
+            down = _INPUT @ padded.unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
+            across = _INPUT @ down.view(-1, 4 * columns + 2, inputs).unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
+            products = torch.bmm(across.view(36, -1, inputs), self.kernel)
             squares = (_OUTPUT @ products.view(36, -1)).view(4, 4, -1, rows, columns, outputs)
-            torch.add(squares.permute(2, 3, 0, 4, 1, 5), self.bias, out=target)
+            torch.add(squares.permute(2, 3, 1, 4, 0, 5), self.bias, out=target)
         return result.view(count, 4 * rows, 4 * columns, outputs)[:, :height, :width].permute(0, 3, 1, 2)

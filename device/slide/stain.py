@@ -1,5 +1,6 @@
 """Macenko's stain normalisation (Macenko et al., ISBI 2009), with one estimate for the whole slide."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,9 @@ class Normaliser:
 
     def __call__(self, tiles: "Tensor") -> "Tensor":
         """From uint8 to uint8 with the colour last, on whichever hardware the tiles are."""
-        light = tiles.float().add_(1).log_().view(-1, 3)
-        mapped = light.new_tensor(self.offset).addmm(light, light.new_tensor(self.matrix.T))
+        together = math.gcd(tiles.shape[-2], 8)  # a product with only three columns would leave the vector units idle
+        light = tiles.float().add_(1).log_().view(-1, 3 * together)
+        both = np.vstack([np.kron(np.eye(together), self.matrix.T), np.tile(self.offset, together)])
+        affine = light.new_tensor(both, device="cpu").to(light.device, non_blocking=True)
+        mapped = affine[-1].addmm(light, affine[:-1])
         return mapped.exp_().clamp_(max=255).byte().view(tiles.shape)
