@@ -66,7 +66,7 @@ def agreement(pairs: Pairs, scores: Floats, calls: Texts, intervals: Intervals) 
 
     def made(call: Call) -> Integers:
         """How many of each pair's two scans got this call."""
-        return np.add(calls[pairs.first] == call.value, calls[pairs.second] == call.value, dtype=np.int64)
+        return np.array(np.sum(calls[[pairs.first, pairs.second]] == call.value, axis=0))
 
     positive, negative, every = made(Call.POSITIVE), made(Call.NEGATIVE), np.ones(len(pairs.case))
     return {

@@ -1,5 +1,6 @@
-"""A statistic with its confidence interval, and the intervals of a proportion."""
+"""A statistic with its confidence interval, and the intervals of a proportion and of a mean."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -64,3 +65,16 @@ def proportion(x: int, n: int, intervals: Intervals, *, if_empty: str = "no case
         return Estimate(numerator=0, denominator=0, reason=if_empty)
     lower, upper = float(lower_bound(x, n, intervals)), float(upper_bound(x, n, intervals))
     return Estimate(value=x / n, lower=lower, upper=upper, numerator=x, denominator=n)
+
+
+def mean(values: Floats, confidence: float) -> Estimate:
+    """The mean of the finite values, with Student's interval."""
+    values = values[np.isfinite(values)]
+    n = len(values)
+    if n == 0:
+        return Estimate(reason="no cases")
+    value = math.fsum(values) / n
+    if n == 1:
+        return Estimate(value=value, denominator=n, reason="no interval from one case")
+    half = -special.stdtrit(n - 1, tail(confidence)) * math.sqrt(math.fsum((values - value) ** 2) / (n - 1) / n)
+    return Estimate(value=value, lower=value - half, upper=value + half, denominator=n)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +6,7 @@ from pydantic import ValidationError
 from scipy import stats
 
 from tests.validation.stats import reference
-from validation.stats.estimate import Estimate, Intervals, proportion
+from validation.stats.estimate import Estimate, Intervals, mean, proportion
 
 
 @pytest.mark.parametrize("method", ["wilson", "clopper-pearson"])
@@ -39,3 +40,11 @@ def test_the_default_is_exact_at_95_percent():
 def test_a_mistaken_confidence_is_refused(confidence):
     with pytest.raises(ValidationError):
         Intervals(confidence=confidence)
+
+
+def test_a_mean_has_students_interval():
+    found = mean(np.array([1, 4, np.nan, 2, 9]), 0.9)
+    assert (found.value, found.denominator) == (4, 4)
+    assert (found.lower, found.upper) == pytest.approx(stats.ttest_1samp([1, 4, 2, 9], 0).confidence_interval(0.9))
+    assert mean(np.array([np.nan]), 0.9).value is None
+    assert (mean(np.array([3.0]), 0.9).value, mean(np.array([3.0]), 0.9).upper) == (3, None)
