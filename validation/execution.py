@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import chdir, contextmanager, nullcontext
 from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,7 +51,7 @@ def each(function: Callable[[J], R], jobs: Sequence[J], scheduler: str | None = 
 @contextmanager
 def _connected(scheduler: str) -> Iterator[Any]:
     try:
-        import distributed
+        distributed = import_module("distributed")
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'greyzone[cluster]'") from None
     try:
@@ -72,8 +73,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
 
 def _spread(client: Any, function: Callable[[J], R], jobs: Sequence[J], killed: list[J]) -> Iterator[tuple[J, R]]:
     """The results of the jobs. Those that Dask gave up on, for dying workers, go to `killed`."""
-    import distributed
-
+    distributed = import_module("distributed")
     # Inside a partial, a job is hidden from Dask, which would otherwise look for tasks in its tuples and texts.
     run = partial(_on_worker, version("greyzone"), Path.cwd(), function)
     pending = {client.submit(partial(run, job), key=f"greyzone-{uuid.uuid4().hex}"): job for job in jobs}

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,6 +18,7 @@ from device.service.settings import Settings
 from device.service.store import Store
 
 MAX_JSON_BYTES = 64 * 1024
+_BATCH_BYTES = 4 * 2**20
 SILENCE_SECONDS = 60
 """A client that sends nothing for this long gives up its place in the queue."""
 
@@ -90,14 +92,22 @@ async def _save(chunks: AsyncIterator[bytes], path: Path) -> str:
     """Write a file so that it survives a power cut, and give its SHA-256."""
     path.parent.mkdir(parents=True)
     digest = hashlib.sha256()
-    with path.open("wb") as file:
+    with path.open("wb") as file, ThreadPoolExecutor(1) as disk:
 
-        def write(chunk: bytes) -> None:
-            digest.update(chunk)
-            file.write(chunk)
+        def write(batch: list[bytes]) -> None:
+            block = b"".join(batch)
+            digest.update(block)
+            file.write(block)
 
+        # One batch is hashed and written while the next arrives. A hop to a thread for each chunk costs more than both.
+        batch, size, writing = [], 0, asyncio.wrap_future(disk.submit(write, []))
         async for chunk in chunks:
-            await run_in_threadpool(write, chunk)
+            batch.append(chunk)
+            if (size := size + len(chunk)) >= _BATCH_BYTES:
+                await writing
+                batch, size, writing = [], 0, asyncio.wrap_future(disk.submit(write, batch))
+        await writing
+        await asyncio.wrap_future(disk.submit(write, batch))
         if not file.tell():
             raise InputError("The body is empty. Send a slide, or name one in JSON.")
     await run_in_threadpool(_sync, path, *path.parents[:3])

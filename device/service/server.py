@@ -38,8 +38,6 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     _check_certificate(certificate, private_key)
-    # uvicorn raises the signal again once it has stopped. As an exception, it lets running jobs return to the queue.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), _listen(host, port) as listener, running(settings) as service:
         address, port = listener.getsockname()[:2]
         if not certificate and not ipaddress.ip_address(address).is_loopback:
@@ -57,6 +55,8 @@ def serve(
             ssl_keyfile=private_key,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
+        # uvicorn raises the signal again when it has stopped. As an exception, it lets jobs return to the queue.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         uvicorn.Server(config).run([listener])
 
 
@@ -94,7 +94,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port or --host.") from None
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Try --port or --host.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener
 

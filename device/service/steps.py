@@ -93,7 +93,7 @@ def _images(files: Files) -> list["Dataset"]:
     from pydicom import dcmread
 
     try:
-        headers = [dcmread(file, stop_before_pixels=True) for file in sorted(files.input.iterdir())]
+        headers: list[Dataset] = [dcmread(file, stop_before_pixels=True) for file in sorted(files.input.iterdir())]
     except Exception:  # parsers fail on a damaged file in ways that cannot be listed
         raise Refusal(Reason.UNREADABLE, "The archive sent a file that is not DICOM.") from None
     if images := [header for header in headers if header.get("SOPClassUID") == _WHOLE_SLIDE_IMAGE]:

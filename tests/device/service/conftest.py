@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.device.bundles import tiny_bundle
-from tests.device.service.harness import DICOMWEB_PLUGIN, ORTHANC, Server, orthanc
+from tests.device.service.harness import DICOMWEB_PLUGIN, ORTHANC, ORTHANC_AUTHORIZATION, Server, orthanc
 from tests.device.slides import tissue, write_slide
 
 
@@ -34,6 +34,6 @@ def dicomweb(tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(served_bundle, slides, dicomweb, tmp_path_factory):
     options = ["--slides", slides, "--max-upload", 2 / 1024, *(["--dicomweb", dicomweb] if dicomweb else [])]
-    credentials = {"GREYZONE_DICOMWEB_AUTHORIZATION": "Basic Z3JleXpvbmU6c2VjcmV0"}  # greyzone:secret
+    credentials = {"GREYZONE_DICOMWEB_AUTHORIZATION": ORTHANC_AUTHORIZATION}
     with Server(served_bundle, tmp_path_factory.mktemp("service"), *options, **credentials) as running:
         yield running

@@ -1,5 +1,6 @@
 """The real command, and a real Orthanc, as processes on loopback."""
 
+import base64
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import psutil
 TOKEN = "a-token-for-tests-only"
 AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 ORTHANC = Path("/usr/sbin/Orthanc")
+ORTHANC_AUTHORIZATION = f"Basic {base64.b64encode(b'greyzone:secret').decode()}"
 DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 
 
@@ -98,7 +100,7 @@ def result(http, job):
 
 @contextmanager
 def orthanc(folder):
-    """Gives the DICOMweb address. Its user is `greyzone`, with the password `secret`."""
+    """Gives the DICOMweb address. It answers only this machine, and only with ORTHANC_AUTHORIZATION."""
     port = free_port()
     settings = {
         "StorageDirectory": str(folder),

@@ -100,15 +100,15 @@ def test_a_retry_succeeds_after_the_slide_has_gone(server, slides):
 
 def test_every_route_but_health_needs_the_token(server):
     routes = server.http.get("/openapi.json").json()["paths"]
+    guarded = [(method, route) for route in routes for method in routes[route] if route != "/v1/health"]
+    assert len(guarded) == 8
     with httpx.Client(base_url=server.url, trust_env=False) as stranger:
         assert stranger.get("/v1/health").json() == {"status": "ok"}
         assert not re.search("https?://", stranger.get("/docs").raise_for_status().text)
-        for route, method in ((route, method) for route in routes for method in routes[route] if route != "/v1/health"):
+        for method, route in guarded:
             for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": TOKEN}):
-                assert (
-                    stranger.request(method, route.replace("/v1/jobs/{job}", NO_JOB), headers=headers).status_code
-                    == 401
-                )
+                address = route.replace("/v1/jobs/{job}", NO_JOB)
+                assert stranger.request(method, address, headers=headers).status_code == 401
     assert audit(server.state, "denied")[-1]["address"] == "127.0.0.1"
 
 
