@@ -4,20 +4,30 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from device.errors import InputError
 from device.precision import measure_rounding
 from device.provenance import Development
 from device.scorer import BiomarkerModel
-from device.settings import Preprocessing
-from device.types import NumberFormat
+from device.settings import Preprocessing, Stain
+from device.tiles import fit_stain
+from device.types import NumberFormat, Refusal
+from validation.bundling.specification import StainSpec
 from validation.develop.tile_cache import Slide, Tiled
 
 ROUNDING_SLIDES = 6
 
 
+def reference_stain(spec: StainSpec | None, settings: Preprocessing) -> Stain | None:
+    try:
+        return fit_stain(spec.reference, settings, spec.mpp) if spec else None
+    except Refusal as refusal:
+        raise InputError(f"{spec and spec.reference} cannot be the stain reference. {refusal}") from None
+
+
 def development_of(rows: pd.DataFrame, tiled: Mapping[Slide, Tiled]) -> Development:
     """From rows with case_id, site and slide. If any site is unknown, the list of sites is marked as incomplete."""
     sites = rows["site"].fillna("")
-    hashes = [digest for slide in rows["slide"] if slide in tiled and (digest := tiled[slide].slide_hash)]
+    hashes = [tiled[slide].slide_hash for slide in rows["slide"] if slide in tiled]
     known = Development.of(cases=rows["case_id"], sites=sites[sites != ""], slides=hashes)
     return known | Development.of(cases=(), sites=None if (sites == "").any() else (), slides=())
 

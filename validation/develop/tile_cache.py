@@ -37,7 +37,7 @@ def slides_of(rows: pd.DataFrame) -> list[Slide]:
 
 @dataclass(frozen=True)
 class Tiled:
-    slide_hash: str | None
+    slide_hash: str
     tiles: StoredTiles | None = None
     reason: Reason | None = None
     """Why there are no tiles."""
@@ -60,10 +60,7 @@ class Tiler:
         return dict(track(each(self._cut, jobs, scheduler), "Cutting tiles", len(jobs)))
 
     def _cut(self, slide: Slide) -> Tiled:
-        try:
-            content = slide_hash(slide.path)
-        except OSError:
-            return Tiled(None, reason=Reason.UNREADABLE)
+        content = slide_hash(slide.path)
         tumour = self.masking.manifest.tumour if self.masking else None
         # Fewer than the minimum would let through a slide that the device refuses.
         limit = max(self.limit, self.preprocessing.tiles.minimum)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from device.schema import Frozen, LocalPath
+from validation.bundling.specification import Argument
 
 Decoder = Literal["none", "ae", "vae"]
 Start = Literal["pretrained", "random"] | LocalPath
@@ -15,7 +16,7 @@ class Architecture(Frozen):
 
     backbone: str
     """Any timm model, such as `resnet34` or `densenet121`."""
-    arguments: dict[str, bool | int | float | str | tuple[int, ...]] = Field(default_factory=dict)
+    arguments: dict[str, Argument] = Field(default_factory=dict)
     """Passed on to timm, such as `img_size` for a vision transformer."""
     weights: Start = Field(default="pretrained", union_mode="left_to_right")
     """Where training starts: `pretrained` from the Hugging Face hub, `random`, or a timm state dict in safetensors."""
