@@ -1,0 +1,91 @@
+"""`kind: explanation`: what a frozen model has learnt."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from device.schema import Frozen, LocalPath
+from validation.protocol.criteria import Limit, criteria_problems, unknown_name
+from validation.protocol.fields import Name, Several
+from validation.protocol.patches import TUMOUR, PatchesProtocol
+from validation.protocol.text import place_of
+
+Side = Literal["positive", "negative", "tumour", "other"]
+
+
+class Concept(Frozen):
+    """Examples of something that a pathologist can name."""
+
+    labels: Several[Name] | None = None
+    """Those of the study's regions or patches that have one of these labels."""
+    folder: LocalPath | None = None
+    """Images of the model's tile size and resolution."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.labels) == bool(self.folder):
+            raise ValueError("give either labels or folder")
+        return self
+
+
+class Tcav(Frozen):
+    repeats: int = Field(20, ge=5, le=1000)
+    """Linear classifiers for each concept, each on a new draw of examples and random patches."""
+    examples: int = Field(100, ge=10, le=10_000)
+    """Of the concept, and as many random ones, for each classifier. Half of the concept's patches, if that is fewer."""
+    random_concepts: int = Field(999, ge=99, le=100_000)
+    """How many to test each concept against. The smallest p-value is one over this."""
+    layer: Name | None = None
+    """A module of the network, as torch names it. By default, the end of the stage before the last."""
+
+
+class Clustering(Frozen):
+    count: int = Field(25, ge=2, le=200)
+    pictures: int = Field(6, ge=1, le=12)
+    """Sample patches of each cluster."""
+
+
+class ConceptCriterion(Limit):
+    """One with `at_least` also needs the concept to stand out from random ones."""
+
+    biomarker: Name = TUMOUR
+    """Leave it out for a tumour model."""
+    metric: Literal["tcav", "strength"]
+    """`strength` is the size of the effect, whichever way it goes. Cap it for what a model should ignore."""
+    concept: Name
+    side: Side = Field(alias="class")
+    """`positive` or `negative`; for a tumour model, `tumour` or `other`."""
+
+
+class ExplanationProtocol(PatchesProtocol):
+    kind: Literal["explanation"]
+    bundle: LocalPath
+    biomarkers: Several[Name] | None = None
+    """Those to explain. Leave it out to explain the bundle's tumour model."""
+    patches_per_slide: PositiveInt = 100
+    """At most this many random patches of a slide, and as many of each concept."""
+    concepts: dict[Name, Concept] = Field(min_length=1)
+    tcav: Tcav = Tcav()
+    clusters: Clustering = Clustering()
+    heatmaps: NonNegativeInt = 6
+    """How many slides to draw for each biomarker, chosen by the seed."""
+    acceptance: list[ConceptCriterion] = Field(min_length=1)
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(self.biomarkers or [TUMOUR]))
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """The class of high scores, and that of low ones."""
+        return ("positive", "negative") if self.biomarkers else ("tumour", "other")
+
+    def problems(self) -> Iterator[str]:
+        if any(concept.labels for concept in self.concepts.values()):
+            yield from self.missing_labels("concepts with labels")
+        yield from criteria_problems(self.acceptance, self.subjects)
+        for criterion in self.acceptance:
+            yield from unknown_name(criterion.concept, "a concept of this protocol", self.concepts)
+            if criterion.side not in self.sides:
+                yield f"{place_of(criterion.id)}the classes of this model are {' and '.join(self.sides)}."
