@@ -19,7 +19,7 @@ from device.types import Pixels, TileScores
 if TYPE_CHECKING:
     from device.models.runtime import Runner
 
-_CHECKED_TOGETHER = 64
+_CHECKED_TOGETHER = 75
 
 
 class Scoring:

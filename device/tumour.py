@@ -31,7 +31,7 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
 
     wanted = grid.neighbourly(np.unique(cells))
     mask = np.empty(len(grid), np.int8)
-    mask[wanted] = np.concatenate(list(tissue.in_batches(judge, wanted, runner.batch)))
+    mask[wanted] = np.concatenate(list(tissue.in_batches(judge, list(grid.batches(wanted, runner.batch)))))
     for verdict in (Verdict.NOT_TUMOUR, Verdict.CORRUPT):
         tissue.exclude(tissue.candidates[mask[cells] == verdict], verdict)
 

@@ -39,7 +39,7 @@ def reduced_format(hardware: str) -> NumberFormat | None:
 
 def default_batch(path: NumericPath, size: int) -> int:
     """As many pixels as fill a GPU, or as stay within the cache of a CPU."""
-    return max(min((64 if path.hardware == "cuda" else 7) * 256**2 // size**2, 256), 1)
+    return max(min((75 if path.hardware == "cuda" else 7) * 256**2 // size**2, 256), 1)
 
 
 @contextmanager

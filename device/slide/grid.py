@@ -1,6 +1,7 @@
 """Cuts a slide into tiles at a given resolution. A tile is known by its number, counted row by row."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 import cv2
@@ -16,8 +17,9 @@ from device.types import Pixels, Reason, Refusal
 Numbers = NDArray[np.int64]
 
 MAX_TILES = 4_000_000
-_READ_SIDE = 2048
-"""Neighbours are read together up to this size, because a file's own tiles seldom line up with ours."""
+_BLOCK = np.array([1280, 3840])
+"""Neighbours are read together up to this height and width, because a file's own tiles seldom line up with ours and
+those on a border are decoded twice. The width is a multiple of the two usual sizes, 240 and 256."""
 _OVERVIEW = 8
 """Pixels a side for each tile, when looking for tissue on a coarse level."""
 
@@ -65,7 +67,17 @@ class Grid:
 
     def neighbourly(self, numbers: Numbers) -> Numbers:
         """In the order that is quickest to read."""
-        return numbers[np.lexsort((numbers, self._block(numbers)))]
+        return numbers[np.lexsort((numbers, numbers % self.columns, self._block(numbers)))]
+
+    def batches(self, numbers: Numbers, most: int) -> Iterator[Numbers]:
+        """Runs of at most so many tiles, cut where possible between blocks that are read separately anyway."""
+        cuts = np.concatenate([[0], np.flatnonzero(np.diff(self._block(numbers))) + 1, [len(numbers)]])
+        start = 0
+        while start < len(numbers):
+            cut = cuts[np.searchsorted(cuts, start + most, side="right") - 1]
+            stop = cut if cut > start + 0.6 * most else start + most
+            yield numbers[start:stop]
+            start = stop
 
     def candidates(self, workers: int) -> Numbers:
         """All tiles but those that a coarser level shows to be clear, even glass."""
@@ -95,7 +107,10 @@ class Grid:
             dense = 1 < len(members) > 0.5 * np.prod(np.ptp(places[members], axis=0) + 1)
             if dense:
                 with suppress(UndecodableError):
-                    pixels[members], decoded[members] = self._read_together(places[members]), True
+                    together = self._read_together(places[members])
+                    if len(members) == len(numbers):
+                        return together, ~decoded
+                    pixels[members], decoded[members] = together, True
             for member in members[~decoded[members]]:
                 with suppress(UndecodableError):
                     pixels[member], decoded[member] = self._read_together(places[[member]])[0], True
@@ -104,7 +119,7 @@ class Grid:
     def _read_together(self, places: Numbers) -> Pixels:
         first, count = places.min(axis=0), np.ptp(places, axis=0) + 1
         (top, left), (height, width) = (first * self.step).tolist(), (count * self.step).tolist()
-        if self.step > 2 * _READ_SIDE:  # a coarse tile of a slide without a pyramid
+        if self.step > _BLOCK.max():  # a coarse tile of a slide without a pyramid
             scale = self.level.downsample
             return self.slide.region(left * scale, top * scale, self.size, self.size, self.side / self.size)[None]
         area = self.slide.read(self.level, left, top, width, height)
@@ -115,6 +130,6 @@ class Grid:
         return np.stack([resize(tiles[row, :, column], self.size, self.size) for row, column in places - first])
 
     def _block(self, numbers: Numbers) -> Numbers:
-        across = max(_READ_SIDE // self.step, 1)
+        down, across = np.maximum(_BLOCK // self.step, 1)
         rows, columns = np.divmod(numbers, self.columns)
-        return np.asarray(rows // across * self.columns + columns // across)
+        return np.asarray(rows // down * self.columns + columns // across)

@@ -16,6 +16,7 @@ from device.types import Pixels, Reason, Refusal
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the result says what is wrong with a file
 
 MAX_SEGMENT_PIXELS = 2**27
+MAX_SEGMENT_WIDTH = 2**15
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "INCH": 25_400.0}
 _MICRONS["CENTIMETER"] = _MICRONS["cm"]
 _RGB, _YCBCR = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR
@@ -31,7 +32,7 @@ class TiffImage:
         self._planes = page.samplesperpixel if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE else 1
         self._decode = page.decode
         self._jpeg_header = _jpeg_header(page) if is_plain_jpeg(page) else None
-        if self._height * self._width > MAX_SEGMENT_PIXELS:
+        if self._height * self._width > MAX_SEGMENT_PIXELS or self._width > MAX_SEGMENT_WIDTH:
             raise Refusal(Reason.TOO_LARGE, "The image is stored in blocks too large to read. Save it with tiles.")
 
     @staticmethod
@@ -46,38 +47,64 @@ class TiffImage:
             if left < right and top < bottom:
                 padded[top - y : bottom - y, left - x : right - x] = self.read(left, top, right - left, bottom - top)
             return padded
-        pixels = np.empty((height, width, 3), np.uint8)
-        for row in range(y // self._height, (bottom - 1) // self._height + 1):
-            for column in range(x // self._width, (right - 1) // self._width + 1):
-                down, across = row * self._height - y, column * self._width - x
-                part = pixels[max(down, 0) : down + self._height, max(across, 0) : across + self._width]
-                try:
-                    segment = self._segment(row * self._columns + column)[max(-down, 0) :, max(-across, 0) :]
-                    part[:] = segment[: part.shape[0], : part.shape[1]]
-                except (ValueError, RuntimeError, IndexError) as error:
-                    raise UndecodableError(str(error)) from error
-        return pixels
+        rows = range(y // self._height, (bottom - 1) // self._height + 1)
+        columns = range(x // self._width, (right - 1) // self._width + 1)
+        area = np.empty((len(rows), self._height, len(columns), self._width, 3), np.uint8)
+        for row, band in zip(rows, area, strict=True):
+            try:
+                band[:] = self._row(row, columns).swapaxes(0, 1)
+            except (ValueError, RuntimeError, IndexError, KeyError) as error:
+                raise UndecodableError(str(error)) from error
+        top, left = y % self._height, x % self._width
+        return area.reshape(len(rows) * self._height, -1, 3)[top : top + height, left : left + width]
 
-    def _segment(self, index: int) -> Pixels:
-        if not self._page.databytecounts[index]:
-            return np.full((self._height, self._width, 3), WHITE, np.uint8)
-        if self._jpeg_header:
-            # Strictly, because libjpeg only warns about most damage, and fills in grey.
-            jpeg = self._jpeg_header + _without_header(self._bytes(index))
-            height, width, *_ = simplejpeg.decode_jpeg_header(jpeg)
-            if height > self._height or width > self._width:
-                raise ValueError("a tile is larger than the file declares")
-            return cast(Pixels, simplejpeg.decode_jpeg(jpeg, strict=True))
-        places = range(index, self._planes * self._rows * self._columns, self._rows * self._columns)
-        planes = [self._decode(self._bytes(at), at, jpegtables=self._page.jpegtables)[0] for at in places]
-        samples = np.concatenate(planes, axis=-1)[0]
+    def _row(self, row: int, columns: range) -> Pixels:
+        """Neighbouring segments, with few calls: threads spend longer on regaining Python's lock than on copying."""
+        segments = np.empty((len(columns), self._height, self._width, 3), np.uint8)
+        numbers = range(row * self._columns + columns.start, row * self._columns + columns.stop)
+        for number, content, slot in zip(numbers, self._contents(numbers), segments, strict=True):
+            if not content:
+                slot[:] = WHITE
+            elif self._jpeg_header:
+                # Strictly, because libjpeg only warns about most damage, and fills in grey.
+                jpeg = self._jpeg_header + _without_header(content)
+                decoded = simplejpeg.decode_jpeg(jpeg, buffer=slot, strict=True)
+                if decoded.shape != slot.shape:
+                    self._place(decoded.copy(), number, slot)
+            else:
+                self._place(self._decoded(number, content), number, slot)
+        return segments
+
+    def _place(self, segment: Pixels, number: int, slot: Pixels) -> None:
+        """A segment may stop short at the image's edge, and nowhere else."""
+        row, column = divmod(number, self._columns)
+        inside = slot[: self._page.imagelength - row * self._height, : self._page.imagewidth - column * self._width]
+        if segment.shape[0] < inside.shape[0] or segment.shape[1] < inside.shape[1]:
+            raise ValueError("a tile is smaller than the file declares")
+        inside[:] = segment[: inside.shape[0], : inside.shape[1]]
+
+    def _decoded(self, number: int, content: bytes) -> Pixels:
+        each = self._rows * self._columns
+        numbers = range(number, self._planes * each, each)
+        planes = zip([content, *self._contents(numbers[1:])], numbers, strict=True)
+        samples = np.concatenate([self._decode(*plane, jpegtables=self._page.jpegtables)[0] for plane in planes], -1)[0]
         premultiplied = tifffile.EXTRASAMPLE.ASSOCALPHA in self._page.extrasamples
         opaque = not premultiplied and tifffile.EXTRASAMPLE.UNASSALPHA not in self._page.extrasamples
         return cast(Pixels, samples[..., :3]) if opaque else on_white(samples, premultiplied=premultiplied)
 
-    def _bytes(self, index: int) -> bytes:
-        size = min(self._page.databytecounts[index], 8 * self._height * self._width + 2**16)
-        return os.pread(self._descriptor, size, self._page.dataoffsets[index])
+    def _contents(self, numbers: range) -> list[bytes]:
+        """The stored bytes, in one read if they lie together."""
+        offsets, sizes, most = self._page.dataoffsets, self._page.databytecounts, 8 * self._height * self._width + 2**16
+        spans = [(offsets[number], offsets[number] + min(sizes[number], most)) for number in numbers]
+        start, stop = min(spans, default=(0, 0))[0], max((end for _, end in spans), default=0)
+        if stop - start <= 2 * sum(end - begin for begin, end in spans):
+            stored = os.pread(self._descriptor, stop - start, start)
+            contents = [stored[begin - start : end - start] for begin, end in spans]
+        else:
+            contents = [os.pread(self._descriptor, end - begin, begin) for begin, end in spans]
+        if any(len(content) < end - begin for content, (begin, end) in zip(contents, spans, strict=True)):
+            raise ValueError("the file ends too soon")
+        return contents
 
 
 class TiffSource:

@@ -70,14 +70,14 @@ class Tissue:
             usable = verdicts == Verdict.USABLE
             return use(part[usable], pixels if usable.all() else pixels[usable])
 
-        return self.in_batches(work, numbers, batch)
+        return self.in_batches(work, list(self.grid.batches(numbers, batch)))
 
-    def in_batches(self, work: Callable[[Numbers], T], numbers: Numbers, batch: int) -> Generator[T, None, None]:
-        starts = range(0, len(numbers), batch)
-        with closing(in_parallel(lambda at: work(numbers[at : at + batch]), starts, self._workers)) as results:
-            for start, result in zip(starts, results, strict=True):
+    def in_batches(self, work: Callable[[Numbers], T], batches: list[Numbers]) -> Generator[T, None, None]:
+        done = np.cumsum([len(batch) for batch in batches]).tolist()
+        with closing(in_parallel(work, batches, self._workers)) as results:
+            for count, result in zip(done, results, strict=True):
                 if self._progress:
-                    self._progress(min(start + batch, len(numbers)), len(numbers))
+                    self._progress(count, done[-1])
                 yield result
 
     def counts(self) -> TileCounts:
@@ -88,11 +88,10 @@ class Tissue:
 
     def _draw_sample(self) -> Pixels:
         parts: list[Pixels] = []
-        with closing(self.scan(self.grid.shuffled(self.candidates), 4, lambda _, pixels: thinned(pixels))) as scan:
-            for part in scan:
-                parts.extend(part)
-                if len(parts) >= SAMPLE:
-                    break
+        order = self.grid.shuffled(self.candidates)
+        while len(parts) < SAMPLE and len(order):
+            turn, order = np.split(order, [SAMPLE + SAMPLE // 4])
+            parts += [tile for part in self.scan(turn, 5, lambda _, pixels: thinned(pixels)) for tile in part]
         if not parts:
             self.counts()
         return np.stack(parts[:SAMPLE])
