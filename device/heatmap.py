@@ -1,9 +1,10 @@
 """A biomarker's tile scores, drawn over the slide."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from device.errors import InputError
@@ -23,15 +24,31 @@ def colours(scores: ArrayLike) -> Pixels:
     return np.stack([np.interp(values, stops, channel) for channel in _RAMP.T], axis=-1).round().astype(np.uint8)
 
 
-def heatmap(slide: str | Path, result: SlideResult, biomarker: str, max_side: int = 1600) -> Image.Image:
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """A slide's thumbnail in grey, on which any number of heatmaps can be painted."""
+
+    grey: NDArray[np.uint8]
+    scale: float
+    """Its pixels for each level-0 pixel."""
+
+
+def backdrop(slide: str | Path, max_side: int = 1600) -> Backdrop:
+    with open_slide(slide) as opened:
+        grey = Image.fromarray(opened.thumbnail(max_side)).convert("L")
+        return Backdrop(np.asarray(grey), max(grey.size) / max(opened.width, opened.height))
+
+
+def heatmap(slide: str | Path, result: SlideResult, biomarker: str) -> Image.Image:
+    return paint(backdrop(slide), result, biomarker)
+
+
+def paint(backdrop: Backdrop, result: SlideResult, biomarker: str) -> Image.Image:
     """The slide in grey with its scored tiles in colour, above a legend that gives the call."""
     tiles = result.tile_scores
     if tiles is None or biomarker not in tiles.scores:
         raise InputError(f'{result.slide} has no tile scores for "{biomarker}".')
-    with open_slide(slide) as opened:
-        thumbnail = Image.fromarray(opened.thumbnail(max_side))
-        scale = thumbnail.width / opened.width
-    picture = np.array(thumbnail.convert("L").convert("RGB"))
+    picture, scale = np.dstack([backdrop.grey] * 3), backdrop.scale
     scored = ~np.isnan(tiles.scores[biomarker])
     starts = np.rint(tiles.xy[scored] * scale).astype(int)
     stops = np.maximum(np.rint((tiles.xy[scored] + tiles.side) * scale).astype(int), starts + 1)

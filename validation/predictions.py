@@ -11,7 +11,7 @@ from rich import progress
 from rich.markup import escape
 
 from device.files import safe_name
-from device.heatmap import colours, heatmap
+from device.heatmap import backdrop, colours, paint
 from device.types import Progress, SlideResult, TileCounts, TileScores
 from validation.progress import console
 from validation.record.tables import write_csv
@@ -69,8 +69,11 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     scores = {f"{key} score" if key in ("x", "y") else key: values for key, values in tiles.scores.items()}
     write_csv(pd.DataFrame({"x": tiles.xy[:, 0], "y": tiles.xy[:, 1], **scores}), folder / f"{name}.tiles.csv")
     (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles)), encoding="utf-8")
+    thumbnail = backdrop(slide)
     for biomarker in tiles.scores:
-        heatmap(slide, result, biomarker).save(folder / f"{name}.{safe_name(biomarker)}.heatmap.png", compress_level=3)
+        paint(thumbnail, result, biomarker).save(
+            folder / f"{name}.{safe_name(biomarker)}.heatmap.png", compress_level=3
+        )
 
 
 def geojson(tiles: TileScores) -> dict[str, object]:

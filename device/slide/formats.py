@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, UnidentifiedImageError
 
 from device.slide.source import WHITE, Level, Source, UndecodableError
-from device.slide.tiff import TiffImage, TiffSource, is_plain_jpeg, on_white, open_tiff
+from device.slide.tiff import TiffImage, TiffSource, decodes_as_openslide, on_white, open_tiff
 from device.types import Pixels, Reason, Refusal
 
 
@@ -25,16 +25,18 @@ class OpenSlideSource:
         self.mpp = (float(across), float(down)) if across and down else None
         self.profile = slide.color_profile.tobytes() if slide.color_profile else None
         # These two formats are plain grids of tiles; the others overlap, shift or scatter theirs.
-        self._direct = self._jpeg_levels() if slide.properties["openslide.vendor"] in ("aperio", "generic-tiff") else {}
+        self._direct = (
+            self._direct_levels() if slide.properties["openslide.vendor"] in ("aperio", "generic-tiff") else {}
+        )
 
-    def _jpeg_levels(self) -> dict[tuple[int, int], TiffImage]:
+    def _direct_levels(self) -> dict[tuple[int, int], TiffImage]:
         file = self._closing.enter_context(open_tiff(self._path))
         pages = [page for page in file.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
         sizes = [(page.imagewidth, page.imagelength) for page in pages]
         return {
             size: TiffImage(page, file.filehandle.fileno())
             for size, page in zip(sizes, pages, strict=True)
-            if sizes.count(size) == 1 and is_plain_jpeg(page) and all(page.databytecounts)
+            if sizes.count(size) == 1 and decodes_as_openslide(page) and all(page.databytecounts)
         }
 
     def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:

@@ -112,8 +112,8 @@ def _thinned(tiles: NDArray[np.generic]) -> NDArray[np.generic]:
 def _colour_shares(pixels: Pixels) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     red, green, blue = (_thinned(pixels[..., colour]).astype(np.int16) for colour in range(3))
     darkest, lightest = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
-    # Neither stain passes much more green than red, and even the densest nucleus keeps some colour.
-    ink = (green - red > 30) | ((lightest < 70) & (lightest - darkest < 20))
+    # Neither stain passes much more green than red, or so much more blue; even the densest nucleus keeps some colour.
+    ink = (green - red > 30) | ((blue - red > 90) & (blue > 3 * red)) | ((lightest < 70) & (lightest - darkest < 20))
     return (darkest < STAINED).mean(axis=(1, 2)), ink.mean(axis=(1, 2))
 
 

@@ -1,4 +1,4 @@
-"""Reads the tiles of a TIFF file directly: OME-TIFF, which OpenSlide lacks, and JPEG, several times faster."""
+"""Reads the tiles of a TIFF file directly: OME-TIFF, which OpenSlide lacks, and the usual codecs, several times faster."""
 
 import logging
 import os
@@ -20,6 +20,7 @@ MAX_SEGMENT_WIDTH = 2**15
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "INCH": 25_400.0}
 _MICRONS["CENTIMETER"] = _MICRONS["cm"]
 _RGB, _YCBCR = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR
+_LOSSLESS = tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.LZW, tifffile.COMPRESSION.ADOBE_DEFLATE
 
 
 class TiffImage:
@@ -31,7 +32,7 @@ class TiffImage:
         self._rows, self._columns = -(-page.imagelength // self._height), -(-page.imagewidth // self._width)
         self._planes = page.samplesperpixel if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE else 1
         self._decode = page.decode
-        self._jpeg_header = _jpeg_header(page) if is_plain_jpeg(page) else None
+        self._jpeg_header = _jpeg_header(page) if _is_plain_jpeg(page) else None
         if self._height * self._width > MAX_SEGMENT_PIXELS or self._width > MAX_SEGMENT_WIDTH:
             raise Refusal(Reason.TOO_LARGE, "The image is stored in blocks too large to read. Save it with tiles.")
 
@@ -159,13 +160,17 @@ def on_white(rgba: Pixels, *, premultiplied: bool = False) -> Pixels:
     return np.minimum(covered.astype(np.uint16) + (WHITE - alpha), WHITE).astype(np.uint8)
 
 
-def is_plain_jpeg(page: tifffile.TiffPage) -> bool:
-    return (
-        page.compression == tifffile.COMPRESSION.JPEG
-        and page.photometric in (_RGB, _YCBCR)
-        and page.planarconfig == tifffile.PLANARCONFIG.CONTIG
-        and (page.samplesperpixel, page.bitspersample) == (3, 8)
-    )
+def decodes_as_openslide(page: tifffile.TiffPage) -> bool:
+    """Whether this reader gives the very pixels that OpenSlide would."""
+    return _is_plain_jpeg(page) or (_is_plain(page) and page.photometric == _RGB and page.compression in _LOSSLESS)
+
+
+def _is_plain(page: tifffile.TiffPage) -> bool:
+    return (page.planarconfig, page.samplesperpixel, page.bitspersample) == (tifffile.PLANARCONFIG.CONTIG, 3, 8)
+
+
+def _is_plain_jpeg(page: tifffile.TiffPage) -> bool:
+    return _is_plain(page) and page.compression == tifffile.COMPRESSION.JPEG and page.photometric in (_RGB, _YCBCR)
 
 
 def _require_whole(file: tifffile.TiffFile) -> None:
