@@ -85,4 +85,4 @@ def _rounding(network: nn.Module, number: torch.dtype) -> Callable[[Tensor], Ten
     copied = with_winograd(copy.deepcopy(network).to(number).float())
     for module in copied.modules():
         module.register_forward_hook(lambda _, __, output: rounded(output) if isinstance(output, Tensor) else output)
-    return lambda inputs: torch.cat(list(in_parallel(copied, rounded(inputs).split(4), cores())))
+    return lambda inputs: torch.cat(list(in_parallel(copied, torch.split(rounded(inputs), 4), cores())))

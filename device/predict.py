@@ -176,4 +176,4 @@ class Device:
     def _tumour_runner(self, options: Options) -> Runner | None:
         """Always in full precision, so that every path scores the same tiles."""
         tumour = self.manifest.mask(options.biomarkers)
-        return tumour and self._runtime.runner([tumour], tumour.tiles.size, full_precision(options.hardware))
+        return self._runtime.runner([tumour], tumour.tiles.size, full_precision(options.hardware)) if tumour else None

@@ -118,8 +118,9 @@ class TileScores:
     """By biomarker. NaN where a tile is not invasive, or where an early call did not need it."""
 
     def __post_init__(self) -> None:
-        for array in (self.xy, *self.scores.values()):
-            array.setflags(write=False)
+        self.xy.setflags(write=False)
+        for scores in self.scores.values():
+            scores.setflags(write=False)
 
 
 class BiomarkerResult(Frozen):

@@ -25,7 +25,7 @@ def tuned(network: nn.Module, example: Tensor, *, winograd: bool) -> nn.Module:
             except Exception:  # tracing runs the backbone's own code, which may raise anything
                 continue
             network = candidate
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return network.to(memory_format=torch.channels_last)
 
 
 def with_winograd(network: nn.Module) -> nn.Module:

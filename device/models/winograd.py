@@ -52,7 +52,9 @@ class Winograd(nn.Module):
         rows, columns, outputs = -(-height // 4), -(-width // 4), len(self.bias)
         result = pictures.new_empty(count, rows, 4, columns, 4, outputs)
         few = max(_CACHED_VALUES // (inputs * height * width), 1)
-        for source, target in zip(pictures.permute(0, 2, 3, 1).split(few), result.split(few), strict=True):
+        for source, target in zip(
+            torch.split(pictures.permute(0, 2, 3, 1), few), torch.split(result, few), strict=True
+        ):
             padded = functional.pad(source, (0, 0, 1, 4 * columns + 1 - width, 1, 4 * rows + 1 - height))
             down = _INPUT @ padded.unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
             across = _INPUT @ down.view(-1, 4 * columns + 2, inputs).unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)

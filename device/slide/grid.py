@@ -54,9 +54,9 @@ class Grid:
     def xy(self, numbers: Numbers) -> Numbers:
         """Top left corners, in level-0 pixels."""
         rows, columns = np.divmod(numbers, self.columns)
-        return np.rint(np.column_stack([columns, rows]) * self.side).astype(np.int64)
+        return np.asarray(np.rint(np.column_stack([columns, rows]) * self.side), dtype=np.int64)
 
-    def at(self, points: NDArray[np.float64]) -> Numbers:
+    def at(self, points: NDArray[np.floating]) -> Numbers:
         """The tile that holds each level-0 point."""
         columns, rows = np.minimum(points // self.side, [self.columns - 1, self.rows - 1]).astype(np.int64).T
         return np.asarray(rows * self.columns + columns)

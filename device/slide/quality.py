@@ -64,7 +64,7 @@ def he_share(pixels: Pixels) -> float:
     """The share of stained pixels that absorb green most, as haematoxylin and eosin both do."""
     red, green, blue = np.moveaxis(pixels, -1, 0)
     stained = np.minimum(np.minimum(red, green), blue) < STAINED
-    return np.count_nonzero(stained & (green < red) & (green < blue)) / max(np.count_nonzero(stained), 1)
+    return float(((green < red) & (green < blue))[stained].mean()) if stained.any() else 0.0
 
 
 def count_tiles(verdicts: Verdicts) -> TileCounts:

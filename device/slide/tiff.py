@@ -1,4 +1,4 @@
-"""Reads the tiles of a TIFF file directly: OME-TIFF, which OpenSlide lacks, and the usual codecs, several times faster."""
+"""Reads a TIFF file's tiles directly: OME-TIFF, which OpenSlide lacks, and the usual codecs, which it reads slowly."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from typing import cast
 from xml.etree import ElementTree
 
 import numpy as np
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 import tifffile
 
 from device.slide.source import WHITE, Level, UndecodableError
@@ -157,7 +157,7 @@ def on_white(rgba: Pixels, *, premultiplied: bool = False) -> Pixels:
     if alpha.min() == 255:
         return np.ascontiguousarray(colour)
     covered = colour if premultiplied else (colour.astype(np.uint16) * alpha + 127) // 255
-    return np.minimum(covered.astype(np.uint16) + (WHITE - alpha), WHITE).astype(np.uint8)
+    return np.asarray(np.minimum(covered.astype(np.uint16) + (WHITE - alpha), WHITE), dtype=np.uint8)
 
 
 def decodes_as_openslide(page: tifffile.TiffPage) -> bool:

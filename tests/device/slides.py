@@ -48,13 +48,13 @@ def write_slide(path, pixels=None, mpp=0.5, compression="zlib", tile=128, levels
     return path
 
 
-def damage(path, tiles, level=0):
-    """Overwrite the second half of some of the file's own tiles, as a bad disk or transfer would."""
+def damage(path, tiles, level=0, spared=0.5):
+    """Overwrite the end of some of the file's own tiles, as a bad disk or transfer would."""
     with tifffile.TiffFile(path) as file:
         page = file.pages[level]
         spans = [(page.dataoffsets[tile], page.databytecounts[tile]) for tile in tiles]
     with path.open("r+b") as file:
         for offset, size in spans:
-            file.seek(offset + size // 2)
-            file.write(bytes(size - size // 2))
+            file.seek(offset + int(size * spared))
+            file.write(bytes(size - int(size * spared)))
     return path

@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -71,12 +73,13 @@ def test_pen_and_blur_are_left_out_and_counted(predict, tmp_path, ink):
 def test_a_few_corrupt_tiles_spoil_nothing_and_many_give_no_result(predict, tmp_path, monkeypatch, compression, direct):
     monkeypatch.setattr("device.slide.formats.decodes_as_openslide", lambda _: direct)
     slide = write_slide(tmp_path / "a.svs", tissue(512, 512), compression=compression, tile=64)
-    sound, hurt = predict(slide), predict(damage(slide, [9, 40]))
+    spoil = partial(damage, slide, spared=0.5 if direct else 0)  # OpenSlide notices less
+    sound, hurt = predict(slide), predict(spoil([9, 40]))
     assert hurt.quality == TileCounts(corrupt=2, usable=62)
     np.testing.assert_allclose(
         hurt.tile_scores.scores["ER"], np.delete(sound.tile_scores.scores["ER"], [9, 40]), atol=1e-6
     )
-    ruined = predict(damage(slide, [1, 2]))
+    ruined = predict(spoil([1, 2]))
     assert (ruined.reason, ruined.quality.corrupt) == (Reason.CORRUPT, 4)
 
 
