@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 from uuid import UUID
@@ -13,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.concurrency import run_in_threadpool
 
+from device.service import heatmaps
 from device.service.fhir import fhir_bundle
 from device.service.intake import Intake
 from device.service.jobs import Identity, Job, Lookup, Outcome, Upload
@@ -177,12 +179,10 @@ def heatmap(service: Running, outcome: Done, biomarker: str | None = None) -> Re
         biomarker = names[0]
     if biomarker is None or biomarker not in names:
         raise HTTPException(422, f"biomarker: name one of {', '.join(names)}.")
-    try:
-        return Response(
-            service.store.files(outcome.job).heatmap(outcome, biomarker).read_bytes(), media_type="image/png"
-        )
-    except FileNotFoundError:
-        raise HTTPException(404, "This job has no heatmap, as is usual for a slide with no result.") from None
+    if outcome.result.status == "scored":
+        with suppress(FileNotFoundError):
+            return Response(heatmaps.png(service.store.files(outcome.job), biomarker), media_type="image/png")
+    raise HTTPException(404, "This job has no heatmap, as is usual for a slide with no result.")
 
 
 @guarded.get("/v1/device", tags=["service"])

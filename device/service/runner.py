@@ -117,7 +117,7 @@ class Runner:
         result = result.model_copy(update={"slide": _name(request)})
         outcome = Outcome(job=claim.id, finished=datetime.now(UTC), device=self._device, subject=subject, result=result)
         if slide and result.tile_scores:
-            self._try(claim, "heatmap", partial(worker.call, steps.draw_heatmaps, slide, outcome, files))
+            self._try(claim, "heatmap", partial(worker.call, steps.keep_for_heatmaps, slide, result, files))
         if slide == files.input and self._settings.archive and self._settings.archive.store_reports:
             written = self._try(claim, "structured report", partial(worker.call, steps.write_report, outcome, files))
             return outcome, "pending" if written else "failed"

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from device.files import staged
-from device.service import pacs
+from device.heatmap import backdrop
+from device.service import heatmaps, pacs
 from device.service.jobs import Lookup, Order, Outcome, Subject
 from device.service.store import Files
 from device.service.worker import Bench
@@ -73,13 +74,8 @@ def score(bench: Bench, slide: Path, order: Order) -> SlideResult:
     return bench.device.predict(slide, options, mpp=order.mpp, progress=bench.alive)
 
 
-def draw_heatmaps(bench: Bench, slide: Path, outcome: Outcome, files: Files) -> None:
-    from device.heatmap import heatmap
-
-    for biomarker in outcome.result.biomarkers:
-        with staged(files.heatmap(outcome, biomarker)) as partial:
-            heatmap(slide, outcome.result, biomarker).save(partial)
-        bench.alive()
+def keep_for_heatmaps(_: Bench, slide: Path, result: SlideResult, files: Files) -> None:
+    heatmaps.keep(files, backdrop(slide), result)
 
 
 def write_report(_: Bench, outcome: Outcome, files: Files) -> None:

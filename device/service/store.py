@@ -69,8 +69,13 @@ class Files:
     def report(self) -> Path:
         return self.folder / "report.dcm"
 
-    def heatmap(self, outcome: Outcome, biomarker: str) -> Path:
-        return self.folder / f"heatmap-{list(outcome.result.biomarkers).index(biomarker)}.png"
+    @property
+    def backdrop(self) -> Path:
+        return self.folder / "backdrop.jpg"
+
+    @property
+    def tile_scores(self) -> Path:
+        return self.folder / "tiles.safetensors"
 
 
 @dataclass(frozen=True)

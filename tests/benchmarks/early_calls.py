@@ -42,7 +42,7 @@ def saving(means, concentration, usable_share):
 
 
 def risk(stated, orders, tiles=500):
-    """The worst case: tiles score 0 or 1, a third are unusable, and the mean is exactly at a threshold."""
+    """A hard case: tiles score 0 or 1, a third are unusable, and the mean is exactly at a threshold."""
     rng = np.random.default_rng(1)
     slide = np.repeat([1.0, 0.0, np.nan], [tiles * 7 // 10, tiles * 3 // 10, tiles // 2])
     early, changed = EarlyCalls(risk=stated), 0

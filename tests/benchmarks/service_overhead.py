@@ -38,10 +38,10 @@ def measure(server, label, send, repeats):
         answer = result(server.http, job)
         assert answer["status"] == "scored", answer
         rows.append([accepted, answer["seconds"], time.perf_counter() - started - accepted - answer["seconds"]])
-        server.http.get(f"{job}/heatmap", params={"biomarker": "ER", "wait": 60}).raise_for_status()
-        server.http.get(f"{job}/heatmap", params={"biomarker": "HER2", "wait": 60}).raise_for_status()
+        rows[-1].append(server.http.get(f"{job}/heatmap?biomarker=ER").raise_for_status().elapsed.total_seconds())
         server.http.delete(job)
-    print(f"{label:<34} accepted in {{:6.3f}} s, predict {{:6.3f}} s, all else {{:6.3f}} s".format(*np.median(rows, 0)))
+    figures = "accepted {:.3f} s, predict {:.3f} s, all else {:.3f} s; a heatmap {:.3f} s".format(*np.median(rows, 0))
+    print(f"{label:<34} {figures}")
 
 
 def status_during(server, work):

@@ -4,6 +4,7 @@ import socket
 import stat
 
 import httpx
+import numpy as np
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
@@ -12,6 +13,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 import device
+from device.heatmap import heatmap
 from tests.device.service.harness import AUTHORIZATION, TOKEN, audit, eventually, result, submit
 
 NO_JOB = "/v1/jobs/00000000-0000-4000-8000-000000000000"
@@ -50,13 +52,14 @@ def test_an_upload_that_is_no_whole_slide_has_no_result(server, content):
     assert server.http.get(f"{job}/heatmap", params={"biomarker": "ER"}).status_code == 404
 
 
-def test_each_biomarker_has_its_own_heatmap(server):
-    job = submit(server.http, json={"path": "positive.svs"})
-    pictures = [
-        server.http.get(f"{job}/heatmap", params={"biomarker": name, "wait": 60}) for name in ("ER", "HER2/neu")
-    ]
-    assert [Image.open(io.BytesIO(picture.content)).format for picture in pictures] == ["PNG", "PNG"]
-    assert pictures[0].content != pictures[1].content
+def test_a_heatmap_is_the_devices_own_and_outlives_the_upload(server, served_bundle, slides):
+    slide = slides / "indeterminate.svs"
+    job = submit(server.http, content=slide.read_bytes())
+    for name in ("ER", "HER2/neu"):
+        picture = server.http.get(f"{job}/heatmap", params={"biomarker": name, "wait": 60})
+        expected = heatmap(slide, device.predict_slide(served_bundle, slide), name)
+        difference = np.asarray(Image.open(io.BytesIO(picture.content), formats=["PNG"]), float) - np.asarray(expected)
+        assert np.abs(difference).max() <= 8  # the grey beneath is kept as a JPEG
     assert server.http.get(f"{job}/heatmap").json() == {"detail": "biomarker: name one of ER, HER2/neu."}
 
 

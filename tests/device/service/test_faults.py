@@ -148,7 +148,7 @@ def test_a_crash_while_drawing_does_not_cost_the_calls(start, monkeypatch):
     def crash(*_):
         raise Refusal(Reason.CRASHED, "")
 
-    monkeypatch.setattr(steps, "draw_heatmaps", crash)
+    monkeypatch.setattr(steps, "keep_for_heatmaps", crash)
     with start() as http:
         job = submit(http, json={"path": "positive.svs"})
         assert result(http, job)["biomarkers"]["ER"]["call"] == "positive"
