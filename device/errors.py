@@ -1,5 +1,11 @@
 """One family of errors. Each message says where, what and what next, and is meant for the user."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
 
 class GreyzoneError(Exception):
     """The work could not be done. Takes every problem found, so that all are reported at once."""
@@ -14,3 +20,16 @@ class InputError(GreyzoneError):
 
 class IntegrityError(GreyzoneError):
     """A bundle, record or ledger is not what it was when it was written."""
+
+
+def gather(steps: Iterable[tuple[Key, Callable[[], Value]]]) -> dict[Key, Value]:
+    """The result of every step by its key, or one error with the problems of all of them."""
+    results, problems = {}, []
+    for key, step in steps:
+        try:
+            results[key] = step()
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError(*dict.fromkeys(problems))
+    return results

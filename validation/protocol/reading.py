@@ -49,7 +49,9 @@ def _explain(errors: list[ErrorDetails], document: Any, model: type[BaseModel], 
 def _problem(error: ErrorDetails, keys: Keys, model: type[BaseModel]) -> tuple[Keys, str]:
     match error["type"]:
         case "extra_forbidden":
-            return keys[:-1], f'"{keys[-1]}" is not a known key.{did_you_mean(str(keys[-1]), _fields(model, keys[:-1]))}'
+            return keys[
+                :-1
+            ], f'"{keys[-1]}" is not a known key.{did_you_mean(str(keys[-1]), _fields(model, keys[:-1]))}'
         case "missing":
             return keys[:-1], f'"{keys[-1]}" is required.'
         case "value_error":

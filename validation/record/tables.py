@@ -1,11 +1,15 @@
 """CSV that a spreadsheet shows as text, and that reads back to exactly what was written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import BaseModel
+
+Row = TypeVar("Row", bound=BaseModel)
 
 Tables = Mapping[str, pd.DataFrame]
 """A record's tables by name, as `read_csv` gives them: every cell is text, and a missing one is empty."""
@@ -42,3 +46,13 @@ def read_csv(path: Path) -> pd.DataFrame:
 def numbers(column: "pd.Series[str]") -> NDArray[np.float64]:
     """A column of a record's table as the very floats that were written, with NaN where it is empty."""
     return np.array([float(cell or "nan") for cell in column.to_numpy(dtype=object)], dtype=np.float64)
+
+
+def table_of(rows: Iterable[BaseModel]) -> pd.DataFrame:
+    """Flat models as a table."""
+    return pd.DataFrame([row.model_dump() for row in rows], dtype=object)
+
+
+def rows_of(table: pd.DataFrame, model: type[Row]) -> list[Row]:
+    """The way back from `table_of`. An empty cell takes the field's default."""
+    return [model.model_validate({key: cell for key, cell in row.items() if cell}) for row in table.to_dict("records")]

@@ -1,0 +1,26 @@
+"""What a protocol's criteria leave out, and what they ask in vain."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from validation.protocol.criteria import Limit
+from validation.stats.estimate import Intervals
+from validation.stats.power import cases_for_perfect
+from validation.wording import counted, listed
+
+
+def uncovered(
+    criteria: Sequence[Limit], biomarkers: Collection[str], wanted: Mapping[str, Collection[str]]
+) -> Iterator[str]:
+    """`wanted` names each thing that should have a criterion, with the metrics that would do."""
+    for what, metrics in wanted.items():
+        covered = {criterion.biomarker for criterion in criteria if criterion.metric in metrics}
+        if names := [name for name in biomarkers if name not in covered]:
+            yield f"No criterion on {what} for {listed(names)}."
+
+
+def beyond_reach(criterion: Limit, cases: int, intervals: Intervals) -> Iterator[str]:
+    """Says so if even a perfect device could not meet a criterion on a proportion of so many cases."""
+    needed = cases_for_perfect(criterion.limit, criterion.at_least is not None, intervals)
+    if criterion.judge == "bound" and (needed is None or cases < needed):
+        takes = f"it takes {needed:,}" if needed else "no number would be enough"
+        yield f"No device could meet {criterion.id} with {counted(cases, 'case')}: {takes}."

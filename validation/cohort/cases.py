@@ -1,0 +1,164 @@
+"""The clinical table as one checked row per case and biomarker."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+import pandera.pandas as pa
+
+from device.errors import InputError, gather
+from validation.cohort.cells import read_categories, read_ids
+from validation.cohort.groups import read_groups
+from validation.cohort.inputs import Inputs
+from validation.cohort.repeats import find_repeats
+from validation.cohort.rules import broken_rules, spelling
+from validation.cohort.sheet import Sheet, read_sheet
+from validation.cohort.status import first_conclusive, read_status
+from validation.protocol.cohort import Biomarker, Factor
+from validation.protocol.tables import CaseTable
+from validation.wording import listed
+
+SETS = ("test", "threshold", "fine_tune", "unused")
+EXCLUSIONS = ("rule", "no_reference", "disagreement", "unscored")
+SYNTHETIC = "synthetic"
+"""A case table with this column, and `true` in it, marks the whole report as synthetic."""
+
+CASES = pa.DataFrameSchema(
+    {
+        "case_id": pa.Column(checks=pa.Check.ne("")),
+        "biomarker": pa.Column(),
+        "set": pa.Column(),
+        "reference": pa.Column(checks=pa.Check.isin(["positive", "negative", ""])),
+        "exclusion": pa.Column(checks=pa.Check.isin([*EXCLUSIONS, ""])),
+    },
+    checks=[
+        pa.Check(lambda cases: (cases["set"] == "excluded") == (cases["exclusion"] != ""), error="exclusions agree"),
+        pa.Check(lambda cases: (cases["set"] != "excluded") | (cases["reason"] != ""), error="exclusions say why"),
+        pa.Check(lambda cases: (cases["set"] == "excluded") | (cases["reference"] != ""), error="cases are labelled"),
+    ],
+    unique=["case_id", "biomarker"],
+)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    cases: pd.DataFrame
+    """`case_id, biomarker, set, reference, exclusion, reason, site`, then `reference:NAME`, `group:NAME` and
+    `column:NAME`. Sorted, so nothing depends on the order of input rows. `set` is `test` until a split is dealt."""
+    values: pd.DataFrame
+    """Every raw value of a reference column: `biomarker, column, value, count, meaning`."""
+    rows: pd.DataFrame
+    """What became of the input's rows: `table, outcome, count`."""
+    synthetic: bool
+
+
+def load_cohort(
+    table: CaseTable,
+    biomarkers: Mapping[str, Biomarker],
+    inputs: Inputs,
+    factors: Mapping[str, Factor] | None = None,
+    columns: tuple[str, ...] = (),
+    sets: str | None = None,
+) -> Cohort:
+    """`columns` are kept as they are. `sets` names a column with a split that the user supplies."""
+    factors = factors or {}
+    labels = [column for biomarker in biomarkers.values() for column in biomarker.columns]
+    wanted = [table.site, *labels, *(factor.column for factor in factors.values()), *columns, sets]
+    whole = read_sheet(table, wanted, inputs, optional=[SYNTHETIC])
+    ids = read_ids(whole, table)
+    values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(spelling).reindex(ids.index)
+    repeats = find_repeats(ids.to_frame("case_id"), values, "A case has one value of each, and belongs to one set.")
+    reasons = broken_rules(whole, table)
+    included = whole.where(~repeats & (reasons == ""))
+    if included.frame.empty:
+        raise InputError(f"{table.file}: the rules leave no case: {listed(reasons.unique())}.")
+
+    statuses = gather(
+        ((name, column), partial(read_status, included, column, name, biomarker, whole))
+        for name, biomarker in biomarkers.items()
+        for column in biomarker.columns
+    )
+    references = {
+        name: first_conclusive(statuses[name, column] for column in biomarker.reference)
+        for name, biomarker in biomarkers.items()
+    }
+    groups = gather((f"group:{name}", partial(read_groups, included, by, references)) for name, by in factors.items())
+    per_case = pd.DataFrame(
+        {
+            "case_id": ids,
+            "reason": reasons,
+            "site": read_categories(whole[table.site]) if table.site else "",
+            **groups,
+            **({"supplied_set": _read_sets(included, sets)} if sets else {}),
+            **{f"column:{column}": whole[column] for column in columns},
+        },
+        index=ids.index,
+    )[~repeats].sort_values("case_id")
+    cases = pd.concat(
+        _label(per_case, name, biomarker, references[name], {c: statuses[name, c] for c in biomarker.columns})
+        for name, biomarker in biomarkers.items()
+    )
+    return Cohort(
+        cases=CASES.validate(cases.reset_index(drop=True).fillna("")),
+        values=_raw_values(included, statuses),
+        rows=tally_rows("cases", repeats.map({False: "a case", True: "repeats an earlier row"})),
+        synthetic=SYNTHETIC in whole.frame and bool(whole[SYNTHETIC].str.lower().isin(["true", "yes", "1"]).any()),
+    )
+
+
+def exclude(cases: pd.DataFrame, rows: "pd.Series[bool]", exclusion: str, reason: str) -> pd.DataFrame:
+    """Leave these rows out, unless an earlier reason already has."""
+    cases = cases.copy()
+    cases.loc[rows & (cases["set"] != "excluded"), ["set", "exclusion", "reason"]] = ["excluded", exclusion, reason]
+    return cases
+
+
+def tally_rows(table: str, outcomes: "pd.Series[str]") -> pd.DataFrame:
+    counts = outcomes.value_counts().sort_index()
+    return pd.DataFrame({"table": table, "outcome": counts.index, "count": counts.to_numpy()})
+
+
+def _read_sets(sheet: Sheet, column: str) -> "pd.Series[str]":
+    names = {name: name for name in SETS} | {"calibration": "threshold", "fine-tune": "fine_tune"}
+    advice = f"The sets are {listed(SETS)}. Leave a model's training cases out with an `exclude` rule."
+    return sheet.translate(column, lambda cell: names.get(spelling(cell)), "is not a set", advice)
+
+
+def _label(
+    per_case: pd.DataFrame,
+    name: str,
+    biomarker: Biomarker,
+    reference: "pd.Series[str]",
+    statuses: Mapping[str, "pd.Series[str]"],
+) -> pd.DataFrame:
+    by_rule = per_case["reason"] != ""
+    secondary = {
+        f"reference:{label}": first_conclusive(statuses[column] for column in columns)
+        for label, columns in biomarker.secondary_references.items()
+    }
+    cases = per_case.assign(
+        biomarker=str(name),
+        set=by_rule.map({True: "excluded", False: "test"}),
+        exclusion=by_rule.map({True: "rule", False: ""}),
+        reference=reference,
+        **secondary,
+    ).fillna("")
+    cases = exclude(cases, cases["reference"] == "", "no_reference", "no conclusive reference")
+    if biomarker.exclude_disagreeing:
+        first, second = (statuses[column] for column in biomarker.exclude_disagreeing)
+        differ = ((first != second) & (first != "") & (second != "")).reindex(cases.index, fill_value=False)
+        cases = exclude(cases, differ, "disagreement", f"{listed(biomarker.exclude_disagreeing)} disagree")
+    return cases
+
+
+def _raw_values(sheet: Sheet, statuses: Mapping[tuple[str, str], "pd.Series[str]"]) -> pd.DataFrame:
+    rows = [
+        (name, column, value, count, meaning or "none")
+        for (name, column), status in statuses.items()
+        for (value, meaning), count in sorted(
+            Counter(zip(sheet[column].tolist(), status.tolist(), strict=True)).items()
+        )
+    ]
+    return pd.DataFrame(rows, columns=["biomarker", "column", "value", "count", "meaning"])

@@ -1,0 +1,86 @@
+"""What cells mean as case ids, numbers and categories."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+
+import pandas as pd
+
+from validation.cohort.sheet import Sheet, folded
+from validation.protocol.tables import Table
+
+_PLACEHOLDERS = {
+    *("not available", "not evaluated", "not applicable", "not reported", "not performed", "not done", "not tested"),
+    *("performed but not available", "unknown", "missing", "pending", "discrepancy", "'--", "--", "#n/a", ""),
+}
+# These may be real codes (NA is a TCGA site), so they count as missing only where a number or status is due.
+_ABBREVIATIONS = {"na", "n/a", "n.a.", "<na>", "nan", "null", "none", "nd", "?", "."}
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_OPEN_ENDED = re.compile(r"\d{1,9} ?(\+|or older|and over)|(>=|≥|(?P<above>>)) ?\d{1,9}", re.IGNORECASE)
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
+
+
+def is_placeholder(cell: str) -> bool:
+    return folded(cell).strip("[]") in _PLACEHOLDERS
+
+
+def is_missing(cell: str) -> bool:
+    return is_placeholder(cell) or folded(cell) in _ABBREVIATIONS
+
+
+def as_number(cell: str, decimal_mark: str = ".") -> float | None:
+    text = cell.lower().replace("−", "-").replace(decimal_mark, ".")
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def read_numbers(sheet: Sheet, column: str) -> "pd.Series[float]":
+    """A column of numbers, NaN where one is missing. It may use decimal commas, if that is beyond doubt."""
+    cells = sheet[column].unique()
+    with_comma = [cell for cell in cells if "," in cell]
+    commas = with_comma and not any("." in cell and as_number(cell) is not None for cell in cells)
+    beyond_doubt = sheet.delimiter == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))
+    mark = "," if commas and beyond_doubt else "."
+
+    def meaning(cell: str) -> float | None:
+        number = as_number(cell, mark)
+        return math.nan if number is None and is_missing(cell) else number
+
+    advice = "Write plain numbers with one kind of decimal mark and no thousands mark, or leave the cell empty."
+    return sheet.translate(column, meaning, "is not a number", advice).astype(float)
+
+
+def read_amounts(sheet: Sheet, column: str, last_edge: float) -> "pd.Series[float]":
+    """Numbers such as ages, where `90+` or `>89` will do if everything that it covers lies past the last edge."""
+
+    def closed(cell: str) -> str:
+        found = _OPEN_ENDED.fullmatch(cell)
+        start = int(re.sub(r"\D", "", cell)) + bool(found["above"]) if found else -math.inf
+        return str(start) if start >= last_edge else cell
+
+    return read_numbers(replace(sheet, frame=sheet[column].map(closed).to_frame()), column)
+
+
+def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
+    def case_id(cell: str) -> str | None:
+        found = re.search(table.id_pattern, cell) if table.id_pattern else None
+        return (found and found[found.lastindex or 0]) or None
+
+    if table.id_pattern:
+        return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern or exclude the row.")
+    return sheet.translate(
+        table.id,
+        lambda cell: None if not cell or _ROUNDED_BY_SPREADSHEET.fullmatch(cell) else cell,
+        "is not a case id",
+        "Every row needs an id. If a spreadsheet turned ids into numbers, export the column again as text.",
+    )
+
+
+def read_categories(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Cells that differ only in spacing or letter case take their commonest spelling. Placeholders become empty."""
+    spelling: dict[str, str] = {}
+    counts = Counter(cells)
+    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
+        spelling.setdefault(folded(cell), "" if is_placeholder(cell) else cell)
+    return cells.map({cell: spelling[folded(cell)] for cell in counts})

@@ -1,0 +1,36 @@
+"""The files that a study reads, and their hashes."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from device.files import sha256
+
+
+class Inputs:
+    """Names each input relative to the protocol, so that a record does not depend on where it was made."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._hashes: dict[str, str] = {}
+        self._unhashed: dict[str, Callable[[], str]] = {}
+
+    def name(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.folder)).as_posix()
+
+    def read(self, path: Path) -> bytes:
+        """The bytes of a file. Their hash is kept, so what is recorded is what was used."""
+        content = path.read_bytes()
+        self._hashes[self.name(path)] = hashlib.sha256(content).hexdigest()
+        return content
+
+    def add(self, path: Path, digest: Callable[[Path], str] = sha256) -> None:
+        """Note an input that something else reads. It may be large, so it is hashed only when asked for."""
+        self._unhashed[self.name(path)] = lambda: digest(path)
+
+    def hashes(self) -> dict[str, str]:
+        while self._unhashed:
+            name, digest = self._unhashed.popitem()
+            self._hashes[name] = digest()
+        return dict(sorted(self._hashes.items()))

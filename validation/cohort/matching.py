@@ -1,0 +1,34 @@
+"""Whether two tables speak of the same cases. Ids are never repaired."""
+
+import re
+from collections.abc import Set
+from pathlib import Path
+
+from device.errors import InputError
+from validation.wording import counted, listed
+
+_LEADING_ZEROS = re.compile(r"^0+(?=\d)")
+_ZERO_FRACTION = re.compile(r"(?<=\d)\.0+$")
+
+
+def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
+    only_cases, only_others = sorted(cases - others), sorted(others - cases)
+    by_loose = {loose(case): case for case in only_cases} if only_others else {}
+    if near := [f'"{other}" and "{by_loose[loose(other)]}"' for other in only_others if loose(other) in by_loose]:
+        raise InputError(
+            f"{other_file} and {case_file} write {counted(len(near), 'id')} in two ways: {'; '.join(near[:3])}.",
+            "Ids are text, so letter case and leading zeros count. If a spreadsheet turned them into numbers, "
+            "export the column again as text.",
+        )
+    if 2 * len(cases & others) < min(len(cases), len(others)):
+        raise InputError(
+            f"{other_file} and {case_file} have only {counted(len(cases & others), 'id')} in common.",
+            f"Only in {other_file}: {listed(only_others, 3)}.",
+            f"Only in {case_file}: {listed(only_cases, 3)}.",
+            "Check the `id` columns. `id_pattern` takes a case id out of a longer name.",
+        )
+
+
+def loose(case: str) -> str:
+    """An id without what spreadsheets and typing change."""
+    return _ZERO_FRACTION.sub("", _LEADING_ZEROS.sub("", case.casefold()))

@@ -1,0 +1,40 @@
+"""Rows that name the same case."""
+
+from itertools import islice
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.cohort.sheet import MOST_PROBLEMS
+
+
+def find_repeats(keys: pd.DataFrame, values: pd.DataFrame, advice: str) -> "pd.Series[bool]":
+    """Which rows only repeat an earlier one. Rows with the same keys and other values are an error."""
+    _refuse_respelt(keys["case_id"])
+    repeats = keys.duplicated()
+    shared = keys.duplicated(keep=False)
+    problems = (
+        _conflict(" ".join(map(str, key)).strip(), column, cells)
+        for key, rows in values[shared].groupby([keys[name][shared] for name in keys], sort=False)
+        for column, cells in rows.items()
+        if cells.nunique(dropna=False) > 1
+    )
+    distinct = pd.concat([keys[shared], values[shared]], axis=1, ignore_index=True).drop_duplicates()
+    if len(distinct) > (shared & ~repeats).sum():
+        raise InputError(*islice(problems, MOST_PROBLEMS), advice)
+    return repeats
+
+
+def _conflict(case: str, column: object, cells: pd.Series) -> str:
+    ((file, row), first), ((other_file, other_row), second) = cells.drop_duplicates().head(2).items()
+    earlier = f"row {row}" if file == other_file else f"{file}, row {row}"
+    return f'{other_file}, row {other_row}, column "{column}": {case} has "{second}", but "{first}" in {earlier}.'
+
+
+def _refuse_respelt(ids: "pd.Series[str]") -> None:
+    """One patient under two spellings could be in two sets."""
+    seen: dict[str, str] = {}
+    for case in ids.unique():
+        if (first := seen.setdefault(case.casefold(), case)) != case:
+            file, row = ids.index[ids == case][0]
+            raise InputError(f'{file}, row {row}: the ids "{case}" and "{first}" differ only in letter case. Use one.')

@@ -1,0 +1,53 @@
+"""Include and exclude rules."""
+
+import math
+import re
+
+import pandas as pd
+
+from validation.cohort.cells import as_number, read_amounts
+from validation.cohort.sheet import Sheet, folded
+from validation.protocol.tables import Rule, Table
+
+_ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0+$")
+
+
+def rule_reasons(table: Table) -> list[str]:
+    """The reason that each rule gives, in the order in which they apply."""
+    return [
+        *(f"{column} is not among those included" for column in table.include),
+        *(f"{column} is among those excluded" for column in table.exclude),
+    ]
+
+
+def broken_rules(sheet: Sheet, table: Table) -> "pd.Series[str]":
+    """For each row, the reason of the first rule that leaves it out, or nothing."""
+    left_out = [
+        *(~_matches(sheet, column, rule) for column, rule in table.include.items()),
+        *(_matches(sheet, column, rule) for column, rule in table.exclude.items()),
+    ]
+    reasons = pd.Series("", index=sheet.frame.index, dtype=object)
+    for reason, rows in zip(rule_reasons(table), left_out, strict=True):
+        reasons[rows & (reasons == "")] = reason
+    return reasons
+
+
+def spelling(cell: str) -> str:
+    """One form for `Pos` and `pos`, and for `1` and `1.0`. Leading zeros are kept: `01` may be a code."""
+    text = folded(cell)
+    return text if as_number(text, ",") is None else _ZERO_FRACTION.sub("", text)
+
+
+def _matches(sheet: Sheet, column: str, rule: Rule) -> "pd.Series[bool]":
+    cells = set(sheet[column])
+    if rule.one_of:
+        listed = set(map(spelling, rule.one_of))
+        cells = {cell for cell in cells if spelling(cell) in listed}
+    if rule.matches:
+        cells = {cell for cell in cells if re.search(rule.matches, cell)}
+    matching = sheet[column].isin(cells)
+    if rule.at_least is not None:
+        matching &= read_amounts(sheet, column, rule.at_least) >= rule.at_least
+    if rule.at_most is not None:
+        matching &= read_amounts(sheet, column, math.nextafter(rule.at_most, math.inf)) <= rule.at_most
+    return matching

@@ -1,0 +1,92 @@
+"""Score tables and slide tables as one row per slide."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from device.errors import InputError, gather
+from validation.cohort.cells import read_categories, read_ids, read_numbers
+from validation.cohort.inputs import Inputs
+from validation.cohort.repeats import find_repeats
+from validation.cohort.rules import broken_rules
+from validation.cohort.sheet import Sheet, read_sheet, read_sheets
+from validation.cohort.split import rank
+from validation.protocol.tables import ScoreTable, SlideTable, Table
+from validation.wording import listed
+
+
+@dataclass(frozen=True)
+class Specimens:
+    frame: pd.DataFrame
+    """`case_id, slide`, then `score:BIOMARKER` or `path, mpp`, then `column:NAME`. Sorted by case and slide."""
+    left_out: list[str]
+    """The reason of each input row that is not in the frame."""
+
+    def chosen(self, seed: int) -> "pd.Series[str]":
+        """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality."""
+        several = self.frame["case_id"].duplicated(keep=False)
+        slides = zip(self.frame["case_id"].tolist(), self.frame["slide"].tolist(), several.tolist(), strict=True)
+        ranked = self.frame.assign(rank=[rank(seed, case, slide) if many else "" for case, slide, many in slides])
+        return ranked.sort_values("rank", kind="stable").drop_duplicates("case_id").set_index("case_id")["slide"]
+
+
+def read_scores(table: ScoreTable, biomarkers: Iterable[str], inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:
+    scores = {f"score:{name}": table.columns[name] for name in biomarkers}
+    columns = list(columns)
+    parts, left_out = [], []
+    for whole in read_sheets(table, [table.slide, *scores.values(), *columns], inputs):
+        sheet = _by_rules(whole, table, left_out)
+        numbers = gather((name, partial(read_numbers, sheet, column)) for name, column in scores.items())
+        part = _keys(sheet, table, [table.slide] if table.slide else [], columns).assign(**numbers)
+        part[list(scores)] = part[list(scores)].where(np.isfinite)
+        parts.append(_mean_of_tiles(part, list(scores), left_out) if table.tiles else part)
+    advice = "If the rows are slides of one case, name their column with `slide`."
+    return _one_per_slide(pd.concat(parts), table, left_out, advice, scores)
+
+
+def read_slides(table: SlideTable, inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:
+    columns, left_out = list(columns), list[str]()
+    sheet = _by_rules(read_sheet(table, [*table.path, table.mpp, *columns], inputs), table, left_out)
+    named = sheet[table.path[-1]] != ""
+    left_out += ["names no file"] * int((~named).sum())
+    sheet = sheet.where(named)
+    frame = _keys(sheet, table, table.path, columns)
+    frame["path"] = [(table.folder or table.file.parent) / name for name in frame["slide"]]
+    frame["mpp"] = read_numbers(sheet, table.mpp) if table.mpp else np.nan
+    return _one_per_slide(frame, table, left_out, "List each slide once.", {"mpp": table.mpp or "mpp"})
+
+
+def _by_rules(sheet: Sheet, table: Table, left_out: list[str]) -> Sheet:
+    reasons = broken_rules(sheet, table)
+    left_out += reasons[reasons != ""].tolist()
+    return sheet.where(reasons == "")
+
+
+def _keys(sheet: Sheet, table: Table, slide: list[str], columns: list[str]) -> pd.DataFrame:
+    parts = [sheet.translate(name, lambda cell: cell or None, "names no slide", "Fill it in.") for name in slide]
+    names = ["/".join(cells).replace("\\", "/") for cells in zip(*parts, strict=True)] if parts else ""
+    others = {f"column:{column}": read_categories(sheet[column]) for column in columns}
+    return pd.DataFrame({"case_id": read_ids(sheet, table), "slide": names, **others})
+
+
+def _mean_of_tiles(tiles: pd.DataFrame, scores: list[str], left_out: list[str]) -> pd.DataFrame:
+    # An exact sum does not depend on the order of the rows, and one missing tile score leaves the slide without any.
+    means = tiles.groupby(["case_id", "slide"])[scores].transform(lambda column: math.fsum(column) / len(column))
+    further = tiles.duplicated(["case_id", "slide"])
+    left_out += ["a further tile of a slide, in its mean"] * int(further.sum())
+    return tiles.assign(**{name: means[name] for name in scores})[~further]
+
+
+def _one_per_slide(
+    frame: pd.DataFrame, table: Table, left_out: list[str], advice: str, written: dict[str, str]
+) -> Specimens:
+    if frame.empty:
+        raise InputError(f"{table.file}: no row is left: {listed(sorted(set(left_out)))}.")
+    keys = ["case_id", "slide"]
+    repeats = find_repeats(frame[keys], frame.drop(columns=keys).rename(columns=written), advice)
+    left_out += ["repeats an earlier row"] * int(repeats.sum())
+    return Specimens(frame[~repeats].sort_values(keys).reset_index(drop=True), left_out)

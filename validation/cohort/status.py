@@ -1,0 +1,67 @@
+"""Reference labels from the ways that people write them. An unknown value is an error, never a guess."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.cohort.cells import as_number, is_missing
+from validation.cohort.rules import spelling
+from validation.cohort.sheet import Sheet
+from validation.protocol.cohort import Biomarker
+from validation.protocol.text import place_of
+
+_WORDS = {
+    **dict.fromkeys(["positive", "pos", "pos.", "+", "+ve", "true", "yes"], "positive"),
+    **dict.fromkeys(["negative", "neg", "neg.", "-", "−", "-ve", "false", "no"], "negative"),
+}
+_DIGITS = {"1": "positive", "0": "negative"}
+_INCONCLUSIVE = {"equivocal", "indeterminate", "inconclusive", "borderline"}
+
+
+def read_status(sheet: Sheet, column: str, name: str, biomarker: Biomarker, whole: Sheet) -> "pd.Series[str]":
+    """`positive`, `negative` or nothing for each row. `whole` is the table before rules left rows out."""
+    advice = f"Use positive or negative, or map it under biomarkers.{name}.values."
+    if biomarker.values is not None:
+        known = _mapped(name, biomarker)
+        advice = f"Add it to biomarkers.{name}.values, as positive, negative or none."
+    elif _has_other_numbers(whole[column].unique()):
+        known = _WORDS
+        advice += " Beside other numbers, as in IHC scores, 0 and 1 are not taken for a status."
+    else:
+        known = _WORDS | _DIGITS
+    if biomarker.values is None and _dash_is_doubtful(whole[column].unique()):
+        known = {word: meaning for word, meaning in known.items() if word not in "-−"}
+        advice += ' Where negative is also written out, "-" may mean not tested.'
+
+    def meaning(cell: str) -> str | None:
+        if spelling(cell) in known:
+            return known[spelling(cell)].replace("none", "")
+        return "" if is_missing(cell) or spelling(cell).strip("[]") in _INCONCLUSIVE else None
+
+    return sheet.translate(column, meaning, "is not a known status", advice)
+
+
+def first_conclusive(columns: Iterable["pd.Series[str]"]) -> "pd.Series[str]":
+    status, *others = columns
+    for other in others:
+        status = status.where(status != "", other)
+    return status
+
+
+def _mapped(name: str, biomarker: Biomarker) -> dict[str, str]:
+    known: dict[str, str] = {}
+    for raw, meaning in (biomarker.values or {}).items():
+        if known.setdefault(spelling(raw), meaning) != meaning:
+            raise InputError(f'{place_of(name)}biomarkers.{name}.values gives "{raw}" two meanings.')
+    return known
+
+
+def _has_other_numbers(cells: Iterable[str]) -> bool:
+    return any(as_number(cell.rstrip("+%"), ",") is not None and spelling(cell) not in _DIGITS for cell in cells)
+
+
+def _dash_is_doubtful(cells: Iterable[str]) -> bool:
+    """A dash is negative beside a plus. Among words alone it is as likely an empty cell."""
+    spellings = set(map(spelling, cells))
+    return "+" not in spellings and not spellings.isdisjoint({"negative", "neg", "0", "no", "false"})

@@ -1,0 +1,34 @@
+"""What every kind of protocol says about itself."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from device.schema import Frozen
+from validation.protocol.fields import Name, Statement
+from validation.stats.estimate import Intervals
+
+
+class Protocol(Frozen):
+    kind: str
+    """The kind of study."""
+    id: Name
+    """Printed on every page of the report."""
+    title: Statement
+    """One line that says what is studied."""
+    seed: int = Field(ge=0, lt=2**32)
+    """Decides the split, each case's slide and all other chance."""
+    intended_use: Statement | None = None
+    """What the device is for, and for whom."""
+    specimen_type: Statement | None = None
+    """Such as "FFPE resections of primary invasive carcinoma"."""
+    deviations: list[Statement] | None = None
+    """Departures from the plan, printed on page one. An empty list states that there are none."""
+    synthetic: bool = False
+    """The data are generated. Every page of the report then says so."""
+    intervals: Intervals = Intervals()
+    """How confidence intervals are made."""
+
+    def problems(self) -> Iterator[str]:
+        """What is wrong between sections, each message opening with its `place_of`."""
+        yield from ()

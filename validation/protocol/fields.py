@@ -1,0 +1,47 @@
+"""The kinds of value that protocols are made of."""
+
+import codecs
+import re
+from decimal import Decimal
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+
+T = TypeVar("T")
+
+
+def _keep_place(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    check(value)
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f'"{name}" is not a text encoding. Examples: utf-8, utf-16, cp1252') from None
+    return codecs.lookup(name).name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), WrapValidator(_keep_place)]
+"""An id, a column or another name. It keeps its line in the protocol, for `place_of`."""
+Statement = Annotated[str, Field(pattern=r"\S")]
+Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+"""A list, or its only item."""
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Encoding = Annotated[str, AfterValidator(_encoding)]
+Share = Annotated[Decimal, Field(ge=0, le=1, max_digits=20)]
+"""An exact decimal from 0 to 1."""
+Confidence = Annotated[float, Field(ge=0.5, lt=1)]

@@ -1,0 +1,106 @@
+"""Where a protocol's tables are, and which of their rows count."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from device.schema import Frozen, LocalPath
+from validation.protocol.fields import Encoding, Name, Pattern, Several, Statement
+
+
+class Rule(Frozen):
+    """Which cells match. A bare value or list stands for `one_of`."""
+
+    one_of: Several[str] | None = None
+    """Any of these, in any letter case."""
+    matches: Pattern | None = None
+    """A regular expression found anywhere in the cell."""
+    at_least: float | None = None
+    """A number, this or higher."""
+    at_most: float | None = None
+    """A number, this or lower."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_dump(exclude_none=True):
+            raise ValueError("give one_of, matches, at_least or at_most")
+        return self
+
+
+def _as_rule(value: Any) -> Any:
+    return value if isinstance(value, dict | Rule) else {"one_of": value}
+
+
+Rules = dict[Name, Annotated[Rule, BeforeValidator(_as_rule, json_schema_input_type=Rule | list[str] | str)]]
+
+
+class Table(Frozen):
+    """A CSV, TSV or xlsx file with a case on each row."""
+
+    file: LocalPath
+    """Relative to the protocol. With a `*`, every file that matches; the column `file_name` then holds each stem."""
+    id: Name
+    """The column of case ids."""
+    id_pattern: Pattern | None = None
+    """A regular expression that finds the case id in that column, such as `TCGA-..-....` in a slide's name."""
+    sheet: Name | None = None
+    """The sheet of a workbook, where several have the columns."""
+    encoding: Encoding = "utf-8"
+    """The encoding of a text file."""
+    include: Rules = {}
+    """By column: a row counts only if it matches every rule."""
+    exclude: Rules = {}
+    """By column: a row that matches any rule is left out."""
+
+
+class CaseTable(Table):
+    """The clinical table."""
+
+    site: Name | None = None
+    """The column that names each case's lab."""
+
+
+class SpecimenTable(Table):
+    exclude_unscored: Statement | None = None
+    """A reason to leave out cases that this table does not cover. Without one they count as no result."""
+
+
+class TrainedOn(Frozen):
+    """What a model was developed on. No test case may be among it."""
+
+    cases: Several[Name] | Table | None = None
+    """Case ids, or a table of them."""
+    sites: Several[Name] | None = None
+    """Labs, as `cases.site` names them."""
+
+
+class ScoreTable(SpecimenTable):
+    """A model's scores. Higher means more likely positive."""
+
+    columns: dict[Name, Name]
+    """The score column of each biomarker."""
+    slide: Name | None = None
+    """The column of slide ids, if a case may have several rows. The seed then picks one slide per case."""
+    pool: Literal["mean", "max"] | None = None
+    """Combine a case's slides instead of picking one. Page one says so."""
+    tiles: bool = False
+    """Each row is a tile, and a slide's score is the mean of its rows."""
+    trained_on: TrainedOn = TrainedOn()
+    """Without this, page one says that independence from training data is unverified."""
+
+    @model_validator(mode="after")
+    def _has_slides(self) -> Self:
+        if (self.pool or self.tiles) and not self.slide:
+            raise ValueError("pool and tiles need slide, the column of slide ids")
+        return self
+
+
+class SlideTable(SpecimenTable):
+    """One row per slide. The seed picks one slide for each test or threshold case."""
+
+    path: Several[Name]
+    """The column of file names. Several columns are joined as folders."""
+    folder: LocalPath | None = None
+    """Where those names start. By default, beside the table."""
+    mpp: Name | None = None
+    """A column that states micrometres per pixel. An empty cell leaves it to the slide."""

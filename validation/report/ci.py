@@ -1,0 +1,68 @@
+"""The verdict for CI systems: JUnit XML and a Markdown summary."""
+
+import re
+from xml.etree import ElementTree
+
+from validation.analysis.results import Results
+from validation.protocol.base import Protocol
+from validation.report import numbers
+
+SYNTHETIC = "Synthetic data: this is no evidence about any patient or device."
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#$@!]|(?<=www)\.|:(?=\S)")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def junit(results: Results, record_hash: str) -> bytes:
+    """A test for each criterion, and a failed one for whatever else fails the study."""
+    cases = [(line.id, line.passed, numbers.sentence(line)) for line in results.criteria]
+    cases += [(f"evidence-{number}", False, failure) for number, failure in enumerate(results.failures, 1)]
+    cases = cases or [("evidence", False, "The study has no criterion.")]
+    name, failed = printable(results.protocol), sum(not passed for _, passed, _ in cases)
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", name=name, tests=str(len(cases)), failures=str(failed), errors="0"
+    )
+    properties = ElementTree.SubElement(suite, "properties")
+    for key, value in {"record": record_hash, "verdict": results.verdict, "synthetic": results.synthetic}.items():
+        ElementTree.SubElement(properties, "property", name=key, value=str(value).lower())
+    for label, passed, message in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(label))
+        outcome = ElementTree.SubElement(case, "system-out" if passed else "failure")
+        outcome.text = printable(message)
+        if not passed:
+            outcome.set("message", outcome.text)
+    ElementTree.indent(root)
+    content: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return content + b"\n"
+
+
+def summary(protocol: Protocol, results: Results, record_hash: str) -> str:
+    lines = [f"## {results.verdict.upper()}: {_text(protocol.id)}", "", f"Study: {_text(protocol.title)}", ""]
+    lines += [f"**{SYNTHETIC}**", ""] if results.synthetic else []
+    for tested in results.devices:
+        bundle = f", bundle `{tested.digest}`" if tested.digest else ""
+        lines += [f"Tested: {_text(tested.name)} {_text(tested.version)}{bundle}", ""]
+    lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
+    for line in results.criteria:
+        result = "met" if line.passed else f"NOT MET: {line.reason}" if line.reason else "NOT MET"
+        estimate = numbers.with_bounds(line.estimate, line.metric)
+        cells = [line.id, numbers.about(line), estimate, numbers.requirement(line), numbers.observed(line), result]
+        lines.append(f"| {' | '.join(map(_text, cells))} |")
+    notes = {
+        "Also fails because": results.failures,
+        "Weakens the verdict": results.caveats,
+        "Deviations": protocol.deviations,
+    }
+    for title, sentences in notes.items():
+        if sentences:
+            lines += ["", f"### {title}", "", *(f"- {_text(sentence)}" for sentence in sentences)]
+    return "\n".join([*lines, "", f"Record `{record_hash}`", ""])
+
+
+def _text(text: str) -> str:
+    """Users' text on one line, with nothing in it that Markdown would act on."""
+    return _MARKDOWN.sub(r"\\\g<0>", printable(" ".join(text.split())))

@@ -1,0 +1,93 @@
+"""A model known only by its scores."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from device.decision import Thresholds
+from device.provenance import Use
+from validation.cohort.cells import read_ids
+from validation.cohort.inputs import Inputs
+from validation.cohort.matching import loose
+from validation.cohort.rules import broken_rules
+from validation.cohort.sheet import read_sheet
+from validation.cohort.specimens import read_scores
+from validation.protocol.device import Device
+from validation.protocol.tables import ScoreTable, Table
+from validation.record.devices import Tested
+from validation.scoring.source import NOT_LISTED, Source
+
+
+@dataclass(frozen=True)
+class TableSource(Source):
+    table: ScoreTable
+    trained_cases: set[str] | None
+    given: Mapping[str, Thresholds]
+
+    @classmethod
+    def open(cls, device: Device, biomarkers: Collection[str], inputs: Inputs, columns: Iterable[str] = ()) -> Self:
+        assert device.scores
+        table = device.scores
+        trained = table.trained_on.cases
+        if isinstance(trained, Table):
+            sheet = read_sheet(trained, [], inputs)
+            trained = read_ids(sheet.where(broken_rules(sheet, trained) == ""), trained).tolist()
+        known = {loose(case) for name in trained for case in _may_name(name)} if trained else None
+        return cls(device, read_scores(table, biomarkers, inputs, columns), table, known, {})
+
+    @property
+    def identity(self) -> Tested:
+        return Tested(name=str(self.device.name), version=str(self.device.version))
+
+    def thresholds(self, biomarker: str) -> Thresholds:
+        return self.given.get(biomarker, Thresholds())
+
+    def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
+        return replace(self, given={**self.given, **thresholds})
+
+    def score(self, cases: pd.DataFrame, scheduler: str | None = None) -> pd.DataFrame:
+        found = self._look_up(cases)
+        scores, calls = np.full(len(cases), np.nan), np.full(len(cases), "", dtype=object)
+        for name, rows in cases.groupby("biomarker").indices.items():
+            scores[rows] = found[f"score:{name}"].to_numpy()[rows]
+            calls[rows] = self.thresholds(str(name)).calls(scores[rows])
+        reasons = np.select([found["listed"].isna(), np.isnan(scores)], [NOT_LISTED, "no score"], "")
+        slides = "" if self.table.pool else cases["slide"]
+        return cases.assign(score=scores, call=calls, no_result=reasons, slide=slides)
+
+    def expect(self, cases: pd.DataFrame) -> None:
+        """The table is all there is, and it has been read."""
+
+    def _look_up(self, cases: pd.DataFrame) -> pd.DataFrame:
+        frame, keys = self.specimens.frame, ["case_id", "slide"]
+        if self.table.pool:
+            keys = ["case_id"]
+            frame = frame.filter(regex="^score:").groupby(frame["case_id"]).agg(self.table.pool).reset_index()
+        return cases[keys].merge(frame.assign(listed=True), how="left", on=keys, validate="many_to_one")
+
+    def _covers(self, cases: pd.DataFrame) -> "pd.Series[bool]":
+        return self.score(cases)["score"].notna()
+
+    def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
+        def among(column: str, known: Collection[str]) -> tuple[str, ...]:
+            return tuple(name for name in cases[column].unique() if loose(name) in known) if known else ()
+
+        declared = {"cases": self.trained_cases, "sites": self.table.trained_on.sites}
+        use = {
+            "component": "network",
+            "cases": among("case_id", self.trained_cases or ()),
+            "sites": among("site", set(map(loose, self.table.trained_on.sites or ()))),
+            "slides": (),
+            "undeclared": [kind for kind, names in declared.items() if not names],
+        }
+        return [Use.model_validate(use)]
+
+
+def _may_name(training_id: str) -> list[str]:
+    """Training lists often hold slide names, which start with the case's id."""
+    return [training_id, *(training_id[: mark.start()] for mark in re.finditer(r"[-_. ]", training_id))]

@@ -1,0 +1,86 @@
+"""What a study asks of the model under test, whether that is a score table or a bundle."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from device.decision import Thresholds
+from device.provenance import Use
+from validation.cohort.cases import exclude, tally_rows
+from validation.cohort.matching import require_match
+from validation.cohort.specimens import Specimens
+from validation.protocol.device import Device
+from validation.record.devices import Tested
+from validation.scoring.independence import check_independence
+
+NOT_LISTED = "not in the device's table"
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    device: Device
+    specimens: Specimens
+
+    @property
+    @abstractmethod
+    def identity(self) -> Tested: ...
+
+    @abstractmethod
+    def thresholds(self, biomarker: str) -> Thresholds:
+        """Those that `score` calls with. A score table calls nobody until it is given some."""
+
+    @abstractmethod
+    def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
+        """The same model with these thresholds. A bundle whose thresholds change writes a child at `out`."""
+
+    @abstractmethod
+    def score(self, cases: pd.DataFrame, scheduler: str | None = None) -> pd.DataFrame:
+        """Rows with `case_id, biomarker, slide`, given their `score`, their `call` and `no_result`, the reason."""
+
+    @abstractmethod
+    def expect(self, cases: pd.DataFrame) -> None:
+        """Note the files that these rows need as inputs. One that is missing is an error."""
+
+    @abstractmethod
+    def _covers(self, cases: pd.DataFrame) -> "pd.Series[bool]":
+        """Which rows have something to score, before any slide is opened."""
+
+    @abstractmethod
+    def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]: ...
+
+    def is_negative_only(self, biomarker: str) -> bool:
+        return False
+
+    def assign(self, cases: pd.DataFrame, case_file: Path, seed: int) -> pd.DataFrame:
+        """A cohort's cases with each one's `slide`, and with `exclude_unscored` applied."""
+        table = self.device.table
+        require_match(set(cases["case_id"].tolist()), case_file, set(self.specimens.frame["case_id"]), table.file)
+        cases = cases.assign(slide=cases["case_id"].map(self.specimens.chosen(seed)).fillna(""))
+        if table.exclude_unscored:
+            return exclude(cases, ~self._covers(cases), "unscored", "not scored")
+        return cases
+
+    def verified(self, test: pd.DataFrame, role: str = "device") -> Tested:
+        """The model's identity, with what is known of its independence from these cases. Leakage is an error."""
+        uses = {str(name): list(self._uses(str(name), cases)) for name, cases in test.groupby("biomarker", sort=False)}
+        return check_independence(
+            self.identity.model_copy(update={"role": role}), uses, test, self.device.accept_shared_sites
+        )
+
+    def rows(self, cases: pd.DataFrame) -> pd.DataFrame:
+        """What became of the rows of the device's table."""
+        frame = self.specimens.frame
+        slides = frame["case_id"].map(cases.drop_duplicates("case_id").set_index("case_id")["slide"])
+        pooled = bool(self.device.scores and self.device.scores.pool)
+        outcomes = np.select(
+            [slides.isna(), (slides == frame["slide"]) | pooled],
+            ["its case is not in the case table", "stands for its case"],
+            "a further slide of its case",
+        )
+        table = "scores" if self.device.scores else "slides"
+        return tally_rows(table, pd.Series([*outcomes.tolist(), *self.specimens.left_out]))

@@ -1,0 +1,79 @@
+"""What the sizes of the sets allow, whatever the device does."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from validation.analysis.criteria import judge
+from validation.analysis.flow import ByClass, Flow
+from validation.analysis.performance import Sample
+from validation.protocol.clinical import ClinicalCriterion, ClinicalProtocol, SampleSize
+from validation.stats.estimate import Intervals
+from validation.stats.metrics import Counts, fraction
+from validation.stats.power import cases_for_perfect, perfect_auc_bound, prevalence_sample_size
+from validation.studies.clinical.results import SizeCheck
+from validation.wording import counted, listed
+
+_COUNTED = {
+    **dict.fromkeys(["ppv", "sensitivity", "false_negative_rate"], "positive"),
+    **dict.fromkeys(["npv", "specificity", "false_positive_rate"], "negative"),
+}
+
+
+def check_sizes(flow: Flow, wanted: SampleSize | None) -> Iterator[SizeCheck]:
+    for of, cases in {"cohort": flow.cohort, "test set": flow.sets["test"]}.items() if wanted else ():
+        assert wanted
+        needed = prevalence_sample_size(cases.positive, cases.negative, wanted.margin, wanted.confidence)
+        yield SizeCheck(of=of, cases=cases, needed=needed, passed=needed is not None and cases.total >= needed)
+
+
+def size_failures(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
+    for name, flow in flows.items():
+        for label, cases in flow.sets["test"]:
+            if not cases:
+                yield f"The {name} test set has no reference {label}s."
+        for check in check_sizes(flow, protocol.sample_size):
+            if check.needed and not check.passed:
+                yield f"The {name} {check.of} has {counted(check.cases.total, 'case')}, and the sample-size check needs {check.needed:,}."
+
+
+def out_of_reach(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
+    """The criteria that even a perfect device could not meet."""
+    for criterion in protocol.acceptance:
+        test = flows[criterion.biomarker].sets["test"]
+        if criterion.judge == "bound" and (
+            shortfall := _shortfall(
+                criterion, test, protocol.biomarkers[criterion.biomarker].negative_only, protocol.intervals
+            )
+        ):
+            yield f"No device could meet {criterion.id} with {shortfall}."
+
+
+def _shortfall(criterion: ClinicalCriterion, test: ByClass, negative_only: bool, intervals: Intervals) -> str | None:
+    if criterion.metric == "auc":
+        if perfect_auc_bound(test.positive, test.negative, intervals.confidence) >= criterion.limit:
+            return None
+        return f"{counted(test.positive, 'positive')} and {counted(test.negative, 'negative')}"
+    # A negative-only device that never errs declines every positive; only its TRR gains from calling them.
+    declined = test.positive if negative_only else 0
+    perfect = Counts(tp=test.positive - declined, fp=0, fn=0, tn=test.negative, indeterminate_positive=declined)
+    _, available = fraction(perfect, criterion.metric)
+    needed = cases_for_perfect(criterion.limit, criterion.at_least is not None, intervals)
+    if needed is not None and available >= needed:
+        return None
+    noun = _COUNTED.get(criterion.metric, "negative" if negative_only and criterion.metric == "accuracy" else "case")
+    return f"{counted(available, noun)}: " + (f"it takes {needed:,}" if needed else "no number would be enough")
+
+
+def met_by_a_constant(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
+    for name, biomarker in protocol.biomarkers.items():
+        test = flows[name].sets["test"]
+        positive = np.arange(test.total) < test.positive
+        waiting = [criterion for criterion in protocol.acceptance if criterion.biomarker == name]
+        answers = sorted(["positive", "negative"], key=lambda label: -getattr(test, label))
+        for answer in ["negative", "indeterminate"] if biomarker.negative_only else answers:
+            constant = Sample(positive, np.zeros(test.total), np.full(test.total, answer))
+            metrics = constant.performance(protocol.intervals, biomarker.negative_only).metrics
+            if met := [criterion for criterion in waiting if judge(criterion, metrics[criterion.metric]).passed]:
+                yield f"A constant answer meets {listed(criterion.id for criterion in met)}: calling every case {name} {answer}."
+                waiting = [criterion for criterion in waiting if criterion not in met]
