@@ -14,7 +14,7 @@ from device.manifest import Biomarker
 from device.slide.grid import Numbers
 from device.slide.tissue import Tissue
 from device.tumour import finite
-from device.types import Pixels, TileScores
+from device.types import Pixels, Reason, Refusal, TileScores
 
 if TYPE_CHECKING:
     from device.models.runtime import Runner
@@ -36,7 +36,7 @@ class Scoring:
     def until_settled(self, runner: "Runner", early: EarlyCalls) -> TileScores:
         """Every tile is checked first, so that a slide is refused exactly when it would be without early calls."""
         usable = self._usable(_CHECKED_TOGETHER, lambda numbers, _: numbers)
-        self._tissue.counts()
+        counts = self._tissue.counts()
         order, unsettled = usable[early.order(len(usable))], list(self._biomarkers)
         done = looked = 0
 
@@ -53,6 +53,8 @@ class Scoring:
                     looked, unsettled = done, [name for name in unsettled if not settled(name)]
                 if not unsettled:
                     break
+        if self._tissue.counts() != counts:
+            raise Refusal(Reason.UNREADABLE, "Some tiles were not the same when they were read again.")
         for scores in self._scores.values():
             known: NDArray[np.bool_] = np.logical_and.accumulate(~np.isnan(scores[order]))
             scores[order[~known]] = np.nan  # threads may have finished batches out of turn

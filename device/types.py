@@ -8,7 +8,8 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PositiveInt
+from pydantic.dataclasses import dataclass as checked_dataclass
 from pydantic.json_schema import SkipJsonSchema
 from safetensors import safe_open
 from safetensors.numpy import save_file
@@ -28,7 +29,7 @@ Precision = Literal["full", "fast"]
 NumberFormat = Literal["float32", "bfloat16", "float16"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@checked_dataclass(frozen=True, kw_only=True)
 class Options:
     """How to score. The defaults are the reference: full precision, on every tile."""
 
@@ -41,9 +42,9 @@ class Options:
     """Score only these."""
     alter: Alter | None = None
     """Changes each tile's raw pixels, at the bundle's resolution, before any check or estimate sees them."""
-    workers: int | None = None
+    workers: PositiveInt | None = None
     """Threads for one slide; by default one for each core."""
-    batch: int | None = None
+    batch: PositiveInt | None = None
     """Tiles that pass through a network together."""
 
 

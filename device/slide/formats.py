@@ -9,7 +9,7 @@ import openslide
 import tifffile
 from PIL import Image, UnidentifiedImageError
 
-from device.slide.source import WHITE, Level, Source, UndecodableError
+from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
 from device.slide.tiff import TiffImage, TiffSource, decodes_as_openslide, on_white, open_tiff
 from device.types import Pixels, Reason, Refusal
 
@@ -52,7 +52,10 @@ class OpenSlideSource:
         try:
             slide = self._idle.pop()
         except IndexError:
-            slide = openslide.OpenSlide(self._path)
+            try:
+                slide = openslide.OpenSlide(self._path)
+            except openslide.OpenSlideError as error:
+                raise unreadable(error) from error
         try:
             yield slide
         except openslide.OpenSlideError as error:
@@ -101,11 +104,6 @@ def open_source(path: Path) -> Source:
         raise Refusal(Reason.UNREADABLE, "The file is not a slide in any supported format.") from None
     except Exception as error:  # parsers fail on a damaged file in ways that cannot be listed
         raise unreadable(error) from error
-
-
-def unreadable(error: Exception) -> Refusal:
-    cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
-    return Refusal(Reason.UNREADABLE, f"The file cannot be read: {cause.rstrip('.')}.")
 
 
 def _is_ome(path: Path) -> bool:

@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 
 from device.errors import InputError
 from device.slide.files import main_file
-from device.slide.source import WHITE, Level, Source, UndecodableError
+from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
 MAX_SIDE = 1_000_000
@@ -108,7 +108,7 @@ class Slide:
 
 def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore", "apply"] = "ignore") -> Slide:
     """Open a slide, or raise a Refusal. `mpp` states the true microns per level-0 pixel, whatever the file says."""
-    from device.slide.formats import open_source, unreadable
+    from device.slide.formats import open_source
 
     if mpp is not None and not 0 < mpp < math.inf:
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")

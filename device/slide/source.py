@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from device.types import Pixels
+from device.types import Pixels, Reason, Refusal
 
 WHITE = 255
 
 
 class UndecodableError(Exception):
     """Some of the pixels asked for are damaged. The rest of the slide may be sound."""
+
+
+def unreadable(error: Exception) -> Refusal:
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    return Refusal(Reason.UNREADABLE, f"The file cannot be read: {cause.rstrip('.')}.")
 
 
 @dataclass(frozen=True)

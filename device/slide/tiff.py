@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg  # type: ignore[import-untyped]
 import tifffile
 
-from device.slide.source import WHITE, Level, UndecodableError
+from device.slide.source import WHITE, Level, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the result says what is wrong with a file
@@ -54,7 +54,9 @@ class TiffImage:
         for row, band in zip(rows, area, strict=True):
             try:
                 band[:] = self._row(row, columns).swapaxes(0, 1)
-            except (ValueError, RuntimeError, IndexError, KeyError) as error:
+            except OSError as error:  # the disk's fault, and no fact about these tiles
+                raise unreadable(error) from error
+            except Exception as error:  # each codec fails on damage in its own way
                 raise UndecodableError(str(error)) from error
         top, left = y % self._height, x % self._width
         return area.reshape(len(rows) * self._height, -1, 3)[top : top + height, left : left + width]
