@@ -9,12 +9,12 @@ from validation.stats.estimate import Estimate
 
 
 def judge_weakest(criterion: Limit, estimates: Mapping[str, Estimate]) -> Judgement:
-    """The line of the subject that does worst, which passes only if all do. Its `parts` are every subject's."""
+    """The line of the subject that does worst, which passes only if all do."""
 
     def room(line: Judgement) -> float:
         if line.observed is None:
             return -math.inf
         return line.observed if line.side == "at least" else -line.observed
 
-    parts = [judge(criterion, estimate, subject) for subject, estimate in estimates.items()]
-    return min(parts, key=room).model_copy(update={"parts": parts if len(parts) > 1 else []})
+    among = f" (the worst of {len(estimates)})" if len(estimates) > 1 else ""
+    return min((judge(criterion, estimate, subject + among) for subject, estimate in estimates.items()), key=room)

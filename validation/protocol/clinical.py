@@ -36,9 +36,7 @@ class Expected(Frozen):
     """Needed only for a criterion on AUC."""
 
 
-class ClinicalBiomarker(Biomarker):
-    thresholds: Thresholds | None = None
-    """For the method `fixed`. A bundle has its own, which these override."""
+class FittedBiomarker(Biomarker):
     target_accuracy: Share | None = None
     """Overrides `thresholds.target_accuracy` for this biomarker."""
     min_ppv: Share | None = None
@@ -49,6 +47,17 @@ class ClinicalBiomarker(Biomarker):
     """A further limit on the fit."""
     max_false_positive_rate: Share | None = None
     """A further limit on the fit."""
+
+    @model_validator(mode="after")
+    def _limits_fit_its_calls(self) -> Self:
+        if self.negative_only and (self.min_ppv, self.max_false_positive_rate) != (None, None):
+            raise ValueError("a negative-only biomarker takes no min_ppv or max_false_positive_rate")
+        return self
+
+
+class ClinicalBiomarker(FittedBiomarker):
+    thresholds: Thresholds | None = None
+    """For the method `fixed`. A bundle has its own, which these override."""
     prevalences: list[Annotated[float, Field(gt=0, lt=1)]] = [0.1, 0.25, 0.5, 0.75, 0.9]
     """Shares of positives at which PPV and NPV are also given."""
     expected: Expected | None = None
@@ -56,9 +65,8 @@ class ClinicalBiomarker(Biomarker):
 
     @model_validator(mode="after")
     def _fits_its_calls(self) -> Self:
-        positive_side = [self.min_ppv, self.max_false_positive_rate, self.thresholds and self.thresholds.positive]
-        if self.negative_only and any(setting is not None for setting in positive_side):
-            raise ValueError("a negative-only biomarker has no positive threshold, min_ppv or max_false_positive_rate")
+        if self.negative_only and self.thresholds and self.thresholds.positive is not None:
+            raise ValueError("a negative-only biomarker has no positive threshold")
         needed = {"npv"} if self.negative_only else {"sensitivity", "specificity"}
         if self.expected and set(self.expected.model_dump(exclude_none=True)) - {"trr", "auc"} != needed:
             raise ValueError(f"expected takes trr, {', '.join(sorted(needed))} and optionally auc")
@@ -164,12 +172,12 @@ class ClinicalProtocol(CohortProtocol):
         for criterion in self.acceptance:
             biomarker = self.biomarkers.get(criterion.biomarker)
             if biomarker and biomarker.negative_only and criterion.metric in NEEDS_POSITIVE_CALLS:
-                yield f"{place_of(criterion.id)}{criterion.biomarker} is negative-only, so it has no {criterion.metric}."
+                yield f"{place_of(criterion.id)}{criterion.biomarker} is negative-only: it has no {criterion.metric}."
             for factor in criterion.each_subgroup.of if criterion.each_subgroup else ():
                 yield from unknown_name(factor, "a factor under subgroups", self.subgroups)
         for name, factor in self.factors.items():
             if name in self.subgroups and name in self.characteristics:
-                yield f'{place_of(name)}"{name}" is under both subgroups and characteristics. Subgroups are counted too.'
+                yield f'{place_of(name)}"{name}" is under both subgroups and characteristics. Keep the subgroup.'
             if factor.column is None and not {"ER", "PR", "HER2"} <= set(self.biomarkers):
                 yield f"{place_of(name)}molecular-subtype needs the biomarkers ER, PR and HER2."
 
