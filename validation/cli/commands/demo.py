@@ -1,0 +1,23 @@
+"""`greyzone demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder; by default one under demo/.")] = None,
+) -> None:
+    """Train, select, calibrate and validate a model on synthetic slides, and print the path of its report."""
+    from datetime import UTC, datetime
+
+    from validation.cli.printing import show_run
+    from validation.demo import run_demo
+
+    finished = run_demo(out or Path("demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}"))
+    show_run(finished)
+    raise typer.Exit(0 if finished.passed else 1)

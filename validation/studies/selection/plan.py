@@ -1,0 +1,121 @@
+"""Everything that can be read and checked before the first tile is cut."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from device.bundle import Bundle, open_bundle
+from device.errors import InputError, gather
+from device.slide.files import slide_hash
+from validation.analysis.flow import trace
+from validation.analysis.listings import Listing, list_cohort
+from validation.cohort.cases import Cohort, exclude, load_cohort, tally_rows
+from validation.cohort.inputs import Inputs
+from validation.cohort.matching import require_match
+from validation.cohort.specimens import read_slides
+from validation.cohort.split import sizes_of
+from validation.protocol.selection import SelectionProtocol
+from validation.studies.selection.splits import SET_NAMES, draw_split
+from validation.studies.study import Plan
+from validation.wording import counted, listed
+
+
+@dataclass(frozen=True)
+class SelectionPlan(Plan):
+    """`cases` has a row for each case, biomarker and repeat, with the `slide` that stands for it."""
+
+    cohort: Cohort
+    slides: pd.DataFrame
+    """Every slide of an included case: `case_id, slide, path, mpp`."""
+    rows: pd.DataFrame
+    masking: Bundle | None
+    """The bundle of the tumour model."""
+    inputs: Inputs
+
+
+def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
+    cohort, specimens = load_cohort(protocol.cases, protocol.biomarkers, inputs), read_slides(protocol.slides, inputs)
+    cases, listed_slides = cohort.cases, specimens.frame
+    require_match(set(cases["case_id"]), protocol.cases.file, set(listed_slides["case_id"]), protocol.slides.file)
+    cases = cases.assign(slide=cases["case_id"].map(specimens.chosen(protocol.seed)).fillna(""))
+    if protocol.slides.exclude_unscored:
+        cases = exclude(cases, cases["slide"] == "", "unscored", "no slide")
+    used = listed_slides["case_id"].isin(cases["case_id"][cases["set"] != "excluded"])
+    _require_files(protocol, listed_slides[used], inputs)
+    outcomes = used.map({True: "a slide of an included case", False: "its case is not included"})
+    rows = pd.concat([cohort.rows, tally_rows("slides", pd.Series([*outcomes, *specimens.left_out]))])
+    masking = _tumour_bundle(protocol, inputs)
+    return SelectionPlan(_splits(protocol, cases, masking), cohort, listed_slides[used], rows, masking, inputs)
+
+
+def describe(protocol: SelectionProtocol, planned: SelectionPlan) -> Iterator[Listing]:
+    def sizes(cases: pd.DataFrame) -> list[str]:
+        return ["{}/{}".format(*sizes_of(cases["reference"][cases["set"] == name])) for name in SET_NAMES]
+
+    splits = planned.cases.groupby(["biomarker", "repeat"], sort=False)
+    flows = {name: trace(splits.get_group((name, 1)), protocol.cases) for name in protocol.biomarkers}
+    flows = {name: flow.model_copy(update={"sets": {}}) for name, flow in flows.items()}  # each repeat has its own
+    yield from list_cohort(flows, planned.cohort.values, planned.rows)
+    rows = [(*key, *sizes(cases)) for key, cases in splits]
+    yield Listing("Sets (+/-)", ("biomarker", "repeat", *SET_NAMES.values()), rows)
+    training, size = protocol.training, protocol.device.tiles.size
+    trainings = len(splits) * len(protocol.grid.architectures)
+    cache = len(planned.slides) * training.tiles_per_slide * size * size * 3
+    notes = [
+        f"{counted(trainings * len(protocol.grid.best_epoch), 'model')} from {counted(trainings, 'training')}, each of "
+        f"{counted(training.epochs * training.steps_per_epoch, 'step')} of {training.batch_size} tiles.",
+        f"The tiles of {counted(len(planned.slides), 'slide')} take up to {cache / 1e9:,.1f} GB in the cache.",
+    ]
+    yield Listing("Work", notes=notes)
+
+
+def _splits(protocol: SelectionProtocol, cases: pd.DataFrame, masking: Bundle | None) -> pd.DataFrame:
+    included = cases[cases["set"] != "excluded"].assign(seen=False)
+    if protocol.split.hold_out_sites and len(nowhere := included["case_id"][included["site"] == ""].unique()):
+        raise InputError(f"{protocol.cases.file}: hold_out_sites needs a site for {listed(nowhere)}.")
+    if masking and (tumour := masking.manifest.tumour):
+        sites = included["site"] if protocol.split.hold_out_sites else []
+        use = tumour.development.use("tumour model", included["case_id"], sites, [])
+        included["seen"] = included["case_id"].isin(use.cases) | included["site"].isin(use.sites)
+
+    def repeats(name: str) -> pd.DataFrame:
+        own, biomarker = cases[cases["biomarker"] == name], protocol.biomarkers[name]
+        drawn = {
+            repeat: draw_split(included[included["biomarker"] == name], protocol.split, name, biomarker, seed)
+            for repeat, seed in protocol.seeds.items()
+        }
+        return pd.concat(
+            own.assign(repeat=repeat, set=sets).fillna({"set": "excluded"}) for repeat, sets in drawn.items()
+        )
+
+    return pd.concat(gather((name, partial(repeats, name)) for name in protocol.biomarkers).values(), ignore_index=True)
+
+
+def _require_files(protocol: SelectionProtocol, slides: pd.DataFrame, inputs: Inputs) -> None:
+    problems = []
+    if missing := [path for path in slides["path"] if not path.exists()]:
+        problems += [
+            f"{protocol.slides.file}: {counted(len(missing), 'slide')} cannot be found: {listed(missing, 3)}.",
+            "Paths start beside that table, or at slides.folder.",
+        ]
+    starts = {architecture.weights for architecture in protocol.grid.architectures}
+    others = [*sorted(start for start in starts if isinstance(start, Path))]
+    others += [protocol.device.stain.reference] if protocol.device.stain else []
+    problems += [f"{path}: no such file. Paths are relative to the protocol." for path in others if not path.exists()]
+    if problems:
+        raise InputError(*problems)
+    for path in [*slides["path"], *others]:
+        inputs.add(path, slide_hash)
+
+
+def _tumour_bundle(protocol: SelectionProtocol, inputs: Inputs) -> Bundle | None:
+    if protocol.device.tumour is None:
+        return None
+    bundle = open_bundle(protocol.device.tumour.bundle)
+    if bundle.manifest.tumour is None:
+        raise InputError(f"{bundle.folder} holds no tumour model. A `patch` study trains one.")
+    inputs.add(bundle.folder, lambda _: bundle.digest)
+    return bundle
