@@ -9,8 +9,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from device.schema import Frozen, LocalPath
 from device.settings import Quality, Tiles
 from validation.bundling.specification import OrNone, StainSpec
-from validation.protocol.clinical import ClinicalBiomarker as FittedBiomarker
-from validation.protocol.clinical import ClinicalCriterion, ThresholdMethod
+from validation.protocol.clinical import ClinicalCriterion, FittedBiomarker, ThresholdMethod
 from validation.protocol.cohort import CohortProtocol
 from validation.protocol.criteria import criteria_problems
 from validation.protocol.fields import Name, Several
