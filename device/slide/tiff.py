@@ -20,7 +20,8 @@ MAX_SEGMENT_WIDTH = 2**15
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "INCH": 25_400.0}
 _MICRONS["CENTIMETER"] = _MICRONS["cm"]
 _RGB, _YCBCR = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR
-_LOSSLESS = tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.LZW, tifffile.COMPRESSION.ADOBE_DEFLATE
+_EXACT = {tifffile.COMPRESSION[name] for name in ("NONE", "LZW", "ADOBE_DEFLATE", "APERIO_JP2000_RGB")}
+"""Not Aperio's other JPEG 2000, whose YCbCr OpenSlide rounds in a way of its own."""
 
 
 class TiffImage:
@@ -164,7 +165,7 @@ def on_white(rgba: Pixels, *, premultiplied: bool = False) -> Pixels:
 
 def decodes_as_openslide(page: tifffile.TiffPage) -> bool:
     """Whether this reader gives the very pixels that OpenSlide would."""
-    return _is_plain_jpeg(page) or (_is_plain(page) and page.photometric == _RGB and page.compression in _LOSSLESS)
+    return _is_plain_jpeg(page) or (_is_plain(page) and page.photometric == _RGB and page.compression in _EXACT)
 
 
 def _is_plain(page: tifffile.TiffPage) -> bool:

@@ -44,7 +44,7 @@ def test_real_slides_are_scored_or_refused_for_the_true_reason(predict, data, na
     assert (result.reason, result.status == "scored", result.stated_mpp) == (reason, reason is None, mpp)
 
 
-@pytest.mark.parametrize("name", ["CMU-1-Small-Region.svs", "CropBreastSlide.tiff"])
+@pytest.mark.parametrize("name", ["CMU-1-Small-Region.svs", "CropBreastSlide.tiff", "tcga-cr-7395-01a-01-ts1.svs"])
 def test_direct_decoding_gives_the_pixels_of_openslide(data, name):
     expected = openslide.OpenSlide(data / "slides" / name).read_region((701, 503), 0, (1300, 1000)).convert("RGB")
     with open_slide(data / "slides" / name) as slide:
