@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=protocol.schema.json
 # Asks what a frozen model has learnt: which concepts move it, which kinds of patch it tells apart, and where it looks.
 kind: explanation
 id: EXPLANATION-001
@@ -24,4 +25,4 @@ heatmaps: 4
 
 acceptance:
   - {id: X-1, biomarker: ER, concept: Small nuclei, class: positive, metric: tcav, at_least: 0.9}
-  - {id: X-2, biomarker: ER, concept: Cell borders, class: positive, metric: strength, at_most: 0.1}
+  - {id: X-2, biomarker: ER, concept: Cell borders, class: positive, metric: tcav_strength, at_most: 0.1}

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=protocol.schema.json
 # Trains a three-class patch model from regions, fits stage 2, and judges the result on patches of held-out cases.
 # The frozen model is the record's `bundle` folder: give it to `greyzone predict` or to a clinical study.
 kind: patch

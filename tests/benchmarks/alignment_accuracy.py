@@ -18,7 +18,7 @@ if __name__ == "__main__":
                     for affine in (False, True)
                 )
                 print(
-                    f"{name} {degrees} {mirrored=}: rigid {rigid[0]:.4f}, affine {affine[0]:.4f}, quality {rigid[1]:.2f}"
+                    f"{name} {degrees} {mirrored}: rigid {rigid[0]:.4f}, affine {affine[0]:.4f}, quality {rigid[1]:.2f}"
                 )
     for first, second in permutations(PAIRS):
         for stain in (0, 1):

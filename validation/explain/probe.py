@@ -57,12 +57,11 @@ class Probe:
         self._taps = [_Tap(network, name) for network, name in zip(self._networks, self.layers, strict=True)]
 
     def look(self, batches: Iterable[Pixels]) -> Seen:
-        parts = (
-            part
-            for batch in batches
-            for part in torch.from_numpy(batch).split(max(1, _PIXELS_AT_ONCE // batch.shape[1] ** 2))
-        )
-        return Seen.join([self._look(part.to(self._hardware)) for part in parts])
+        seen = []
+        for batch in batches:
+            parts = np.array_split(batch, min(len(batch), 1 + batch[..., 0].size // _PIXELS_AT_ONCE))
+            seen += [self._look(torch.from_numpy(part).to(self._hardware)) for part in parts]
+        return Seen.join(seen)
 
     def _look(self, patches: Tensor) -> Seen:
         embeddings, logits = [], []

@@ -23,7 +23,7 @@ class Direction:
         return float(np.mean(gradients @ self.vector > 0))
 
     def effect(self, gradients: Floats) -> float:
-        """The mean cosine of its angle with the gradients. Unlike the score, this tells a slight rise from a steep one."""
+        """Its mean cosine with gradients of length 1. Unlike the score, this tells a slight rise from a steep one."""
         return float(np.mean(gradients @ self.vector))
 
 

@@ -51,8 +51,8 @@ class ConceptCriterion(Limit):
 
     biomarker: Name = TUMOUR
     """Leave it out for a tumour model."""
-    metric: Literal["tcav", "strength"]
-    """`strength` is the size of the effect, whichever way it goes. Cap it for what a model should ignore."""
+    metric: Literal["tcav", "tcav_strength"]
+    """`tcav_strength` is the size of the effect, whichever way it goes. Cap it for what a model should ignore."""
     concept: Name
     side: Side = Field(alias="class")
     """`positive` or `negative`; for a tumour model, `tumour` or `other`."""

@@ -30,7 +30,7 @@ class RegionTable(ImageTable):
     annotations: Name | None = None
     """The column of annotation files from QuPath, ImageScope or ASAP. A cell may be empty."""
     drawn_on: Name | None = None
-    """The column of serial sections, such as IHC, that the regions were drawn on. An empty cell means the H&E itself."""
+    """The column of serial sections, such as IHC, that the regions were drawn on. Empty means the H&E itself."""
     alignment: Literal["rigid", "affine"] = "rigid"
     """How regions are carried from a serial section."""
     coverage: float = Field(0.75, gt=0.5, le=1)

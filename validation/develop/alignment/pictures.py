@@ -59,7 +59,7 @@ class Stained:
     @cached_property
     def _imaged(self) -> Pixels:
         void = cv2.morphologyEx((self.colour.pixels.max(axis=2) < VOID).astype(np.uint8), cv2.MORPH_OPEN, _disc(3))
-        return cv2.dilate(void, _disc(3)) == 0
+        return np.logical_not(cv2.dilate(void, _disc(3)))
 
     @cached_property
     def _density(self) -> Pixels:

@@ -25,7 +25,8 @@ def zoom(factor: float | NDArray[np.float64]) -> Matrix:
 def turn(degrees: float, mirrored: bool = False) -> Matrix:
     """Left and right swapped if mirrored, and then a clockwise turn on the screen."""
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]) @ np.diag([-1.0 if mirrored else 1.0, 1, 1])
+    hand = -1 if mirrored else 1
+    return np.array([[hand * cos, -sin, 0], [hand * sin, cos, 0], [0, 0, 1]])
 
 
 def invert(matrix: Matrix) -> Matrix:
@@ -37,7 +38,7 @@ def apply(matrix: Matrix, points: ArrayLike) -> Points:
 
 
 def corners(size: ArrayLike) -> Points:
-    return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * np.asarray(size, dtype=np.float64)
+    return apply(zoom(np.asarray(size, dtype=np.float64)), [[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
 def scale_of(matrix: Matrix) -> float:

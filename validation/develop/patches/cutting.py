@@ -38,8 +38,8 @@ Place = tuple[int, int] | str
 class Cut(Frozen):
     """What one slide gave, besides pixels."""
 
-    places: list[Place] = []
-    classes: list[int] = []
+    places: tuple[Place, ...] = ()
+    classes: tuple[int, ...] = ()
     failure: str | None = None
     alignment: Alignment | None = None
 
@@ -78,7 +78,8 @@ class Cutter:
         return sorted(done, key=lambda patches: (patches.case_id, patches.slide))
 
     def key(self, rows: pd.DataFrame) -> str:
-        files = [(path.name, content_hash(path)) for path in rows[["path", "annotations", "drawn_on"]].stack().dropna()]
+        paths = [path for column in ("path", "annotations", "drawn_on") for path in rows[column].dropna()]
+        files = [(path.name, content_hash(path)) for path in paths]
         here = Path(__file__).parent
         code = [sha256(path) for path in sorted([*here.glob("*.py"), *here.parent.glob("alignment/*.py")])]
         facts = [files, rows["label"].tolist(), rows["mpp"].tolist(), repr(self), code, code_hash()]

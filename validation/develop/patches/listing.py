@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,11 @@ from validation.cohort.sheet import Sheet, read_sheet
 from validation.develop.annotations import read_annotations
 from validation.protocol.patches import ImageTable, PatchesProtocol, PatchFolder, PatchTable, RegionTable
 from validation.protocol.text import place_of
+from validation.scoring.cache import Slide
 from validation.wording import counted, did_you_mean, listed
 
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-ABSENT = {"site": "", "mpp": np.nan, "annotations": None, "drawn_on": None, "label": "", "set": ""}
+ABSENT: dict[str, Any] = {"site": "", "mpp": np.nan, "annotations": None, "drawn_on": None, "label": "", "set": ""}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Files:
         drawn = gather((path, partial(_labels_in, path)) for path in files)
         labels = pd.Series([*self.rows["label"], *(label for path in files for label in drawn[path])], dtype=object)
         return Counter(label for label in read_categories(labels) if label)
+
+    def as_recorded(self, cases: pd.DataFrame) -> pd.DataFrame:
+        """The record's `cases.csv`. A study of patches scores and calls no case."""
+        first = ["case_id", "biomarker", "set", "reference", "score", "call"]
+        return cases.reindex(columns=list(dict.fromkeys([*first, *cases]))).assign(**{SYNTHETIC: self.synthetic})
 
     def require(self, wanted: Iterable[str], found: Counter[str]) -> None:
         known = {label.casefold() for label in found}
@@ -81,6 +88,11 @@ def expect(paths: Sequence[Path], source: Path | str, inputs: Inputs) -> None:
         raise InputError(f"{source}: {counted(len(missing), 'file')} cannot be found: {listed(missing, 3)}.")
     for path in paths:
         inputs.add(path, content_hash)
+
+
+def to_score(rows: pd.DataFrame) -> list[Slide]:
+    pairs = zip(rows["path"], rows["mpp"], strict=True)
+    return [Slide(path, content_hash(path), None if pd.isna(mpp) else mpp) for path, mpp in pairs]
 
 
 def content_hash(path: Path) -> str:

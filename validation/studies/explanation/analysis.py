@@ -159,7 +159,11 @@ def _as_share(estimate: Estimate) -> Estimate:
 def _judge(criterion: ConceptCriterion, findings: Sequence[Finding]) -> Judgement:
     wanted = (criterion.biomarker, criterion.side, criterion.concept)
     [finding] = [each for each in findings if (each.biomarker, each.side, each.concept) == wanted]
-    line = judge(criterion, getattr(finding, criterion.metric), f"{criterion.concept}, for {criterion.side}")
+    line = judge(
+        criterion,
+        finding.tcav if criterion.metric == "tcav" else finding.strength,
+        f"{criterion.concept}, for {criterion.side}",
+    )
     if line.passed and criterion.at_least is not None and not finding.found:
         return line.model_copy(update={"passed": False, "reason": "random concepts have as large an effect"})
     return line
@@ -186,7 +190,7 @@ def _caveats(
     if empty := cases["case_id"][cases["patches"] == "0"].unique().tolist():
         yield f"No usable patch came from {counted(len(empty), 'case')}: {listed(empty)}."
     if narrow := [concept.name for concept in concepts if concept.cases and concept.cases < FEW_CASES]:
-        yield f"Examples from fewer than {FEW_CASES} cases may stand for those cases, not the concept: {listed(narrow)}."
+        yield f"Examples from fewer than {FEW_CASES} cases may stand for those cases alone: {listed(narrow)}."
     if blurred := dict.fromkeys(finding.concept for finding in findings if finding.accuracy < WELL_LEARNT):
         yield f"The layer hardly tells these concepts from random patches: {listed(blurred)}."
     tests = sum(finding.p_value is not None for finding in findings)

@@ -12,9 +12,8 @@ from device.heatmap import heatmap
 from device.provenance import Development
 from device.scorer import Output, Scorer
 from device.types import Options
-from validation.cohort.cases import SYNTHETIC
 from validation.cohort.split import rank
-from validation.develop.patches.listing import content_hash
+from validation.develop.patches.listing import to_score
 from validation.develop.patches.models import scores_of
 from validation.develop.patches.montage import montage
 from validation.explain import tcav
@@ -172,10 +171,7 @@ def _heatmaps(
     rows = plan.files.rows[plan.files.rows["slide"].isin(scored.rows["slide"])]
     rows = rows.sort_values("slide", key=lambda slides: slides.map(lambda slide: rank(protocol.seed, "heatmap", slide)))
     rows = rows.drop_duplicates("case_id")[: protocol.heatmaps]
-    slides = [
-        cache.Slide(path, content_hash(path), None if pd.isna(mpp) else mpp)
-        for path, mpp in zip(rows["path"], rows["mpp"], strict=True)
-    ]
+    slides = to_score(rows)
     results = cache.Scorer(plan.bundle, Options(biomarkers=tuple(map(str, protocol.subjects)))).results(
         slides, workspace.scheduler
     )
@@ -183,7 +179,7 @@ def _heatmaps(
         for number, (case, label, slide) in enumerate(zip(rows["case_id"], rows["slide"], slides, strict=True), 1):
             if (score := results[slide].biomarkers[name].score) is not None:
                 path, picture = workspace.picture(f"heatmap-{order}-{number}.jpg")
-                heatmap(slide.path, results[slide], name, max_side=1000).save(path, quality=90)
+                heatmap(slide.path, results[slide], name).save(path, quality=90)
                 yield Heatmap(biomarker=name, case_id=case, slide=label, score=score, picture=picture)
 
 
@@ -192,13 +188,9 @@ def _cases(plan: ExplanationPlan, pool: Collection) -> pd.DataFrame:
         return set(development.use("network", plan.cases["case_id"], [], []).cases)
 
     known = {name: developed(scorer.development) for name, scorer in plan.scorers.items()}
-    return plan.cases.assign(
-        reference="",
-        score=np.nan,
-        call="",
+    return plan.files.as_recorded(plan.cases).assign(
         patches=plan.cases["case_id"].map(pool.rows["case_id"].value_counts()).fillna(0).astype(int),
         developed_on=[
             int(case in known[name]) for case, name in zip(plan.cases["case_id"], plan.cases["biomarker"], strict=True)
         ],
-        **{SYNTHETIC: plan.files.synthetic},
     )

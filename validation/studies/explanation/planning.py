@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from device.bundle import Bundle, open_bundle
 from device.scorer import Scorer
 from device.settings import Preprocessing
+from validation.analysis.listings import Listing
 from validation.cohort.inputs import Inputs
 from validation.develop.patches.listing import Files, expect, images_in, list_files
 from validation.develop.patches.models import scorer_of
 from validation.protocol.explanation import ExplanationProtocol
-from validation.studies.study import Listing, Plan
+from validation.studies.study import Plan
 from validation.wording import counted, listed
 
 
@@ -34,15 +37,10 @@ def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
     folders = {name: images_in(concept.folder) for name, concept in protocol.concepts.items() if concept.folder}
     for name, images in folders.items():
         expect(images, name, inputs)
-    cases = (
-        files.rows[["case_id", "site"]]
-        .drop_duplicates("case_id")
-        .assign(biomarker=[protocol.subjects] * files.rows["case_id"].nunique(), set="explained")
-    )
+    cases = files.rows[["case_id", "site"]].drop_duplicates("case_id")
+    cases = cases.merge(pd.DataFrame({"biomarker": protocol.subjects, "set": "explained"}), how="cross")
     scorers = {name: scorer for name, (scorer, _) in models.items()}
-    return ExplanationPlan(
-        cases.explode("biomarker", ignore_index=True), files, bundle, scorers, models[protocol.subjects[0]][1], folders
-    )
+    return ExplanationPlan(cases, files, bundle, scorers, models[protocol.subjects[0]][1], folders)
 
 
 def describe(protocol: ExplanationProtocol, plan: ExplanationPlan) -> Iterator[Listing]:

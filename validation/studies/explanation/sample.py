@@ -27,8 +27,8 @@ def write_samples(folder: Path) -> None:
     write_slides(folder)
 
 
-def write_slides(folder: Path) -> None:
-    design = sample.DESIGN.model_copy(update={"sites": (Site(name="C", cases=30),), "ihc": ()})
+def write_slides(folder: Path, cases: int = 30) -> None:
+    design = sample.DESIGN.model_copy(update={"sites": (Site(name="C", cases=cases),), "ihc": ()})
     cohort = generate(folder / "cohort", design)
     slides = pd.read_csv(cohort.slides)
     slides = slides.assign(concepts="annotations/" + slides["slide_id"] + ".concepts.geojson", synthetic="true")

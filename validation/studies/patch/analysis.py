@@ -70,15 +70,6 @@ class Label(Frozen):
     count: int
 
 
-class Epoch(Frozen):
-    network: int
-    epoch: int
-    loss: float | None = None
-    validation_loss: float | None = None
-    auc: float | None = None
-    kept: bool
-
-
 class Alignments(Frozen):
     tried: int
     failed: int
@@ -105,7 +96,8 @@ class PatchResults(Results):
     labels: list[Label]
     unusable: list[SlideCut]
     alignments: Alignments | None
-    curves: list[Epoch]
+    epochs: list[int]
+    """The one that was kept of each network that this run trained."""
     stage_2: FittedStage | None
     mistakes: list[Mistakes]
 
@@ -136,7 +128,7 @@ def analyse(protocol: PatchProtocol, tables: Tables) -> PatchResults:
         labels=rows_of(tables["labels"].rename(columns={"class": "used_as"}), Label),
         unusable=[slide for slide in slides if slide.failure],
         alignments=_alignments(slides),
-        curves=rows_of(tables["curves"].filter(list(Epoch.model_fields)), Epoch) if "curves" in tables else [],
+        epochs=tables["curves"].query("kept == '1'")["epoch"].tolist() if "curves" in tables else [],
         stage_2=_second_stage(tables) if "stage_2" in tables else None,
         mistakes=rows_of(tables["mistakes"], Mistakes),
     )

@@ -11,14 +11,12 @@ from device.provenance import Development
 from device.scorer import Scorer
 from device.settings import Preprocessing
 from device.tiles import logits
-from validation.cohort.cases import SYNTHETIC
 from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
 from validation.develop.patches.listing import content_hash
 from validation.develop.patches.models import scores_of
 from validation.develop.patches.montage import montage
 from validation.progress import track
-from validation.protocol.device import Device
 from validation.protocol.patch import PatchProtocol
 from validation.record.devices import Tested
 from validation.record.tables import table_of
@@ -50,7 +48,7 @@ def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> d
     identity = {"name": manifest.name, "version": manifest.version, "digest": bundle.digest}
     patches = _scored(protocol, bundle, scorer, by_set["test"])
     return {
-        "cases": plan.cases.assign(score=np.nan, call="", **{SYNTHETIC: plan.files.synthetic}),
+        "cases": plan.files.as_recorded(plan.cases),
         "slides": table_of(_outcomes(protocol, plan, cut)),
         "labels": plan.labels,
         "rows": pd.DataFrame({"by_rule": [plan.files.by_rule], "held_out": [len(plan.files.rows) - len(plan.rows)]}),
@@ -67,7 +65,7 @@ def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> d
 def _cutter(protocol: PatchProtocol, preprocessing: Preprocessing) -> Cutter:
     slides, classes = protocol.slides, protocol.classes
     labelling = Labelling(
-        {name: labels for name, labels in classes.labels.items()},
+        {str(name): labels for name, labels in classes.labels.items()},
         coverage=slides.coverage if slides else 1.0,
         unmarked_is_other=classes.unmarked == "other",
     )
@@ -85,7 +83,7 @@ def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Developm
         Tested(name=name, version=""),
         {protocol.subject: [use]},
         test,
-        Device.model_construct(accept_shared_sites="reported"),
+        "page one says so",
     )
 
 

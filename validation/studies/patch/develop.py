@@ -17,7 +17,7 @@ from device.settings import Preprocessing
 from device.slide import Refusal
 from device.tiles import fit_stain
 from validation.develop.patches.cutting import Patches
-from validation.develop.patches.listing import content_hash
+from validation.develop.patches.listing import content_hash, to_score
 from validation.develop.patches.models import scorer_of
 from validation.develop.training import train
 from validation.protocol.patch import PatchProtocol, SecondStage
@@ -121,10 +121,7 @@ def _histograms(first_stage: Bundle, plan: PatchPlan, bins: int, scheduler: str 
     """One row for each slide that has a result, from the very tile scores that `predict` will aggregate."""
     [biomarker] = first_stage.manifest.biomarkers
     rows = plan.rows.merge(plan.cases.loc[plan.cases["fits_stage_2"], ["case_id", "reference"]])
-    slides = [
-        cache.Slide(path, content_hash(path), None if pd.isna(mpp) else mpp)
-        for path, mpp in zip(rows["path"], rows["mpp"], strict=True)
-    ]
+    slides = to_score(rows)
     results = cache.Scorer(first_stage).results(slides, scheduler)
     shares = np.full((len(rows), bins), np.nan)
     for row, result in zip(shares, map(results.__getitem__, slides), strict=True):

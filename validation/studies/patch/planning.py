@@ -11,6 +11,7 @@ from device.bundle import Bundle, open_bundle
 from device.errors import InputError
 from device.scorer import Scorer
 from device.settings import Preprocessing
+from validation.analysis.listings import Listing
 from validation.cohort.cases import load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
@@ -19,7 +20,7 @@ from validation.develop.patches.listing import Files, expect, list_files
 from validation.develop.patches.models import scorer_of
 from validation.protocol.cohort import Biomarker
 from validation.protocol.patch import PatchProtocol, PatchSplit
-from validation.studies.study import Listing, Plan
+from validation.studies.study import Plan
 from validation.wording import counted, listed
 
 SETS = ("train", "validation", "test")
@@ -97,13 +98,13 @@ def _references(protocol: PatchProtocol, cases: pd.DataFrame, files: Files, inpu
 
 def _as_listed(rows: pd.DataFrame, split: PatchSplit, files: Files) -> tuple[list[str], list[str]]:
     """Each case's set, and the earlier sets that the column also puts it in."""
-    sets = {case: sorted(set(names), key=SETS.index) for case, names in rows.groupby("case_id")["set"]}
-    if split.shared_cases == "refuse" and (
-        shared := [f"{case} ({listed(names)})" for case, names in sets.items() if names[1:]]
-    ):
+    sets = {str(case): sorted(set(names), key=SETS.index) for case, names in rows.groupby("case_id")["set"]}
+    shared = [f"{case} ({listed(names)})" for case, names in sets.items() if len(names) > 1]
+    if shared and split.shared_cases == "refuse":
         raise InputError(
-            f'{files.source}, column "{split.column}": {counted(len(shared), "case")} would leak between sets: {listed(shared, 20)}.',
-            "Put all the rows of a case in one set, or say split.shared_cases: hold-out to keep it in the later set only.",
+            f'{files.source}, column "{split.column}": {counted(len(shared), "case")} would leak between sets: '
+            f"{listed(shared, 20)}.",
+            "Give each case one set, or say split.shared_cases: hold-out to keep it in the later set only.",
         )
     return [names[-1] for names in sets.values()], [listed(names[:-1]) for names in sets.values()]
 
@@ -113,7 +114,8 @@ def _drawn(cases: pd.DataFrame, split: PatchSplit, protocol: PatchProtocol) -> "
     sets = pd.Series("train", index=cases.index, dtype=object)
     for _, ranks in ranks_of(cases, protocol.seed, protocol.subject).groupby(cases["reference"]):
         test, validation = (math.floor(share * len(ranks)) for share in (split.test, split.validation))
-        sets.loc[ranks.sort_values().index[: test + validation]] = ["test"] * test + ["validation"] * validation
+        queue = ranks.sort_values().index
+        sets.loc[queue[:test]], sets.loc[queue[test : test + validation]] = "test", "validation"
     return sets
 
 
@@ -127,7 +129,8 @@ def _require_enough(protocol: PatchProtocol, cases: pd.DataFrame) -> None:
     fitting = Counter(cases["reference"][cases["fits_stage_2"]])
     if protocol.stage_2 and min(fitting["positive"], fitting["negative"]) < FEWEST_FOR_STAGE_2:
         problems.append(
-            f"Stage 2 has {fitting['positive']} positive and {fitting['negative']} negative cases, and needs {FEWEST_FOR_STAGE_2} of each. "
+            f"Stage 2 has {fitting['positive']} positive and {fitting['negative']} negative cases, "
+            f"and needs {FEWEST_FOR_STAGE_2} of each. "
             "It is fitted on validation cases and on cases without annotations: add some."
         )
     if problems:

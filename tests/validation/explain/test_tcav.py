@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from device.bundle import Weights
+from device.errors import InputError
+from device.models.networks import restore, to_input
+from device.scorer import BiomarkerModel
+from device.tiles import logits
+from tests.device.bundles import SIZE, TINY, tiny_network, tiny_state
+from tests.device.slides import tissue
+from validation.explain import tcav
+from validation.explain.clusters import cluster, typical
+from validation.explain.probe import Probe
+
+SLOPES = (-1, 1, 0.3)
+PATCHES = np.stack([tissue(SIZE, SIZE, seed, nuclei) for seed, nuclei in enumerate((0.1, 0.25, 0.4))])
+
+
+def probed(layer):
+    weights = Weights()
+    networks = [tiny_network(weights, seed, SLOPES) for seed in (0, 1)]
+    model = BiomarkerModel(networks=networks, outputs=("negative", "positive", "other"))
+    return Probe(model, weights, layer, ["positive"], ["negative"]).look([PATCHES]), logits(model, weights)(PATCHES)
+
+
+def test_the_probe_sees_the_devices_logits_and_the_gradient_that_a_small_step_shows():
+    seen, from_device = probed(None)
+    assert seen.logits.swapaxes(0, 1) == pytest.approx(from_device, abs=1e-3)
+
+    network = restore(TINY, 3, tiny_state(0, SLOPES)).double()
+    channels = seen.gradients.shape[1] // 2
+    step = torch.from_numpy(np.random.default_rng(0).normal(0, 1e-6, channels))
+    inputs = to_input(torch.from_numpy(PATCHES), TINY).double()
+    before = network(inputs)
+    network.layer3.register_forward_hook(lambda *call: call[2] + step[:, None, None])
+    rise = (network(inputs) - before).numpy()
+    # One of two networks moves the ensemble's mean logit by half.
+    assert seen.gradients[:, :channels] @ step.numpy() == pytest.approx((rise[:, 1] - rise[:, 0]) / 2, rel=0.01)
+    assert not tcav.all_alike(seen.gradients)
+
+
+def test_the_last_stage_gives_every_patch_one_gradient():
+    assert tcav.all_alike(probed("layer4")[0].gradients)
+
+
+@pytest.mark.parametrize(("layer", "cause"), [("layer33", 'nearest is "layer3"'), ("fc", "no map of features")])
+def test_a_layer_that_will_not_do_is_refused(layer, cause):
+    with pytest.raises(InputError, match=cause):
+        probed(layer)
+
+
+def test_a_direction_points_at_its_concept_whatever_the_units():
+    rng = np.random.default_rng(0)
+    pool, concept = 500 + 40 * rng.normal(size=(2, 300, 8))
+    concept[:, 3] += 160
+    gradients = np.eye(8)[[3, 3, 3]] * [[1], [1], [-1]]
+    for direction in tcav.directions(concept, pool, 100, 3, rng):
+        assert (direction.score(gradients), direction.accuracy > 0.9) == (pytest.approx(2 / 3), True)
+        assert direction.effect(gradients[:1]) > 0.8
+
+
+def test_examples_from_a_few_cases_are_not_mistaken_for_a_concept():
+    """Cases differ along the gradient. Random concepts drawn from all cases would make any three look special."""
+    rng = np.random.default_rng(0)
+    cases, gradient = np.repeat(np.arange(60), 20), np.eye(30)[:1]
+    pool = rng.normal(size=(len(cases), 30)) + 1.5 * rng.normal(size=(60, 1))[cases] * gradient
+    trios = [pool[cases // 3 == trio] for trio in range(20)]
+    effects = np.abs(
+        [np.mean([each.effect(gradient) for each in tcav.directions(trio, pool, 30, 3, rng)]) for trio in trios]
+    )
+
+    def found(spread):
+        chance = [abs(each.effect(gradient)) for each in tcav.random_directions(pool, cases, spread, 30, 100, rng)]
+        return np.sum(effects > np.quantile(chance, 0.95))
+
+    assert tcav.effective_cases(cases[:60]) == 3
+    assert found(3) <= 2 < found(60)
+
+
+def test_clusters_recover_planted_groups_in_a_small_model_beside_a_loud_one():
+    rng = np.random.default_rng(0)
+    groups = np.repeat([0, 1, 2], [20, 60, 40])
+    quiet, loud = np.eye(3)[groups] + rng.normal(0, 0.01, (120, 3)), rng.normal(0, 1000, (120, 50))
+    numbers, _ = cluster([quiet, loud], 3, seed=0)
+    assert numbers.tolist() == np.array([3, 1, 2])[groups].tolist()
+
+
+def test_a_clusters_pictures_come_from_different_cases_first():
+    members = pd.DataFrame({"case_id": list("aaabc"), "distance": [1, 2, 3, 9, 8]})
+    assert typical(members, 4) == [0, 4, 3, 1]

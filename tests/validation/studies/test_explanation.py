@@ -1,0 +1,82 @@
+"""Explanations of the first model family, whose tiny network was fitted to count nuclei."""
+
+import json
+
+import pytest
+from PIL import Image
+
+import validation
+from device.errors import InputError
+from tests.device.bundles import SIZE, tiny_bundle
+from tests.device.slides import tissue
+
+PROTOCOL = {
+    "kind": "explanation",
+    "id": "X",
+    "title": "Nuclei",
+    "seed": 1,
+    "bundle": "bundle",
+    "biomarkers": "ER",
+    "folder": {"path": "patches", "id_pattern": r"case\d+"},
+    "concepts": {"<b>Sparse/pale": {"folder": "sparse"}},
+    "tcav": {"repeats": 5, "random_concepts": 99},
+    "clusters": {"count": 3},
+    "acceptance": [
+        {
+            "id": "X-1",
+            "biomarker": "ER",
+            "concept": "<b>Sparse/pale",
+            "class": "negative",
+            "metric": "tcav",
+            "at_least": 0.8,
+        }
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def explain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("explanation")
+    tiny_bundle(folder / "bundle")
+    for name, shares in {
+        "patches/any": [0.05 + n % 10 / 25 for n in range(120)],
+        "sparse": [0.04] * 60,
+        "few": [0.1],
+    }.items():
+        (folder / name).mkdir(parents=True)
+        for number, share in enumerate(shares):
+            Image.fromarray(tissue(SIZE, SIZE, number, share)).save(folder / name / f"case{number // 20}_{number}.png")
+
+    def run(**changes):
+        (folder / "protocol.yaml").write_text(
+            json.dumps({key: value for key, value in (PROTOCOL | changes).items() if value})
+        )
+        return validation.run(folder / "protocol.yaml", out=tmp_path_factory.mktemp("record"), report=False)
+
+    return run
+
+
+def test_a_concept_from_a_folder_is_found_and_a_rerun_gives_the_same_bytes(explain):
+    record = explain()
+    scores = {finding.side: finding.tcav.value for finding in record.results.findings}
+    assert (record.verdict, scores["negative"] > 0.8, scores["positive"] < 0.2) == ("pass", True, True)
+    assert sum(cluster.patches for cluster in record.results.clusters) == 120
+    assert (explain().folder / "results.json").read_bytes() == (record.folder / "results.json").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"tcav": {"layer": "layer4"}}, "treats every patch alike"),
+        ({"concepts": {"<b>Sparse/pale": {"folder": "few"}}}, "needs 20"),
+        ({"concepts": {"<b>Sparse/pale": {"labels": "all"}}}, 'labelled "all"'),
+        ({"concepts": {"Sparse": {"folder": "sparse"}}}, "not a concept"),
+        (
+            {"biomarkers": None, "acceptance": [PROTOCOL["acceptance"][0] | {"biomarker": "tumour", "class": "other"}]},
+            "no tumour model",
+        ),
+    ],
+)
+def test_an_explanation_that_cannot_work_says_why(explain, changes, message):
+    with pytest.raises(InputError, match=message):
+        explain(**changes)

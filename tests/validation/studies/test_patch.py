@@ -1,0 +1,156 @@
+"""The second model family from end to end, on a synthetic cohort with patchy expression."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pypdf
+import pytest
+import yaml
+from shapely import box
+from sklearn.metrics import roc_auc_score
+
+import device
+import validation
+from device.errors import InputError
+from validation.develop.annotations import covered_by, read_annotations
+from validation.develop.synthetic import Site
+from validation.studies.explanation.sample import write_slides
+from validation.studies.patch.sample import DESIGN, write_samples
+
+PROTOCOLS = Path(__file__).parents[3] / "protocols"
+
+
+def run(folder, name, base=None, report=False, **changes):
+    document = (yaml.safe_load((PROTOCOLS / f"{base}.yaml").read_text()) if base else {}) | changes
+    (folder / f"{name}.yaml").write_text(
+        json.dumps({key: value for key, value in document.items() if value is not None})
+    )
+    return validation.run(folder / f"{name}.yaml", out=folder / name, report=report)
+
+
+def text_of(record):
+    return " ".join(
+        " ".join(page.extract_text() for page in pypdf.PdfReader(record.folder / "report.pdf").pages).split()
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("patch")
+    write_samples(folder, DESIGN.model_copy(update={"sites": (Site(name="A", cases=22),)}), drawn_on_ihc=1)
+    model = yaml.safe_load((PROTOCOLS / "patch.yaml").read_text())["model"]
+    model["training"] |= {"epochs": 2, "steps_per_epoch": 45, "batch_size": 24}
+    return run(folder, "record", "patch", report=True, model=model)
+
+
+@pytest.fixture(scope="module")
+def unseen(trained, tmp_path_factory):
+    """Slides from another site, beside the trained bundle."""
+    folder = tmp_path_factory.mktemp("unseen")
+    write_slides(folder, cases=20)
+    shutil.copytree(trained.folder / "bundle", folder / "bundle")
+    return folder
+
+
+def test_both_tasks_are_learnt_and_reported_as_the_patches_bear_out(trained):
+    patches, tasks = pd.read_csv(trained.folder / "patches.csv"), trained.results.tasks
+    invasive = patches[patches["reference"] != "other"]
+    expected = {
+        "invasive": roc_auc_score(patches["reference"] != "other", patches["invasive"]),
+        "biomarker": roc_auc_score(invasive["reference"] == "positive", invasive["biomarker"]),
+    }
+    assert {name: task.metrics["auc"].value for name, task in tasks.items()} == pytest.approx(expected)
+    assert min(expected.values()) > 0.95
+    assert (trained.results.alignments.tried, trained.results.alignments.failed) == (1, 0)
+    assert "Positive against negative" in text_of(trained)
+
+
+def test_a_thousand_patches_of_a_few_cases_do_not_pass_for_strong_evidence(trained):
+    invasive = trained.results.tasks["invasive"]
+    assert (invasive.patches > 500, invasive.cases < 8, trained.verdict) == (True, True, "fail")
+    assert invasive.metrics["auc"].lower < 0.7
+
+
+def test_neither_stage_saw_a_test_case(trained):
+    cases = pd.read_csv(trained.folder / "cases.csv").set_index("case_id")["set"]
+    used = device.open_bundle(trained.folder / "bundle").manifest.uses("ER", cases=cases.index)[0].cases
+    assert set(used) == set(cases.index[cases != "test"])
+    assert set(cases[pd.read_csv(trained.folder / "histograms.csv")["case_id"]]) == {"validation"}
+
+
+def test_a_frozen_bundle_gives_the_same_results_and_refuses_its_own_training_cases(trained):
+    folder, frozen = trained.folder.parent, {"model": None, "stage_2": None, "bundle": "record/bundle"}
+    with pytest.raises(InputError, match=r"developed on \d+ test cases"):
+        run(folder, "leaky", "patch", **frozen, split=None)
+    slides = yaml.safe_load((PROTOCOLS / "patch.yaml").read_text())["slides"]
+    slides["include"] = {"case_id": pd.read_csv(trained.folder / "patches.csv")["case_id"].unique().tolist()}
+    assert run(folder, "again", "patch", **frozen, split=None, slides=slides).results.tasks == trained.results.tasks
+
+
+def test_a_copy_of_a_training_slide_under_a_test_case_stops_the_training(trained):
+    folder = trained.folder.parent
+    table, cut = pd.read_csv(folder / "cohort/annotated.csv"), pd.read_csv(trained.folder / "slides.csv")
+    first = cut.groupby("set").first()
+    shutil.copy(folder / "cohort" / first["slide"]["train"], folder / "cohort/copy.svs")
+    table.replace({first["slide"]["test"]: "copy.svs"}).to_csv(folder / "cohort/copied.csv", index=False)
+    slides = yaml.safe_load((PROTOCOLS / "patch.yaml").read_text())["slides"] | {"file": "cohort/copied.csv"}
+    with pytest.raises(InputError, match=f"identical.*{first['case_id']['test']}"):
+        run(folder, "copied", "patch", slides=slides)
+
+
+def test_the_heatmap_matches_the_planted_regions(unseen):
+    model, agree = device.load(unseen / "bundle"), []
+    for row in pd.read_csv(unseen / "cohort/slides.csv")[:8].itertuples():
+        tiles, regions = (
+            model.predict(unseen / "cohort" / row.path).tile_scores,
+            read_annotations(unseen / "cohort" / row.ER_regions),
+        )
+        planted = {label: covered_by(regions, [label]) for label in ("Positive", "Negative", "Other")}
+        for (x, y), score in zip(tiles.xy, tiles.scores["ER"], strict=True):
+            shown = "Other" if np.isnan(score) else "Positive" if score >= 0.5 else "Negative"
+            square = box(x, y, x + tiles.side, y + tiles.side)
+            agree += [(label, label == shown) for label, area in planted.items() if area.covers(square)]
+    shares = pd.DataFrame(agree).groupby(0)[1].mean()
+    assert len(shares) == 3
+    assert shares.min() > 0.85
+
+
+def test_a_clinical_study_runs_on_the_bundle_to_its_pdf(unseen):
+    record = run(
+        unseen,
+        "clinical",
+        report=True,
+        kind="clinical",
+        id="C",
+        title="Stage 2 on another site",
+        seed=1,
+        cases={"file": "cohort/cases.csv", "id": "case_id", "site": "site"},
+        device={"bundle": "bundle", "slides": {"file": "cohort/slides.csv", "id": "case_id", "path": "path"}},
+        biomarkers={"ER": {"reference": "ER"}},
+        split={"calibration": 0.4},
+        thresholds={"method": "empirical", "target_accuracy": 0.9},
+        acceptance=[{"id": "ER-1", "biomarker": "ER", "metric": "auc", "at_least": 0.9, "judge": "estimate"}],
+    )
+    assert record.results.criteria[0].passed
+    assert "ER patch model" in text_of(record)
+
+
+def test_tcav_finds_the_planted_concept_and_not_the_irrelevant_one(unseen):
+    claims = [
+        {"id": name, "biomarker": "ER", "concept": name, "class": "positive", "metric": "tcav", "at_least": 0.01}
+        for name in ("Small nuclei", "Cell borders")
+    ]
+    record = run(unseen, "explained", "explanation", report=True, acceptance=claims, heatmaps=1, clusters={"count": 4})
+    findings = {each.concept: each for each in record.results.findings if each.side == "positive"}
+    assert findings["Small nuclei"].tcav.lower > 0.9
+    assert not any(each.found for each in record.results.findings if each.concept == "Cell borders")
+    assert [(line.passed, line.reason) for line in record.results.criteria] == [
+        (True, None),
+        (False, "random concepts have as large an effect"),
+    ]
+    medians = [cluster.scores["ER"].quartiles[1] for cluster in record.results.clusters]
+    assert min(medians) < 0.2 < 0.8 < max(medians)
+    assert (len(record.results.heatmaps), "Small nuclei" in text_of(record)) == (1, True)
