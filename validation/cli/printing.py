@@ -1,15 +1,23 @@
 """Results on standard output."""
 
 from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from validation.analysis.listings import Listing
+from validation.record.manifest import Use
 from validation.report import numbers
 from validation.report.ci import SYNTHETIC, printable
+from validation.report.standing import moment, standing
 from validation.runner import Run
+
+if TYPE_CHECKING:
+    from validation.verification import Verification
 
 
 def show(listings: Iterable[Listing]) -> None:
@@ -52,6 +60,43 @@ def show_run(run: Run) -> None:
             Listing("Criteria", ["id", "measure", "required", "found", ""], rows, reasons),
             Listing("Also fails because", notes=results.failures),
             Listing("Weakens the verdict", notes=[*([SYNTHETIC] if results.synthetic else []), *results.caveats]),
+            Listing("Standing", notes=[f"{label}: {text}" for label, text in standing(run.manifest).items()]),
             Listing(f"{results.verdict.upper()}: {results.protocol}", notes=places),
         ]
     )
+
+
+def show_verification(found: "Verification", bundle: Path | None) -> None:
+    rows = [
+        [said.name, said.role, said.meaning, moment(said.time), each.standing, each.fingerprint]
+        for each in found.signatures
+        for said in [each.statement]
+    ]
+    notes = found.problems
+    if found.passed:
+        notes = [f"Every file is as it was written. {'Record' if found.record else 'Bundle'} {found.hash}"]
+        if found.record:
+            notes += [f"The results follow from the protocol and the tables. The verdict is {found.verdict}."]
+            notes += [f"{label}: {text}" for label, text in standing(found.record.manifest).items()]
+        notes += [f"{bundle} is the bundle that was tested."] if bundle else []
+        notes += [
+            "Approved by a trusted key."
+            if found.approved
+            else "Not approved: no key is trusted. Name the keys that you trust with --trust."
+            if rows
+            else "Not approved: it is unsigned, so nothing shows who made it, or that it was not made anew."
+        ]
+    title = f"{'VERIFIED' if found.passed else 'NOT VERIFIED'}: {found.path}"
+    header = ["name", "role", "meaning", "time", "", "key"]
+    show([Listing("Signatures", header, rows), Listing(title, notes=[*notes, *found.notes])])
+
+
+def show_uses(ledger: Path, since: datetime | None, uses: list[Use]) -> None:
+    rows = [
+        [moment(use.time), use.protocol, "; ".join(use.devices), use.seed, f"{use.shared:,}"]
+        + ([use.verdict, str(use.record)[:12]] if use.verdict else ["none reached", ""])
+        for use in uses
+    ]
+    header = ["time", "protocol", "device", "seed", "test cases", "verdict", "record"]
+    note = f"Its chain is whole. History before {moment(since)} is unknown." if since else "No ledger: history unknown."
+    show([Listing("Evaluations", header, rows), Listing(str(ledger), notes=[note])])

@@ -4,9 +4,20 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from device.schema import Frozen
+from device.schema import Frozen, LocalPath
 from validation.protocol.fields import Name, Statement
 from validation.stats.estimate import Intervals
+
+
+class Branding(Frozen):
+    """The report in a team's own dress. The record keeps a copy of these files."""
+
+    organisation: Statement | None = None
+    """Printed at the top of page one."""
+    logo: LocalPath | None = None
+    """A PNG, JPEG or SVG file, for the top of page one."""
+    templates: LocalPath | None = None
+    """A folder of templates that take the place of those of the same name. `greyzone templates` copies ours."""
 
 
 class Protocol(Frozen):
@@ -28,6 +39,8 @@ class Protocol(Frozen):
     """The data are generated. Every page of the report then says so."""
     intervals: Intervals = Intervals()
     """How confidence intervals are made."""
+    report: Branding = Branding()
+    """Your own name, logo and templates."""
 
     def problems(self) -> Iterator[str]:
         """What is wrong between sections, each message opening with its `place_of`."""

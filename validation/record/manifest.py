@@ -1,16 +1,73 @@
-"""`manifest.json`, whose SHA-256 is the record hash."""
+"""`manifest.json`, whose SHA-256 is the record hash. It holds all that differs between runs of the same inputs."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
+
+from pydantic import AwareDatetime
 
 from device.schema import Frozen
 
 
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Use(Frozen):
+    """One evaluation of some of a study's test cases."""
+
+    time: AwareDatetime
+    protocol: str
+    seed: int
+    shared: int
+    """How many of the study's test cases it had."""
+    devices: list[str] = []
+    verdict: Literal["pass", "fail"] | None = None
+    """None if that run was stopped, or had not finished."""
+    record: str | None = None
+
+
+class History(Frozen):
+    """What the ledger held about the test cases when a run began."""
+
+    since: AwareDatetime | None
+    """When the ledger began. None if it was missing. What came before is unknown."""
+    entry: str
+    """The hash of this run's own entry."""
+    cases: int
+    """Test cases, over all biomarkers."""
+    seen: int
+    """Those of them that an earlier evaluation had."""
+    earlier: list[Use]
+
+
+class Amendment(Frozen):
+    time: AwareDatetime
+    predecessor: str
+    """The SHA-256 of the lock that it replaced."""
+    reason: str
+    changes: list[str]
+
+
+class LockState(Frozen):
+    hash: str
+    """The SHA-256 of `lock.json`."""
+    time: AwareDatetime
+    status: Literal["prespecified", "after evaluation", "history unknown", "not in the ledger"]
+    evaluations_before: int
+    first_use: bool
+    """Whoever locked it stated that the test cases were new."""
+    suite: str | None
+    """The suite that the lock is of, if it covers this study as a member."""
+    amendments: list[Amendment]
+
+
 class Manifest(Frozen):
     format: Literal[1] = 1
-    created: datetime
+    created: AwareDatetime
     versions: dict[str, str]
     """Of greyzone, Python and the libraries that the numbers depend on."""
+    lock: LockState | None
+    history: History
     inputs: dict[str, str]
     """The SHA-256 of every input, by its path from the protocol. For a bundle, its digest."""
     files: dict[str, str]

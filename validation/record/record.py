@@ -4,22 +4,26 @@ import json
 import platform
 import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import ValidationError
+import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from device.errors import InputError, IntegrityError
-from device.files import differences, hash_folder, sha256
-from validation.record.manifest import Manifest
+from device.files import differences, hash_folder, safe_name, sha256
+from validation.record.manifest import History, LockState, Manifest, now
 from validation.record.tables import Tables, read_csv
 
 MANIFEST = "manifest.json"
 PROTOCOL = "protocol.yaml"
 RESULTS = "results.json"
+LOCK = "lock.json"
+MEMBERS = "members"
+"""The folder that holds the records of a suite's members."""
 VIEWS = "views.json"
 """Lists the SHA-256 of the manifest and of each view."""
+JUNIT, SUMMARY, HTML, PDF = "junit.xml", "summary.md", "report.html", "report.pdf"
 _LIBRARIES = {
     "numpy": "numpy",
     "scipy": "scipy",
@@ -37,16 +41,35 @@ class Record:
     hash: str
 
 
+def is_record(folder: Path) -> bool:
+    """Whether a folder is meant to be a record, whole or not."""
+    return sum((folder / name).is_file() for name in (MANIFEST, VIEWS, RESULTS, PROTOCOL)) >= 3
+
+
+def member_folder(folder: Path, name: str) -> Path:
+    return folder / MEMBERS / safe_name(name)
+
+
+def members_of(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.glob(f"{MEMBERS}/*/{RESULTS}"))
+
+
 def read_tables(folder: Path) -> Tables:
-    return {path.stem: read_csv(path) for path in sorted(folder.glob("*.csv"))}
+    """A suite's table `members` is its members' own results, so that it holds no copy that could differ."""
+    tables = {path.stem: read_csv(path) for path in sorted(folder.glob("*.csv"))}
+    if members := [(path.name, (path / RESULTS).read_text(encoding="utf-8")) for path in members_of(folder)]:
+        tables[MEMBERS] = pd.DataFrame(members, columns=["folder", "results"])
+    return tables
 
 
-def seal(folder: Path, inputs: dict[str, str]) -> Record:
+def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: History) -> Record:
     """Put all that is in the folder under a manifest."""
     libraries = {name: version(name) for module, name in _LIBRARIES.items() if module in sys.modules}
     manifest = Manifest(
-        created=datetime.now(UTC).replace(microsecond=0),
+        created=now(),
         versions={"greyzone": version("greyzone"), "python": platform.python_version(), **libraries},
+        lock=lock,
+        history=history,
         inputs=inputs,
         files=hash_folder(folder),
     )
@@ -61,27 +84,37 @@ def list_views(record: Record) -> None:
         for path in sorted(record.folder.iterdir())
         if path.is_file() and path.name not in record.manifest.files
     }
-    (record.folder / VIEWS).write_bytes(json.dumps(views, indent=2).encode() + b"\n")
+    (record.folder / VIEWS).write_bytes(_listing(views))
+
+
+def _listing(views: dict[str, str]) -> bytes:
+    return json.dumps(views, indent=2, sort_keys=True).encode() + b"\n"
 
 
 def open_record(folder: Path) -> Record:
     """A record whose files are all as they were written."""
-    if not any((folder / name).is_file() for name in (MANIFEST, VIEWS, RESULTS)):
+    if not is_record(folder):
         raise InputError(f"{folder} is not a record. `greyzone run` writes one.")
     refusal = f"{folder} is not the record that was written:"
     found = hash_folder(folder)
     if absent := [f"{name}: missing" for name in (MANIFEST, VIEWS) if name not in found]:
         raise IntegrityError(refusal, *absent)
+    listing = (folder / VIEWS).read_bytes()
     try:
-        views = dict(json.loads((folder / VIEWS).read_bytes()))
-    except (ValueError, TypeError):
-        raise IntegrityError(refusal, f"{VIEWS}: changed") from None
+        views = TypeAdapter(dict[str, str]).validate_json(listing)
+    except ValidationError:
+        views = {}
+    if listing != _listing(views):
+        raise IntegrityError(refusal, f"{VIEWS}: changed")
     if views.get(MANIFEST) != found[MANIFEST]:
         raise IntegrityError(refusal, f"{MANIFEST} or {VIEWS}: changed")
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
     except ValidationError as error:
-        raise InputError(f"{folder / MANIFEST} cannot be read by this release: {error.errors()[0]['msg']}.") from None
-    if problems := differences(views | manifest.files | {VIEWS: found[VIEWS]}, found):
+        problem = f"{MANIFEST}: this release cannot read it ({error.errors()[0]['msg']})"
+        raise IntegrityError(refusal, problem) from None
+    listed = {name: digest for name, digest in views.items() if name in (MANIFEST, JUNIT, SUMMARY, HTML, PDF)}
+    problems = differences(listed | manifest.files | {VIEWS: found[VIEWS]}, found)
+    if problems := problems or [f"{VIEWS}: changed"] * (listed != views):
         raise IntegrityError(refusal, *problems)
     return Record(folder, manifest, found[MANIFEST])

@@ -5,7 +5,9 @@ from xml.etree import ElementTree
 
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
+from validation.record.record import Record
 from validation.report import numbers
+from validation.report.standing import standing
 
 SYNTHETIC = "Synthetic data: this is no evidence about any patient or device."
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
@@ -40,12 +42,14 @@ def junit(results: Results, record_hash: str) -> bytes:
     return content + b"\n"
 
 
-def summary(protocol: Protocol, results: Results, record_hash: str) -> str:
+def summary(protocol: Protocol, results: Results, record: Record) -> str:
     lines = [f"## {results.verdict.upper()}: {_text(protocol.id)}", "", f"Study: {_text(protocol.title)}", ""]
     lines += [f"**{SYNTHETIC}**", ""] if results.synthetic else []
     for tested in results.devices:
         bundle = f", bundle `{tested.digest}`" if tested.digest else ""
         lines += [f"Tested: {_text(tested.name)} {_text(tested.version)}{bundle}", ""]
+    for label, sentence in standing(record.manifest).items():
+        lines += [f"{label}: {_text(sentence)}", ""]
     lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
     for line in results.criteria:
         result = "met" if line.passed else f"NOT MET: {line.reason}" if line.reason else "NOT MET"
@@ -60,7 +64,7 @@ def summary(protocol: Protocol, results: Results, record_hash: str) -> str:
     for title, sentences in notes.items():
         if sentences:
             lines += ["", f"### {title}", "", *(f"- {_text(sentence)}" for sentence in sentences)]
-    return "\n".join([*lines, "", f"Record `{record_hash}`", ""])
+    return "\n".join([*lines, "", f"Record `{record.hash}`", ""])
 
 
 def _text(text: str) -> str:

@@ -2,22 +2,28 @@
 
 import base64
 import mimetypes
-from collections.abc import Callable
-from importlib import import_module, resources
+import traceback
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import FileSystemLoader, StrictUndefined
-from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from device.errors import IntegrityError
-from validation import wording
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
+from validation.record.branding import LOGO, TEMPLATES
 from validation.record.record import Record, read_tables
-from validation.report import figures, numbers
+from validation.report import figures
 from validation.report.ci import SYNTHETIC, printable
+from validation.report.pdf import ReportError
+from validation.report.sandbox import environment
+
+if TYPE_CHECKING:
+    from validation.record.signatures import Signature
 
 
 class Page:
@@ -59,31 +65,30 @@ class Page:
         return self.diagram(caption, lambda: Markup('<img src="{}" alt="{}">').format(source, caption))
 
 
-def render_html(record: Record, protocol: Protocol, results: Results) -> str:
-    environment = SandboxedEnvironment(
-        loader=FileSystemLoader(str(resources.files("validation") / "data" / "reports")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    phrases = [wording.counted, wording.listed, wording.percent, numbers.metric_name, numbers.figure, numbers.bounds]
-    phrases += [numbers.with_bounds, numbers.p_value, numbers.requirement, numbers.observed, numbers.about]
-    environment.filters |= {phrase.__name__: phrase for phrase in phrases}
-    environment.filters |= {"n": "{:,}".format, "sentence_case": lambda text: text[:1].upper() + text[1:]}
-    environment.filters["shallow_first"] = lambda names: sorted(names, key=lambda name: name.count("/"))
-    drawn = f"{figures.__name__}.{protocol.kind}"
-    environment.globals |= {
+def render_html(record: Record, protocol: Protocol, results: Results, signatures: Sequence["Signature"] = ()) -> str:
+    own = record.folder / TEMPLATES if protocol.report.templates else None
+    sandbox, page, drawn = environment(own), Page(record), f"{figures.__name__}.{protocol.kind}"
+    sandbox.globals |= {
         "record": record,
         "protocol": protocol,
         "results": results,
-        "page": Page(record),
+        "signatures": signatures,
+        "page": page,
+        "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
         "figures": import_module(drawn) if find_spec(drawn) else None,
         "table": lambda name: read_tables(record.folder).get(name),
         "SYNTHETIC": SYNTHETIC,
     }
-    with figures.drawing():
-        return printable(environment.get_template(f"{protocol.kind}.html").render())
+    try:
+        with figures.drawing():
+            return printable(sandbox.get_template(f"{protocol.kind}.html").render())
+    except Exception as error:  # a team's template can fail in any way
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if own and frame.filename.startswith(str(own))]
+        if not theirs:
+            raise
+        name = Path(theirs[-1].filename).relative_to(str(own)).as_posix()
+        raise ReportError(f"The report could not be made. Template {name}, line {theirs[-1].lineno}: {error}") from None
 
 
 def _data_url(media_type: str | None, content: bytes) -> str:

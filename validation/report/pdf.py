@@ -1,7 +1,10 @@
-"""HTML to PDF."""
+"""HTML to PDF/A-3b. On one installation, the same page gives the same bytes."""
 
 import contextlib
 import io
+import os
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 from device.errors import GreyzoneError
 
@@ -10,7 +13,8 @@ class ReportError(GreyzoneError):
     """The report could not be made."""
 
 
-def render_pdf(html: str) -> bytes:
+def render_pdf(html: str, attached: Mapping[str, bytes], created: datetime, identifier: str) -> bytes:
+    """`attached` holds, by file name, the data that the page shows."""
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # WeasyPrint prints advice of its own there
             import weasyprint
@@ -22,5 +26,24 @@ def render_pdf(html: str) -> bytes:
         ) from None
     # Everything is inside the page, so no file and no address is ever fetched.
     document = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols=["data"]))
-    content: bytes = document.write_pdf()
+    attachments = [
+        weasyprint.Attachment(
+            file_obj=io.BytesIO(data), name=name, created=created, modified=created, relationship="Data"
+        )
+        for name, data in attached.items()
+    ]
+    with _fonts_dated(created):
+        content: bytes = document.write_pdf(pdf_variant="pdf/a-3b", pdf_identifier=identifier, attachments=attachments)
     return content
+
+
+@contextlib.contextmanager
+def _fonts_dated(created: datetime) -> Iterator[None]:
+    """Where fontTools rewrites a font, it stamps it with the time unless this variable gives one."""
+    before = os.environ.get("SOURCE_DATE_EPOCH")
+    os.environ["SOURCE_DATE_EPOCH"] = str(int(created.timestamp()))
+    try:
+        yield
+    finally:
+        del os.environ["SOURCE_DATE_EPOCH"]
+        os.environ.update({} if before is None else {"SOURCE_DATE_EPOCH": before})

@@ -1,48 +1,74 @@
 """The files that show a record."""
 
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from device.errors import InputError
 from device.files import staged
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
-from validation.record.record import PROTOCOL, RESULTS, Record, open_record
+from validation.record.record import HTML, JUNIT, PDF, PROTOCOL, RESULTS, SUMMARY, Record
 from validation.report.ci import junit, summary
 from validation.report.pdf import ReportError, render_pdf
 from validation.studies import read_protocol, study_of
 
+if TYPE_CHECKING:
+    from validation.record.signatures import Signature
+
+_FIGURE = re.compile(rb"data:image/svg\+xml;base64,[A-Za-z0-9+/=]*")
+
 
 def write_views(record: Record, *, report: bool) -> ReportError | None:
-    """Returns why there is no PDF, if it could not be made: the record is worth keeping without one."""
-    protocol, results = contents(record)
-    (record.folder / "junit.xml").write_bytes(junit(results, record.hash))
-    (record.folder / "summary.md").write_bytes(summary(protocol, results, record.hash).encode())
+    """Returns why there is no report, if it could not be made: the record is worth keeping without one."""
+    for name, content in _for_ci(record).items():
+        (record.folder / name).write_bytes(content)
     if report:
-        from validation.report.html import render_html
-
-        html = render_html(record, protocol, results)
-        (record.folder / "report.html").write_bytes(html.encode())
         try:
-            (record.folder / "report.pdf").write_bytes(render_pdf(html))
+            html = _html(record)
+            (record.folder / HTML).write_bytes(html.encode())
+            (record.folder / PDF).write_bytes(_pdf(record, html))
         except ReportError as error:
             return error
     return None
 
 
-def write_report(folder: Path, out: Path) -> None:
-    """Render a record's report again, as PDF or HTML."""
-    from validation.report.html import render_html
-
-    record = open_record(folder)
-    if out.suffix.lower() not in (".pdf", ".html"):
-        raise InputError(f"{out}: the name must end in .pdf or .html.")
-    if out.exists() or folder.resolve() in out.resolve().parents:
-        raise InputError(f"{out} is in use or inside the record. Name a new file elsewhere; nothing is overwritten.")
-    html = render_html(record, *contents(record))
+def write_report(record: Record, out: Path, signatures: Sequence["Signature"]) -> None:
+    html = _html(record, signatures)
     with staged(out) as partial:
-        partial.write_bytes(render_pdf(html) if out.suffix.lower() == ".pdf" else html.encode())
+        partial.write_bytes(_pdf(record, html) if out.suffix.lower() == ".pdf" else html.encode())
+
+
+def altered_views(record: Record, *, compare: bool) -> Iterator[str]:
+    """Figures and the PDF depend on fonts and libraries, so they cannot be held to a fresh rendering."""
+    paths = {name: record.folder / name for name in (JUNIT, SUMMARY, HTML, PDF)}
+    stored = {name: path.read_bytes() for name, path in paths.items() if path.exists()}
+    fresh = _for_ci(record) if compare else {}
+    if compare and HTML in stored:
+        fresh[HTML] = _html(record).encode()
+    yield from (f"{name}: missing" for name in (JUNIT, SUMMARY) if name not in stored)
+    for name, content in stored.items():
+        if record.hash.encode() not in content:
+            yield f"{name}: not a view of this record, whose hash is {record.hash}"
+        elif name in fresh and _FIGURE.sub(b"", content) != _FIGURE.sub(b"", fresh[name]):
+            yield f"{name}: does not show what {RESULTS} holds"
 
 
 def contents(record: Record) -> tuple[Protocol, Results]:
     protocol = read_protocol(record.folder / PROTOCOL)
     return protocol, study_of(protocol.kind).results.model_validate_json((record.folder / RESULTS).read_bytes())
+
+
+def _for_ci(record: Record) -> dict[str, bytes]:
+    protocol, results = contents(record)
+    return {JUNIT: junit(results, record.hash), SUMMARY: summary(protocol, results, record).encode()}
+
+
+def _html(record: Record, signatures: Sequence["Signature"] = ()) -> str:
+    from validation.report.html import render_html
+
+    return render_html(record, *contents(record), signatures)
+
+
+def _pdf(record: Record, html: str) -> bytes:
+    return render_pdf(html, {RESULTS: (record.folder / RESULTS).read_bytes()}, record.manifest.created, record.hash)

@@ -8,6 +8,15 @@ import typer
 app = typer.Typer()
 
 ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="A protocol file.")]
+LockOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The protocol's lock, if it is not beside the protocol.")
+]
+Trust = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="KEYS", envvar="GREYZONE_TRUST", help="Public keys that you trust: a file, or a folder of .pub files."
+    ),
+]
 
 
 @app.command()
@@ -26,15 +35,23 @@ def init(
 
 
 @app.command()
-def check(protocol: ProtocolFile) -> None:
+def check(protocol: ProtocolFile, lock: LockOption = None) -> None:
     """Check a protocol and its inputs, and show its sets and power. Reveals no test result."""
+    from validation.analysis.listings import Listing
     from validation.cli.printing import show
-    from validation.cohort.inputs import Inputs
-    from validation.studies import read_protocol, study_of
+    from validation.preparation import prepare
+    from validation.record.ledger import default_path, read_ledger, tested_cases
+    from validation.record.lock import honoured_lock, member_locks
+    from validation.report.standing import about_lock
+    from validation.wording import counted
 
-    stated = read_protocol(protocol)
-    study = study_of(stated.kind)
-    show(list(study.describe(stated, study.plan(stated, Inputs(protocol.parent)))))
+    prepared = prepare(protocol)
+    found, _ = honoured_lock(prepared, lock), member_locks(prepared)
+    ledger, cases = read_ledger(default_path()), tested_cases(prepared.plan.cases)
+    notes = [f"Protocol: {about_lock(found.state(ledger, cases) if found else None)}"]
+    if uses := ledger.uses(cases)[0]:
+        notes.append(f"Test-set use: the ledger has {counted(len(uses), 'earlier evaluation')} of these cases.")
+    show([*prepared.study.describe(prepared.protocol, prepared.plan), Listing("Standing", notes=notes)])
     typer.echo(f"{protocol} can be run.")
 
 
@@ -48,12 +65,13 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
     ] = None,
+    lock: LockOption = None,
 ) -> None:
     """Run a protocol and write its record. Exits with 0 if it passes, and 1 if not."""
     from validation import runner
     from validation.cli.printing import show_run
 
-    finished = runner.run(protocol, out, report=report, scheduler=scheduler)
+    finished = runner.run(protocol, out, report=report, scheduler=scheduler, lock=lock)
     show_run(finished)
     raise typer.Exit(0 if finished.passed else 1)
 
@@ -62,9 +80,10 @@ def run(
 def report(
     record: Annotated[Path, typer.Argument(help="A record's folder.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .pdf or .html file.")],
+    trust: Trust = None,
 ) -> None:
-    """Render a report again from its record alone."""
-    from validation.report.views import write_report
+    """Render a report again from its record alone, with its signatures."""
+    from validation import verification
 
-    write_report(record, out)
+    verification.report(record, out, trust or ())
     typer.echo(out)

@@ -1,0 +1,161 @@
+"""Locks, the ledger, keys, signatures and verification."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from device.errors import InputError
+from validation.cli.commands.study import ProtocolFile, Trust
+
+app = typer.Typer()
+
+PASSPHRASE = "GREYZONE_PASSPHRASE"
+Folder = Annotated[Path, typer.Argument(metavar="PATH", help="A record's or a bundle's folder.")]
+
+
+@app.command()
+def lock(
+    protocol: ProtocolFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where the lock goes; by default beside the protocol.")
+    ] = None,
+    amend: Annotated[str | None, typer.Option(metavar="REASON", help="Replace the lock, and say why.")] = None,
+    first_use: Annotated[
+        bool, typer.Option("--first-use", help="State that no model was ever evaluated on these test cases.")
+    ] = False,
+) -> None:
+    """Fix a protocol, its inputs and its split before the run. Reveals no test result."""
+    from validation.preparation import prepare
+    from validation.record.ledger import default_path
+    from validation.record.lock import beside, member_locks, write_lock
+    from validation.report.ci import printable
+    from validation.report.standing import about_lock
+
+    prepared, target = prepare(protocol), out or beside(protocol)
+    member_locks(prepared)
+    state = write_lock(prepared, target, default_path(), amend=amend, first_use=first_use)
+    typer.echo(target)
+    typer.echo(printable(about_lock(state)), err=True)
+    if state.status == "history unknown":
+        typer.echo("If they are, state that: lock again with --first-use and --amend REASON.", err=True)
+    typer.echo(f"Next: greyzone run {protocol}" + (f" --lock {out}" if out else ""), err=True)
+
+
+@app.command()
+def ledger(
+    record: Annotated[
+        Path | None, typer.Argument(metavar="[RECORD]", help="Only uses of this record's test cases, later ones too.")
+    ] = None,
+) -> None:
+    """Check the ledger of test-set use, and list its evaluations. Exits with 1 if it is broken or lacks the record."""
+    from device.errors import IntegrityError
+    from validation.cli.printing import show_uses
+    from validation.record.ledger import default_path, read_ledger, tested_cases
+    from validation.record.record import open_record
+    from validation.record.tables import read_csv
+
+    path, opened = default_path(), open_record(record) if record else None
+    try:
+        book = read_ledger(path)
+    except IntegrityError as error:
+        typer.echo(error)
+        raise typer.Exit(1) from None
+    cases = tested_cases(read_csv(opened.folder / "cases.csv")) if opened else None
+    show_uses(path, book.since, book.uses(cases)[0])
+    if opened and opened.manifest.history.entry not in book.entries:
+        typer.echo(f"It lacks the entry of {record}. That run used another ledger, or entries were cut off this one.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def keygen(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The private key. The public one goes to FILE.pub.")],
+    name: Annotated[str, typer.Option(help="Whose key it is.")],
+    passphrase: Annotated[
+        bool, typer.Option(help=f"Encrypt it. The passphrase is asked for, or is ${PASSPHRASE}.")
+    ] = True,
+) -> None:
+    """Make a key to sign with."""
+    from validation.record.keys import public_file, write_key
+
+    fingerprint = write_key(file, name, _passphrase(new=True) if passphrase else None)
+    typer.echo(f"{public_file(file)} {fingerprint}")
+    typer.echo(f"Keep {file} to yourself. Give {public_file(file)} to those who are to trust you.", err=True)
+
+
+class Meaning(StrEnum):
+    AUTHORED = "authored"
+    REVIEWED = "reviewed"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+
+
+@app.command()
+def sign(
+    path: Folder,
+    key: Annotated[Path, typer.Option(metavar="FILE", envvar="GREYZONE_KEY", help="From `greyzone keygen`.")],
+    role: Annotated[str, typer.Option(help="The capacity in which you sign.")],
+    meaning: Annotated[Meaning, typer.Option(case_sensitive=False, help="What the signature says.")],
+    name: Annotated[str | None, typer.Option(help="Your name; by default the one in the key's .pub file.")] = None,
+    comment: Annotated[str | None, typer.Option(help="Signed along with the rest.")] = None,
+) -> None:
+    """Verify a record or a bundle, and add a signature with name, role, meaning and time."""
+    from validation import verification
+    from validation.record.keys import public_file, public_text, read_key, read_trusted
+    from validation.record.signatures import Claim
+
+    private = read_key(key, _passphrase)
+    if name is None and public_file(key).is_file():
+        name = read_trusted([public_file(key)]).get(public_text(private.public_key()))
+    if not (name and name.split() and role.split()):
+        raise InputError("A signature needs a --name and a --role.")
+    claim = Claim(name=" ".join(name.split()), role=" ".join(role.split()), meaning=meaning.value, comment=comment)
+    typer.echo(path / "signatures" / verification.sign(path, private, claim).id)
+
+
+@app.command()
+def verify(
+    path: Folder,
+    trust: Trust = None,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Fail unless this is the very bundle that the record tested.")
+    ] = None,
+    passed: Annotated[bool, typer.Option("--passed", help="Fail unless the record's verdict is a pass.")] = False,
+) -> None:
+    """Check hashes and signatures, and compute a record's results again. With --trust, demand an approval too.
+
+    Exits with 0 if all is well, and 1 if not.
+    """
+    from validation import verification
+    from validation.cli.printing import show_verification
+
+    found = verification.verify(path, trust=trust or (), bundle=bundle, passed=passed)
+    show_verification(found, bundle)
+    raise typer.Exit(0 if found.passed else 1)
+
+
+@app.command()
+def templates(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+    """Copy the report's templates, to change those that you want and delete the rest."""
+    import shutil
+
+    from device.files import new_folder
+    from validation.record.branding import BUILT_IN
+
+    with new_folder(folder) as partial:
+        shutil.copytree(BUILT_IN, partial, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    typer.echo(folder)
+    typer.echo(f"Next, in the protocol: report: {{templates: {folder}}}", err=True)
+
+
+def _passphrase(*, new: bool = False) -> str:
+    if given := os.environ.get(PASSPHRASE):
+        return given
+    if not sys.stdin.isatty():
+        other = ", or give --no-passphrase" if new else ""
+        raise InputError(f"There is no terminal to ask for the key's passphrase on. Set {PASSPHRASE}{other}.")
+    return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True))

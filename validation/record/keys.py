@@ -1,0 +1,91 @@
+"""Ed25519 keys: a private one in PKCS #8, and public ones as OpenSSH lines whose comment is the holder's name."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from device.errors import InputError
+from device.files import staged
+
+
+def public_text(key: Ed25519PublicKey) -> str:
+    return key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+
+
+def public_key(text: str) -> Ed25519PublicKey:
+    """Raises ValueError for anything else."""
+    if text.startswith("ssh-ed25519") and isinstance(
+        key := serialization.load_ssh_public_key(text.encode()), Ed25519PublicKey
+    ):
+        return key
+    raise ValueError("not an Ed25519 key")
+
+
+def fingerprint(text: str) -> str:
+    """As `ssh-keygen -l` prints it."""
+    digest = hashlib.sha256(base64.b64decode(text.split()[1])).digest()
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
+
+
+def public_file(private: Path) -> Path:
+    return private.with_name(f"{private.name}.pub")
+
+
+def write_key(path: Path, name: str, passphrase: str | None) -> str:
+    """A new pair of files. Returns the key's fingerprint."""
+    if taken := [file for file in (path, public_file(path)) if file.exists()]:
+        raise InputError(f"{taken[0]} exists. Name another file; a key is never overwritten.")
+    if not name.split():
+        raise InputError("--name must say whose key it is.")
+    key = Ed25519PrivateKey.generate()
+    public = public_text(key.public_key())
+    secrecy = serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
+    with staged(public_file(path)) as second, staged(path) as first:
+        first.touch(mode=0o600)
+        first.write_bytes(key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, secrecy))
+        second.write_text(f"{public} {' '.join(name.split())}\n", encoding="utf-8")
+    return fingerprint(public)
+
+
+def read_key(path: Path, passphrase: Callable[[], str]) -> Ed25519PrivateKey:
+    content = path.read_bytes()
+    password = passphrase().encode() if b"BEGIN ENCRYPTED PRIVATE KEY" in content else None
+    try:
+        key = serialization.load_pem_private_key(content, password)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if isinstance(key, Ed25519PrivateKey):
+        return key
+    if key is None and password is not None:
+        raise InputError(f"{path}: the passphrase is wrong.")
+    raise InputError(f"{path} is not a private Ed25519 key in PEM form. `greyzone keygen` makes one.")
+
+
+def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
+    """Each key's holder, from files of public keys or folders of `.pub` files."""
+    holders: dict[str, str] = {}
+    problems = []
+    for file in (file for path in paths for file in (sorted(path.glob("*.pub")) if path.is_dir() else [path])):
+        try:
+            lines = file.read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeDecodeError as error:
+            raise InputError(f"{file}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        for number, words in enumerate(map(str.split, lines), 1):
+            if not words or words[0].startswith("#"):
+                continue
+            try:
+                key, name = public_text(public_key(" ".join(words[:2]))), " ".join(words[2:])
+            except (ValueError, UnsupportedAlgorithm):
+                key = name = ""
+            if not name:
+                problems.append(f"{file}, line {number}: expected `ssh-ed25519 KEY Holder's name`, as in a .pub file.")
+            elif holders.setdefault(key, name) != name:
+                problems.append(f'{file}, line {number}: this key is already listed for "{holders[key]}".')
+    if problems:
+        raise InputError(*problems)
+    return holders

@@ -1,0 +1,131 @@
+"""Signatures on a record or a bundle: each a folder with a statement and a detached Ed25519 signature of its bytes."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import AwareDatetime
+
+from device.files import SIGNATURES, differences, hash_folder, new_folder
+from device.schema import Frozen
+from validation.record.keys import fingerprint, public_key, public_text
+from validation.record.manifest import now
+
+STATEMENT, SIGNATURE = "statement.json", "statement.sig"
+Meaning = Literal["authored", "reviewed", "approved", "rejected"]
+
+
+class Claim(Frozen):
+    name: str
+    role: str
+    meaning: Meaning
+    comment: str | None = None
+
+
+class Statement(Claim):
+    format: Literal["greyzone signature 1"] = "greyzone signature 1"
+    time: AwareDatetime
+    """By the signer's clock."""
+    key: str
+    follows: list[str]
+    """The signatures that were there already, so that none of them can be taken away."""
+    files: dict[str, str]
+    """The SHA-256 of every file outside the signatures."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One that is valid for the files as they are."""
+
+    id: str
+    statement: Statement
+    holder: str | None
+    """Whose key it is, if the user trusts it."""
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.statement.key)
+
+    @property
+    def trusted(self) -> bool:
+        return self.holder == self.statement.name
+
+    @property
+    def standing(self) -> str:
+        if self.trusted:
+            return "trusted key"
+        return f"not an approval: {f'the key is that of {self.holder}' if self.holder else 'unknown key'}"
+
+
+def approvals(signatures: list[Signature]) -> list[Signature]:
+    """Those by trusted keys. A trusted rejection cancels them all."""
+    trusted = [signature for signature in signatures if signature.trusted]
+    if any(signature.statement.meaning == "rejected" for signature in trusted):
+        return []
+    return [signature for signature in trusted if signature.statement.meaning == "approved"]
+
+
+def read_signatures(folder: Path, trusted: Mapping[str, str]) -> tuple[list[Signature], list[str]]:
+    """The valid signatures, oldest first, and a line for each file that is amiss."""
+    root = folder / SIGNATURES
+    names = {path.relative_to(root).as_posix() for path in root.rglob("*") if not path.is_dir()}
+    problems = [f"{SIGNATURES}: extra"] if root.is_file() else []
+    found, signatures = hash_folder(folder) if names else {}, []
+    ids = {name.split("/")[0] for name in names if name.partition("/")[2] in (STATEMENT, SIGNATURE)}
+    expected = {f"{id_}/{part}" for id_ in ids for part in (STATEMENT, SIGNATURE)}
+    problems += [f"{SIGNATURES}/{name}: extra, and not a signature" for name in sorted(names - expected)]
+    problems += [f"{SIGNATURES}/{name}: missing" for name in sorted(expected - names)]
+    for id_ in sorted(ids - {name.split("/")[0] for name in expected - names}):
+        statement = _read(root / id_)
+        if isinstance(statement, str):
+            problems.append(f"{SIGNATURES}/{id_}/{statement}")
+            continue
+        changes = differences(statement.files, found)
+        changes += [f"{SIGNATURES}/{earlier}: missing" for earlier in statement.follows if earlier not in ids]
+        problems += changes
+        if not changes:
+            signatures.append(Signature(id_, statement, trusted.get(statement.key)))
+    return sorted(signatures, key=lambda each: (len(each.statement.follows), each.statement.time)), problems
+
+
+def add_signature(folder: Path, files: dict[str, str], key: Ed25519PrivateKey, claim: Claim) -> Signature:
+    """Sign for `files`. A rerun finds its own earlier signature, and adds no second one."""
+    public = public_text(key.public_key())
+    earlier, _ = read_signatures(folder, {})
+    for signature in earlier:
+        if signature.statement.key == public and dict(claim).items() <= dict(signature.statement).items():
+            return signature
+    statement = Statement(**dict(claim), time=now(), key=public, follows=[each.id for each in earlier], files=files)
+    content = statement.model_dump_json(indent=2).encode() + b"\n"
+    # Made beside the folder, because anything that a kill left inside would spoil it.
+    with TemporaryDirectory(prefix=".partial-", dir=folder.resolve().parent) as scratch:
+        with new_folder(whole := Path(scratch, SIGNATURES)) as partial:
+            (partial / STATEMENT).write_bytes(content)
+            (partial / SIGNATURE).write_bytes(key.sign(content))
+        (folder / SIGNATURES).mkdir(exist_ok=True)
+        whole.rename(folder / SIGNATURES / _id(content))
+    return Signature(_id(content), statement, None)
+
+
+def _id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _read(folder: Path) -> Statement | str:
+    """The statement, or which of the two files is at fault."""
+    content = (folder / STATEMENT).read_bytes()
+    if _id(content) != folder.name:
+        return f"{STATEMENT}: changed"
+    try:
+        statement = Statement.model_validate_json(content)
+        public_key(statement.key).verify((folder / SIGNATURE).read_bytes(), content)
+    except (ValueError, UnsupportedAlgorithm):
+        return f"{STATEMENT}: not a signed statement"
+    except InvalidSignature:
+        return f"{SIGNATURE}: not a valid signature of its statement"
+    return statement

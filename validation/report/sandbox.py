@@ -1,0 +1,49 @@
+"""Jinja for templates that a team wrote, or that came with somebody else's record: they reach no other file."""
+
+from pathlib import Path, PurePath
+from types import FunctionType, ModuleType
+from typing import Any
+
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2.sandbox import SandboxedEnvironment
+from pydantic import BaseModel
+
+from validation import wording
+from validation.record.branding import BUILT_IN
+from validation.report import numbers, standing
+
+_PYDANTIC = frozenset(dir(BaseModel))
+
+
+class _Sandbox(SandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """Jinja's own rules let a template open files through a path, a table, a figure, a model or a module."""
+        if isinstance(obj, PurePath):
+            return attr in ("name", "stem", "suffix")
+        if type(obj).__module__.split(".")[0] in ("pandas", "numpy", "matplotlib"):
+            return attr in ("empty", "to_dict", "tolist")
+        if isinstance(obj, BaseModel) and attr in _PYDANTIC:
+            return attr == "model_dump"
+        if isinstance(obj, ModuleType) and not attr.isupper():
+            return isinstance(value, FunctionType) and value.__module__.startswith("validation.report.figures")
+        return super().is_safe_attribute(obj, attr, value)
+
+
+def environment(own: Path | None = None) -> SandboxedEnvironment:
+    """A template in `own` takes the place of ours, which it can still extend as `greyzone/NAME`."""
+    ours = FileSystemLoader(BUILT_IN)
+    theirs = [FileSystemLoader(own, encoding="utf-8-sig")] if own else []
+    sandbox = _Sandbox(
+        loader=ChoiceLoader([*theirs, ours, PrefixLoader({"greyzone": ours})]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    phrases: list[Any] = [wording.counted, wording.listed, wording.percent, numbers.metric_name, numbers.figure]
+    phrases += [numbers.bounds, numbers.with_bounds, numbers.p_value, numbers.requirement, numbers.observed]
+    phrases += [numbers.about, standing.standing, standing.moment, standing.grouped]
+    sandbox.filters |= {phrase.__name__: phrase for phrase in phrases}
+    sandbox.filters |= {"n": "{:,}".format, "sentence_case": lambda text: text[:1].upper() + text[1:]}
+    sandbox.filters["shallow_first"] = lambda names: sorted(names, key=lambda name: name.count("/"))
+    return sandbox

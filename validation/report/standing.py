@@ -1,0 +1,67 @@
+"""Lock state and ledger history in words, for every view."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from validation.record.manifest import History, LockState, Manifest, Use
+from validation.wording import counted, listed
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def standing(manifest: Manifest) -> dict[str, str]:
+    """The rows of page one."""
+    history = {"Test-set use": about_history(manifest.history)} if manifest.history.cases else {}
+    return {"Protocol": about_lock(manifest.lock), **history}
+
+
+def about_lock(lock: LockState | None) -> str:
+    if lock is None:
+        return "Not locked: nothing shows that the criteria were fixed before the results were seen."
+    when = moment(lock.time) + (f" with suite {lock.suite}" if lock.suite else "")
+    stated = "Its author stated" if lock.first_use else "The ledger shows"
+    sentence = {
+        "prespecified": f"Prespecified: locked {when}. {stated} that no run had evaluated these test cases.",
+        "after evaluation": f"Locked {when}, after {counted(lock.evaluations_before, 'evaluation')} of these test cases.",
+        "history unknown": f"Locked {when}. The ledger was new, so it cannot show that these test cases were.",
+        "not in the ledger": f"Locked {when} by its own account: the ledger does not hold this lock.",
+    }[lock.status]
+    if lock.amendments:
+        sentence += f" Amendment {len(lock.amendments)}, because: {lock.amendments[-1].reason}"
+    return sentence
+
+
+def about_history(history: History) -> str:
+    if history.since is None:
+        return "History unknown: there was no ledger before this run."
+    unknown = f"History unknown before {moment(history.since)}, when the ledger began."
+    if not (uses := history.earlier):
+        return f"{unknown} It holds no evaluation of these cases."
+    verdicts = Counter(use.verdict for use in uses)
+    outcomes = [(verdicts["pass"], "passed"), (verdicts["fail"], "failed"), (verdicts[None], "without a verdict")]
+    seeds, models = sorted({use.seed for use in uses}), {use.devices[0] for use in uses if use.devices}
+    versions = f" and {counted(len(models), 'device version')}" if models else ""
+    tally = listed(f"{count:,} {text}" for count, text in outcomes if count)
+    return (
+        f"{history.seen:,} of {counted(history.cases, 'test case')} had been used, in "
+        f"{counted(len(uses), 'earlier evaluation')} ({tally}), with "
+        f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(seeds, 6)}{versions}. {unknown}"
+    )
+
+
+class Alike(NamedTuple):
+    """Evaluations that differ only in time."""
+
+    last: Use
+    times: int
+
+
+def grouped(uses: list[Use]) -> list[Alike]:
+    """The latest first."""
+    groups: dict[str, list[Use]] = {}
+    for use in reversed(uses):
+        groups.setdefault(use.model_dump_json(exclude={"time", "record"}), []).append(use)
+    return [Alike(group[0], len(group)) for group in groups.values()]
