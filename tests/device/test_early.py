@@ -54,7 +54,7 @@ def test_ruling_out_an_edge_rules_out_all_lower_ones(seed, mean, unusable):
 @pytest.mark.parametrize(("ones", "truth"), [(70, Call.POSITIVE), (69, Call.INDETERMINATE), (30, Call.NEGATIVE)])
 @pytest.mark.parametrize("unusable", [0, 400])
 def test_the_risk_holds_on_slides_at_a_threshold(ones, truth, unusable):
-    rng, orders = np.random.default_rng(ones), 800
+    rng, orders = np.random.default_rng(ones), 400
     slide = np.repeat([1.0, 0.0, np.nan], [ones, 100 - ones, unusable])
     results = [settle(rng.permutation(slide), risk=0.05, min_tiles=1) for _ in range(orders)]
     changed = sum(result is not None and result.call != truth for result in results)

@@ -10,7 +10,7 @@ def cluster(workers=2, threads=1, **environment):
 
     with (
         # By default Dask knocks at a dead worker for 30 s before it computes the lost result again.
-        dask.config.set({"distributed.scheduler.allowed-failures": 1, "distributed.comm.timeouts.connect": "3s"}),
+        dask.config.set({"distributed.scheduler.allowed-failures": 1, "distributed.comm.timeouts.connect": "2s"}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,

@@ -86,7 +86,7 @@ def test_a_job_that_keeps_killing_workers_is_named_after_the_rest_finish(schedul
 def test_a_scheduler_that_goes_away_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(execution, "CONNECT_SECONDS", 1)
     with cluster(workers=1) as running:
-        results = each(time.sleep, [0.2] * 20, running.scheduler_address)
+        results = each(time.sleep, [0.05] * 200, running.scheduler_address)
         next(results)
     with pytest.raises(GreyzoneError, match="went away"):
         list(results)

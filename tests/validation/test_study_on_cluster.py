@@ -47,6 +47,8 @@ def test_a_study_that_loses_one_of_two_workers_gives_the_local_record(tmp_path, 
             scored.append(slide.path.name)
             if len(scored) == SLIDES // 4:
                 busy = next(worker for worker in list(dask.scheduler.workers.values()) if worker.processing)
+                for nanny in dask.workers.values():
+                    nanny.close_gracefully()  # so that none starts a replacement
                 os.kill(busy.pid, signal.SIGKILL)
             yield slide, result
 
@@ -54,5 +56,6 @@ def test_a_study_that_loses_one_of_two_workers_gives_the_local_record(tmp_path, 
     monkeypatch.setattr(cache, "track", kill_midway)
     with cluster(workers=2) as dask:
         assert run("spread", "--scheduler", dask.scheduler_address) == local
+        assert len(dask.scheduler.workers) == 1
     assert sorted(scored) == sorted(name for _, name, _ in rows)
     assert set(pd.read_csv("spread/cases.csv")["call"]) == {"negative", "indeterminate", "positive"}

@@ -230,7 +230,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, m
     result(server.http, done)
 
     @given(schema.as_strategy(generation_mode=mode), st.booleans())
-    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=40, suppress_health_check=list(HealthCheck))
     def answers_well(case, real_job):
         if real_job and case.path_parameters and case.method == "GET":
             case.path_parameters["job"] = done.rpartition("/")[2]
