@@ -43,7 +43,8 @@ class BundleSource(Source):
         known = bundle.manifest.biomarkers
         if problems := [line for name in biomarkers for line in unknown_name(name, f"in {device.bundle}", known)]:
             raise InputError(*problems)
-        scorer = Scorer(bundle, Options(precision=device.precision, biomarkers=tuple(map(str, biomarkers))))
+        precision = "full" if bundle.manifest.early_calls else device.precision  # as in `predict`
+        scorer = Scorer(bundle, Options(precision=precision, biomarkers=tuple(map(str, biomarkers))))
         return cls(device, read_slides(device.slides, inputs, columns), bundle, scorer, inputs, cache(slide_hash))
 
     @property

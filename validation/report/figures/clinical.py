@@ -7,10 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from validation.report.figures import BLUE, GREY, INK, ORANGE, PALE, as_percent, label, legend_below, panels
+from validation.report.figures.curves import draw_roc
+from validation.report.figures.learning import fine_tuning
 from validation.report.figures.subgroups import MOST_GROUPS, by_group, shares, violins
 from validation.studies.clinical.results import BiomarkerResults, SlideQuality
 
-__all__ = ["MOST_GROUPS", "by_group", "histograms", "quality", "roc", "shares", "trade_off", "violins"]
+__all__ = ["MOST_GROUPS", "by_group", "fine_tuning", "histograms", "quality", "roc", "shares", "trade_off", "violins"]
 Biomarkers = Mapping[str, BiomarkerResults]
 
 
@@ -35,11 +37,7 @@ def histograms(biomarkers: Biomarkers) -> Figure:
 def roc(biomarkers: Biomarkers) -> Figure:
     figure, axes = panels(len(biomarkers), 2.4)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
-        if results.roc:
-            ax.plot(*zip(*results.roc, strict=True), color=BLUE)
-            ax.text(0.97, 0.04, f"AUC {results.metrics['auc'].value:.3f}", ha="right")
-        ax.set(title=label(name), xlabel="False positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+        draw_roc(ax, name, results.roc, results.metrics["auc"].value)
     axes[0].set_ylabel("True positive rate")
     return figure
 

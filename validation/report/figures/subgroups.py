@@ -59,6 +59,7 @@ def by_group(biomarkers: Biomarkers, factor: str, in_order: list[str]) -> Figure
             ax.plot(value[~small], y[~small], marker, color=colour, label=label(name))
         ax.set(title=_title(metric), xlim=(-0.06, 1.06), xticks=[0, 0.5, 1])
         _rows(ax, names, labelled=ax is axes[0])
+    figure.set_layout_engine("constrained", wspace=0.06)
     legend_below(figure)
     return figure
 

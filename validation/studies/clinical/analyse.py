@@ -7,6 +7,7 @@ import pandas as pd
 from device.types import TileCounts
 from validation.analysis.caveats import repeated_slides
 from validation.analysis.criteria import Judgement, judge_throughout
+from validation.analysis.fitting import targets_of
 from validation.analysis.flow import RawValue, RowOutcome, by_class, trace
 from validation.analysis.performance import Performance, Sample
 from validation.cohort.groups import in_order
@@ -18,7 +19,7 @@ from validation.stats.differences import score_shift
 from validation.stats.metrics import at_prevalence, context
 from validation.studies.clinical import remarks
 from validation.studies.clinical.curves import histogram, trade_offs
-from validation.studies.clinical.fitting import Chosen, targets_of
+from validation.studies.clinical.fitting import Chosen
 from validation.studies.clinical.plan import RESTORED
 from validation.studies.clinical.results import (
     BiomarkerResults,
@@ -109,7 +110,7 @@ def _biomarker(protocol: ClinicalProtocol, chosen: Chosen, cases: pd.DataFrame) 
         subgroups=break_down(protocol, name, test, sample),
         histogram=histogram(sample),
         roc=roc(sample.positive, sample.scores),
-        trade_off=trade_offs(calibration, sample, targets_of(protocol, name)) if fitted else [],
+        trade_off=trade_offs(calibration, sample, targets_of(biomarker, protocol.thresholds)) if fitted else [],
     )
 
 

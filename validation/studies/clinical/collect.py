@@ -6,13 +6,12 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from validation.protocol.clinical import ClinicalProtocol
+from validation.record.cases import in_record_order
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.scoring.source import Source
 from validation.studies.clinical.fitting import fitted, stated
 from validation.studies.clinical.plan import ClinicalPlan, needs_score
-
-FIRST_COLUMNS = ["case_id", "biomarker", "set", "reference", "score", "call"]
 
 
 def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
@@ -31,7 +30,7 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
         tables |= collect_slides(calibrated, scored, protocol.seed, workspace)
     cases = pd.concat([scored, cases.drop(index=scored.index)]).sort_index()
     return tables | {
-        "cases": cases[[*FIRST_COLUMNS, *cases.columns.drop(FIRST_COLUMNS)]],
+        "cases": in_record_order(cases),
         "devices": table_of([tested.model_copy(update={"synthetic": tested.synthetic or plan.cohort.synthetic})]),
         "values": plan.cohort.values,
         "rows": pd.concat([plan.cohort.rows, original.rows(plan.cases)]),
@@ -46,7 +45,9 @@ def calibrate(
         if len(tuning := calibration[calibration["set"] == "fine_tune"]):
             from validation.studies.clinical.slides import fine_tuned
 
-            source, tables["fine_tuning"] = fine_tuned(source, tuning, protocol, Path(scratch, BUNDLE))
+            source, tables["fine_tuning"] = fine_tuned(
+                source, tuning, protocol, Path(scratch, BUNDLE), workspace.scheduler
+            )
         if protocol.thresholds.method == "fixed":
             chosen = [stated(protocol, name, source) for name in protocol.biomarkers]
         else:

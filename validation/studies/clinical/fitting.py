@@ -4,9 +4,9 @@ import pandas as pd
 
 from device.decision import Thresholds
 from device.schema import Frozen
-from validation.protocol.clinical import FIT_LIMITS, ClinicalProtocol
+from validation.analysis.fitting import fit_thresholds
+from validation.protocol.clinical import ClinicalProtocol
 from validation.scoring.source import Source
-from validation.stats.thresholds import Targets, fit_empirical, fit_guaranteed
 
 
 class Chosen(Frozen):
@@ -25,13 +25,6 @@ class Chosen(Frozen):
         return Thresholds(negative=self.negative, positive=self.positive)
 
 
-def targets_of(protocol: ClinicalProtocol, name: str) -> Targets:
-    biomarker = protocol.biomarkers[name]
-    own = biomarker.model_dump(include={*FIT_LIMITS, "target_accuracy"}, exclude_none=True)
-    accuracy = own.pop("target_accuracy", protocol.thresholds.target_accuracy)
-    return Targets(accuracy=accuracy, negative_only=biomarker.negative_only, **own)
-
-
 def stated(protocol: ClinicalProtocol, name: str, source: Source) -> Chosen:
     biomarker = protocol.biomarkers[name]
     edges = biomarker.thresholds or source.thresholds(name)
@@ -41,10 +34,5 @@ def stated(protocol: ClinicalProtocol, name: str, source: Source) -> Chosen:
 def fitted(protocol: ClinicalProtocol, name: str, threshold_set: pd.DataFrame) -> Chosen:
     cases = threshold_set[threshold_set["biomarker"] == name]
     positive, scores = (cases["reference"] == "positive").to_numpy(), cases["score"].to_numpy(float)
-    targets, confidence = targets_of(protocol, name), protocol.thresholds.confidence
-    fit = (
-        fit_guaranteed(positive, scores, targets, confidence)
-        if confidence
-        else fit_empirical(positive, scores, targets)
-    )
+    fit = fit_thresholds(positive, scores, protocol.biomarkers[name], protocol.thresholds)
     return Chosen(biomarker=name, **dict(fit.thresholds), qualified=fit.qualified, best_accuracy=fit.best_accuracy)

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
+from validation.analysis.coverage import uncovered
 from validation.analysis.criteria import Judgement
+from validation.analysis.fitting import targets_of
 from validation.analysis.performance import Sample
 from validation.protocol.clinical import ERROR_RATES, ClinicalProtocol
 from validation.record.devices import Tested
 from validation.stats.auc import auc
 from validation.stats.estimate import Estimate
-from validation.studies.clinical.fitting import targets_of
 from validation.studies.clinical.results import BiomarkerResults
 from validation.studies.clinical.sizes import met_by_a_constant, out_of_reach, size_failures
 from validation.wording import counted, listed, percent
@@ -24,7 +25,7 @@ def failures(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str
     for name, results in biomarkers.items():
         if not results.qualified:
             reach = "no call was" if results.best_accuracy is None else f"{_floored(results.best_accuracy)} was"
-            target = percent(float(targets_of(protocol, name).accuracy))
+            target = percent(float(targets_of(protocol.biomarkers[name], protocol.thresholds).accuracy))
             yield f"No {name} thresholds qualify for {target} accuracy, so nobody is called; {reach} within reach."
     flows = {name: results.flow for name, results in biomarkers.items()}
     yield from size_failures(protocol, flows)
@@ -53,10 +54,8 @@ def caveats(
 
 
 def gaps(protocol: ClinicalProtocol) -> Iterator[str]:
-    for what, metrics in {"TRR": ["trr"], "a per-class error rate": ERROR_RATES}.items():
-        covered = {criterion.biomarker for criterion in protocol.acceptance if criterion.metric in metrics}
-        if names := [name for name in protocol.biomarkers if name not in covered]:
-            yield f"No criterion on {what} for {listed(names)}."
+    wanted = {"TRR": ["trr"], "a per-class error rate": list(ERROR_RATES)}
+    yield from uncovered(protocol.acceptance, protocol.biomarkers, wanted)
     if not protocol.sample_size:
         yield "The protocol asks for no sample-size check."
 
@@ -85,7 +84,8 @@ def _groups_not_judged(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> It
         if each := criterion.each_subgroup:
             groups = (group for factor in each.of for group in biomarkers[criterion.biomarker].subgroups[factor])
             if small := [group.name for group in groups if group.counts.total < each.min_cases]:
-                yield f"{criterion.id} was not judged in {counted(len(small), 'group')} of fewer than {each.min_cases} cases: {listed(small, 5)}."
+                unjudged = f"{counted(len(small), 'group')} of fewer than {each.min_cases} cases"
+                yield f"{criterion.id} was not judged in {unjudged}: {listed(small, 5)}."
 
 
 def _unscored(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str]:
@@ -95,7 +95,8 @@ def _unscored(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[st
             if step.exclusion == "unscored":
                 trr = results.restored["unscored"].metrics["trr"].value or 0
                 parts.append(
-                    f"{name} {step.by_class.positive:,} positive and {step.by_class.negative:,} negative (TRR {trr:.1%} with them counted)"
+                    f"{name} {step.by_class.positive:,} positive and {step.by_class.negative:,} negative "
+                    f"(TRR {trr:.1%} with them counted)"
                 )
     if parts:
         yield f"Excluded without a score: {'; '.join(parts)}. Reason: {protocol.device.table.exclude_unscored}"
@@ -105,14 +106,14 @@ def limitations(protocol: ClinicalProtocol, biomarkers: Biomarkers, cases: pd.Da
     if protocol.device.scores:
         yield "The scores came from a table. That the named model produced them, and on which slides, was not observed."
     if protocol.thresholds.method == "empirical":
-        yield "Empirical thresholds are the best on the threshold set, so accuracy on new cases tends to fall short of the target."
+        yield "Empirical thresholds suit the threshold set best, so accuracy on new cases tends to miss the target."
     if protocol.thresholds.method == "guaranteed":
         yield "The guarantee holds only for the prevalence and the sites of the threshold set."
     if protocol.thresholds.method != "fixed":
-        yield "Thresholds were fitted within this cohort. The results describe the device after calibration to these labs."
+        yield "Thresholds were fitted in this cohort, so the results hold after calibration to these labs."
     sites = cases["site"][cases["set"] == "test"].value_counts(normalize=True).drop("", errors="ignore").sort_index()
     if sites.empty:
-        yield "No site is recorded, so the study cannot show whether the model has learnt the lab instead of the tumour."
+        yield "No site is recorded, so the study cannot tell if the model has learnt the lab instead of the tumour."
     elif sites.max() > 0.5:
         yield f"The site {sites.idxmax()} gave {sites.max():.0%} of the test cases."
     for name, results in biomarkers.items():
@@ -132,7 +133,7 @@ def _of_biomarker(name: str, results: BiomarkerResults, protocol: ClinicalProtoc
         if wrong > of / 4:
             yield f"{wrong:,} of {of:,} {name}-{label} test cases ({wrong / of:.0%}) were given the opposite call."
     if missing := sum(results.no_results.values()):
-        yield f"{missing:,} of {counts.total:,} {name} test cases had no result. They count against TRR and are absent from AUC."
+        yield f"{missing:,} of {counts.total:,} {name} test cases had no result, and are absent from AUC."
     within, pooled = results.auc_within_sites and results.auc_within_sites.value, metrics["auc"].value
     if within and pooled and within < pooled - 0.03:
         yield f"{name} AUC is {within:.2f} within sites and {pooled:.2f} pooled: the model may have learnt the lab."
@@ -142,7 +143,7 @@ def _of_biomarker(name: str, results: BiomarkerResults, protocol: ClinicalProtoc
     if differing := [label for label, group in groups if min(group.p_values.values(), default=1) < 0.05]:
         yield f"{name} accuracy or TRR differs from the other cases in {listed(differing)}."
     if small := sum(group.too_small for _, group in groups):
-        yield f"{small:,} of {len(groups):,} {name} subgroups have fewer than {protocol.smallest_subgroup} test cases, too few to judge."
+        yield f"{small:,} of {len(groups):,} {name} subgroups are too small to judge."
 
 
 def _floored(share: float) -> str:

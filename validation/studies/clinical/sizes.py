@@ -21,8 +21,9 @@ _COUNTED = {
 
 
 def check_sizes(flow: Flow, wanted: SampleSize | None) -> Iterator[SizeCheck]:
-    for of, cases in {"cohort": flow.cohort, "test set": flow.sets["test"]}.items() if wanted else ():
-        assert wanted
+    if not wanted:
+        return
+    for of, cases in {"cohort": flow.cohort, "test set": flow.sets["test"]}.items():
         needed = prevalence_sample_size(cases.positive, cases.negative, wanted.margin, wanted.confidence)
         yield SizeCheck(of=of, cases=cases, needed=needed, passed=needed is not None and cases.total >= needed)
 
@@ -34,7 +35,8 @@ def size_failures(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iter
                 yield f"The {name} test set has no reference {label}s."
         for check in check_sizes(flow, protocol.sample_size):
             if check.needed and not check.passed:
-                yield f"The {name} {check.of} has {counted(check.cases.total, 'case')}, and the sample-size check needs {check.needed:,}."
+                has = counted(check.cases.total, "case")
+                yield f"The {name} {check.of} has {has}, and the sample-size check needs {check.needed:,}."
 
 
 def out_of_reach(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
@@ -75,5 +77,6 @@ def met_by_a_constant(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> 
             constant = Sample(positive, np.zeros(test.total), np.full(test.total, answer))
             metrics = constant.performance(protocol.intervals, biomarker.negative_only).metrics
             if met := [criterion for criterion in waiting if judge(criterion, metrics[criterion.metric]).passed]:
-                yield f"A constant answer meets {listed(criterion.id for criterion in met)}: calling every case {name} {answer}."
+                ids = listed(criterion.id for criterion in met)
+                yield f"A constant answer meets {ids}: calling every case {name} {answer}."
                 waiting = [criterion for criterion in waiting if criterion not in met]

@@ -29,14 +29,14 @@ SLIDES_SHOWN, TILES_SHOWN, TILE_SIDE = 3, 4, 160
 
 
 def fine_tuned(
-    source: Source, cases: pd.DataFrame, protocol: ClinicalProtocol, out: Path
+    source: Source, cases: pd.DataFrame, protocol: ClinicalProtocol, out: Path, scheduler: str | None
 ) -> tuple[Source, pd.DataFrame]:
     from validation.develop.fine_tuning import fine_tune
 
     assert isinstance(source, BundleSource)
     slides = cases.merge(source.specimens.frame, on=["case_id", "slide"])
     slides["positive"] = slides["reference"] == "positive"
-    curves = fine_tune(source.bundle.folder, slides, protocol.fine_tuning, protocol.seed, out)
+    curves = fine_tune(source.bundle.folder, slides, protocol.fine_tuning, protocol.seed, out, scheduler)
     return source.using(open_bundle(out)), curves
 
 
