@@ -71,7 +71,7 @@ def pooled_proportion(
     def effective(extra_hits: float) -> float:
         share = (x + extra_hits) / (n + typical)
         if not 0 < share < 1:
-            return n / typical
+            return n  # The limit is then 0 or 1 at any size.
         residuals = np.append(hits - share * sizes, extra_hits - share * typical)
         variance = math.fsum(residuals**2) / (n + typical)
         return n * share * (1 - share) / max(variance, share * (1 - share))

@@ -161,10 +161,9 @@ def fit_guaranteed(positive: Bools, scores: Floats, targets: Targets, confidence
     levels = np.tile(_starts(sizes, targets.accuracy, (1 - confidence) / len(low)), (len(low), 1))
     for step in range(1, len(sizes)):
         levels[:, step] += levels[:, step - 1] * (p_values[:, step - 1] <= levels[:, step - 1])
-    tested = levels > 0
-    passed = tested & (p_values <= levels)
+    passed = p_values <= levels
 
-    in_reach = tested & (other_limits <= levels) & (wrong < called)
+    in_reach = (levels > 0) & (other_limits <= levels) & (wrong < called)
     bounds = special.betaincinv((called - wrong)[in_reach], wrong[in_reach] + 1, levels[in_reach])
     return cuts.choose(low[passed], high[passed], _highest(np.asarray(bounds)))
 
@@ -180,7 +179,7 @@ def _starts(sizes: Integers, accuracy: Decimal, chance: float) -> Floats:
     """Shares `chance` among sizes that double, from the first at which flawless calls could pass."""
     largest = int(sizes[-1])
     count = 1
-    while largest >> count and float(accuracy) ** (largest >> count) <= chance / (count + 1):
+    while float(accuracy) ** (largest >> count) <= chance / (count + 1):
         count += 1
     return np.bincount(np.searchsorted(sizes, largest >> np.arange(count))) * chance / count
 

@@ -87,6 +87,10 @@ def test_factors_that_always_change_together_cannot_be_told_apart():
     assert found.between_cases == 0
 
 
+def test_two_cases_are_enough_for_the_spread_between_them():
+    assert components(np.array([0, 0, 1, 1]), np.array([1.0, 1, 3, 3]), {}).between_cases == pytest.approx(np.sqrt(2))
+
+
 def test_without_repeats_the_repeat_variance_cannot_be_told_from_the_scanners():
     found = components(np.zeros(3), np.arange(3.0), {"scanner": np.arange(3)})
     assert found == components(np.arange(3), np.arange(3.0), {"scanner": np.arange(3)})

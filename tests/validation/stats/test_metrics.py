@@ -122,6 +122,10 @@ def test_intervals_at_another_prevalence_are_recovered_from_those_of_the_rates()
     assert trr.upper - trr.value == pytest.approx(math.hypot(0.2 * (a_high - 0.86), 0.8 * (b_high - 27 / 39)))
 
 
+def test_a_coin_toss_predicts_the_prevalence():
+    assert at_prevalence(Counts(tp=5, fp=5, fn=5, tn=5), 0.5, EXACT)["ppv"].value == 0.5
+
+
 def test_no_false_calls_still_leave_doubt_at_another_prevalence():
     found = at_prevalence(Counts(tp=10, fp=0, fn=0, tn=0, indeterminate_negative=10), 0.5, EXACT)
     ppv = found["ppv"]

@@ -111,6 +111,10 @@ def test_identical_devices_on_few_cases_are_not_shown_to_be_equal():
     assert (*limits(found.difference), found.p_value) == pytest.approx((-doubt, 0, doubt, 1))
 
 
+def test_the_allowance_for_unseen_cases_starts_from_the_difference():
+    assert rate_difference(0, 1, 8, 0.5).lower == pytest.approx(7 / 8 * 0.25 ** (1 / 8) - 1)
+
+
 def test_a_difference_stays_between_minus_one_and_one():
     assert rate_difference(0, 5, 5, 0.95).lower == tango_lower(0, 5, 5, 0.95) == -1
     assert rate_difference(5, 0, 5, 0.95).upper == 1

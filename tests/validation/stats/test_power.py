@@ -1,5 +1,5 @@
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 from tests.validation.stats import reference
 from tests.validation.stats.simulations import auc_passes, labels
@@ -92,6 +92,25 @@ def test_the_perfect_auc_bound_is_what_a_perfect_device_gets(sizes):
 def test_auc_power_is_close_to_a_simulation(sizes, expected, limit):
     simulated = auc_passes(sizes, "normal", expected, 1500, limit)
     assert auc_power(*sizes, expected, limit, 0.95) == pytest.approx(simulated, abs=0.04)
+
+
+def test_auc_power_follows_the_binormal_model():
+    def error(area):
+        both_above = stats.multivariate_normal.cdf([stats.norm.ppf(area)] * 2, cov=[[1, 0.5], [0.5, 1]])
+        return ((both_above - area**2) * 2 / 200) ** 0.5
+
+    def bound(area):
+        return special.expit(special.logit(area) - stats.t.ppf(0.975, 398) * error(area) / (area * (1 - area)))
+
+    least, centre = optimize.brentq(lambda area: bound(area) - 0.7, 0.6, 0.9), stats.norm.ppf(0.77)
+    expected = stats.norm.sf(stats.norm.ppf(least), centre, error(0.77) / stats.norm.pdf(centre))
+    assert auc_power(200, 200, 0.77, 0.7, 0.95) == pytest.approx(expected, abs=2e-4)
+
+
+def test_power_that_equals_the_target_is_enough():
+    assert cases_needed(1, 0.1, True, EXACT, target_power=1) == 2
+    assert auc_cases_needed(0.5, 1, 0.9, 0.95, target_power=1) == 72
+    assert auc_power(9, 9, 1, perfect_auc_bound(9, 9, 0.95), 0.95) == 1
 
 
 def test_auc_power_at_the_extremes():

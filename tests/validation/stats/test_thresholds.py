@@ -1,6 +1,6 @@
 from decimal import Decimal
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -122,7 +122,7 @@ def test_a_guarantee_of_90_percent_takes_29_flawless_calls(cases, qualified):
 
 
 def fallback_procedure(positive, scores, targets, confidence):
-    """The method as docs/statistics.md gives it, one candidate at a time, for up to 400 distinct scores."""
+    """The method as docs/statistics.md gives it, one candidate at a time, for distinct scores."""
     n, ordered = len(scores), np.sort(scores)
     paths = [1] if targets.negative_only else np.sin(np.linspace(0, np.pi / 2, 5 + int(n**0.5 / 4))) ** 2
     chance = (1 - confidence) / len(paths)
@@ -130,10 +130,11 @@ def fallback_procedure(positive, scores, targets, confidence):
     while float(targets.accuracy) ** (starts[-1] // 2) <= chance / (len(starts) + 1):
         starts.append(starts[-1] // 2)
     ranked, bounds = [], []
+    sizes = sorted({round(step * (n / 400)) for step in range(401)})
     for share in paths:
         level = 0
-        for size in range(1, n + 1):
-            level += chance / len(starts) * (size in starts)
+        for before, size in pairwise(sizes):
+            level += chance / len(starts) * sum(before < start <= size for start in starts)
             if not level:
                 continue
             low = round(share * size)
@@ -155,7 +156,7 @@ def fallback_procedure(positive, scores, targets, confidence):
     return min(ranked, key=lambda entry: entry[0], default=(0, NOBODY))[1], max(bounds, default=None)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("positives", [40, 60, 80, 100])
 @pytest.mark.parametrize(
     "targets",
     [
@@ -164,9 +165,30 @@ def fallback_procedure(positive, scores, targets, confidence):
         Targets(accuracy="0.7", min_npv="0.7", max_false_positive_rate="0.2"),
     ],
 )
-def test_guaranteed_is_the_documented_procedure(seed, targets):
-    positive = labels(40 + 20 * seed, 60)
-    scores = np.random.default_rng(seed).normal(size=len(positive)) + 2 * positive
+def test_guaranteed_is_the_documented_procedure(positives, targets):
+    check_against_the_documented_procedure(labels(positives, 60), targets)
+
+
+def test_a_large_threshold_set_is_searched_in_400_steps():
+    check_against_the_documented_procedure(labels(700, 2000), Targets(accuracy="0.9", negative_only=True))
+
+
+def test_a_p_value_equal_to_its_share_passes():
+    # At a target of a half, two flawless calls have p = 1/4 and four have 1/16.
+    targets = Targets(accuracy="0.5", min_npv="0.5", negative_only=True)
+    alone = fit_guaranteed(labels(0, 2), np.arange(2.0), targets, 0.75)
+    assert (alone.qualified, alone.best_accuracy) == (True, pytest.approx(0.5))
+    # Two starts share a chance of 1/8. The first passes at four calls, and hands its share on to the fifth.
+    assert fit_guaranteed(np.arange(8) > 4, np.arange(8.0), targets, 0.875).thresholds.negative == 4
+
+
+def test_no_accuracy_is_within_reach_when_the_other_limits_are_not():
+    targets = Targets(accuracy="0.5", min_npv="0.999", min_ppv="0.999")
+    assert fit_guaranteed(labels(50, 50), -np.arange(100.0), targets, 0.9).best_accuracy is None
+
+
+def check_against_the_documented_procedure(positive, targets):
+    scores = np.random.default_rng(len(positive)).normal(size=len(positive)) + 2 * positive
     pair, best_accuracy = fallback_procedure(positive, scores, targets, 0.9)
     fit = fit_guaranteed(positive, scores, targets, 0.9)
     assert (fit.thresholds, fit.best_accuracy) == (pair, pytest.approx(best_accuracy))

@@ -1,0 +1,33 @@
+# yaml-language-server: $schema=protocol.schema.json
+# Does a case get the same call each time it is scanned? The sample table is synthetic: put your own in its place.
+kind: precision
+id: PRECISION-001
+title: Repeatability and reproducibility of ER calls
+seed: 1
+synthetic: true               # delete this line when the data are real
+intended_use: Predicts ER status from H&E slides, so that a definite call can replace a lab test.
+specimen_type: FFPE resections of primary invasive breast carcinoma
+deviations: []
+
+device:                       # or {bundle: DIR, slides: {file, id, path}}, which has its own thresholds
+  name: Sample model
+  version: "1.0"
+  scores:                     # a row for every scan, failed ones too
+    file: scans.csv
+    id: case_id
+    slide: scan
+    columns: {ER: ER}
+
+factors: [site, scanner, operator]   # columns of that table; scans alike in all of them are repeats
+
+biomarkers:
+  ER:
+    thresholds: {negative: 0.2, positive: 0.65}
+
+acceptance:                   # over pairs of scans of one case; the limits here are only an example
+  - {id: ER-1, biomarker: ER, metric: agreement, across: repeats, at_least: 0.90, rationale: A rescan should not change the call.}
+  - {id: ER-2, biomarker: ER, metric: agreement, across: scanner, at_least: 0.85, rationale: Labs own different scanners.}
+  - {id: ER-3, biomarker: ER, metric: positive_agreement, across: site, at_least: 0.85, rationale: Therapy must not depend on the lab.}
+  - {id: ER-4, biomarker: ER, metric: negative_agreement, across: site, at_least: 0.75, rationale: Therapy must not depend on the lab.}
+  - {id: ER-5, biomarker: ER, metric: opposite_call_rate, at_most: 0.05, rationale: One of two opposite calls is wrong.}
+  - {id: ER-6, biomarker: ER, metric: score_sd, at_most: 0.04, rationale: Under a tenth of the grey zone.}

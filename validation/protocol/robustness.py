@@ -1,0 +1,86 @@
+"""`kind: robustness`: the same slides, made worse by degrees."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from device.schema import Frozen
+from validation.protocol.cohort import Biomarker, CohortProtocol
+from validation.protocol.criteria import Limit, criteria_problems
+from validation.protocol.device import Device
+from validation.protocol.fields import Name, Several
+from validation.protocol.text import place_of
+
+Alteration = Literal["stain_shift", "brightness", "blur", "jpeg", "resolution_error"]
+RobustnessMetric = Literal["flip_rate", "opposite_call_rate", "new_error_rate", "no_result_rate"]
+Change = Annotated[float, Field(gt=-1, lt=1)]
+
+
+class Condition(NamedTuple):
+    alteration: Alteration
+    level: float
+
+    def __str__(self) -> str:
+        return f"{self.alteration} {self.level:g}"
+
+
+class Alterations(Frozen):
+    """The levels of each alteration. Every level scores every slide once more."""
+
+    stain_shift: Several[Change] | None = None
+    """0.2 is 20% more haematoxylin and 20% less eosin; -0.2 is the reverse."""
+    brightness: Several[Change] | None = None
+    """-0.2 is 20% darker."""
+    blur: Several[Annotated[float, Field(gt=0, le=50)]] | None = None
+    """The standard deviation of a Gaussian, in pixels at the bundle's resolution."""
+    jpeg: Several[Annotated[int, Field(ge=1, le=100)]] | None = None
+    """The quality of a further JPEG compression."""
+    resolution_error: Several[Change] | None = None
+    """0.1 states 10% more micrometres per pixel than the slide has."""
+
+    @property
+    def conditions(self) -> list[Condition]:
+        given = self.model_dump(exclude_none=True)
+        return [Condition(name, float(level)) for name, levels in given.items() for level in sorted(set(levels))]  # type: ignore[arg-type]
+
+
+class RobustnessCriterion(Limit):
+    metric: RobustnessMetric
+    """What is measured against the unaltered slides."""
+    under: Alterations | None = None
+    """The levels at each of which the limit must hold. By default, all that are studied."""
+
+    @model_validator(mode="after")
+    def _right_way_round(self) -> Self:
+        if self.at_most is None:
+            raise ValueError(f"{self.metric} takes at_most")
+        return self
+
+
+class RobustnessProtocol(CohortProtocol):
+    """How far slides can stray before calls change. Every case is a test case."""
+
+    kind: Literal["robustness"]
+    device: Device
+    """A bundle and its slides."""
+    biomarkers: dict[Name, Biomarker] = Field(min_length=1)
+    """By name. They are called with the bundle's thresholds."""
+    alterations: Alterations
+    """What is done to the slides."""
+    acceptance: list[RobustnessCriterion] = Field(min_length=1)
+    """The study passes only if all are met."""
+
+    def conditions_of(self, criterion: RobustnessCriterion) -> list[Condition]:
+        return (criterion.under or self.alterations).conditions
+
+    def problems(self) -> Iterator[str]:
+        yield from criteria_problems(self.acceptance, self.biomarkers)
+        if self.device.scores:
+            yield f"{place_of(self.device.scores.id)}robustness alters pixels, so it needs a bundle and slides."
+        for criterion in self.acceptance:
+            if not self.conditions_of(criterion):
+                yield f"{place_of(criterion.id)}{criterion.id} applies to no level of any alteration."
+            for condition in self.conditions_of(criterion):
+                if condition not in self.alterations.conditions:
+                    yield f"{place_of(criterion.id)}{condition} is not among the alterations that are studied."

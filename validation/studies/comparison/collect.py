@@ -1,0 +1,38 @@
+"""Every device calls the same cases."""
+
+import pandas as pd
+
+from validation.protocol.comparison import CANDIDATE, ComparisonProtocol
+from validation.record.cases import in_record_order
+from validation.record.tables import table_of
+from validation.record.workspace import BUNDLE, Workspace
+from validation.studies.comparison.plan import ComparisonPlan
+from validation.studies.comparison.results import Edges, column_of
+
+
+def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    sources = {
+        role: source.with_thresholds(protocol.stated_thresholds(role), None, workspace.folder / BUNDLE)
+        for role, source in plan.sources.items()
+    }
+    devices = {role: source.verified(plan.test(role), role) for role, source in sources.items()}
+    if plan.cohort.synthetic:
+        devices[CANDIDATE] = devices[CANDIDATE].model_copy(update={"synthetic": True})
+    answers = [
+        source.score(plan.test(role), workspace.scheduler)
+        .drop(columns=plan.cases.columns)
+        .rename(columns=lambda column, role=role: column_of(role, column))
+        for role, source in sources.items()
+    ]
+    thresholds = [
+        Edges(role=role, biomarker=name, **dict(source.thresholds(name)))
+        for role, source in sources.items()
+        for name in protocol.biomarkers
+    ]
+    return {
+        "cases": in_record_order(plan.cases.join(answers)),
+        "devices": table_of(devices.values()),
+        "thresholds": table_of(thresholds),
+        "values": plan.cohort.values,
+        "rows": plan.rows(),
+    }

@@ -1,0 +1,70 @@
+"""The cases that all devices are compared on, before anything is scored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.analysis.caveats import about_device
+from validation.analysis.flow import trace
+from validation.analysis.listings import Listing, list_cohort
+from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
+from validation.cohort.inputs import Inputs
+from validation.protocol.comparison import ComparisonProtocol
+from validation.protocol.text import place_of
+from validation.scoring import open_source
+from validation.scoring.source import Source
+from validation.studies.comparison.remarks import gaps, too_few_cases
+from validation.studies.study import Plan
+
+
+@dataclass(frozen=True)
+class ComparisonPlan(Plan):
+    cohort: Cohort
+    sources: dict[str, Source]
+    slides: dict[str, "pd.Series[str]"]
+    """By device, the slide that stands for each row of `cases`."""
+
+    def test(self, role: str) -> pd.DataFrame:
+        return self.cases.assign(slide=self.slides[role])[self.cases["set"] == "test"]
+
+    def rows(self) -> pd.DataFrame:
+        """What became of the rows of every table."""
+        tables = [
+            source.rows(self.cases.assign(slide=self.slides[role])).assign(table=role)
+            for role, source in self.sources.items()
+        ]
+        return pd.concat([self.cohort.rows, *tables])
+
+
+def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
+    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
+    sources = {role: open_source(device, protocol.biomarkers, inputs) for role, device in protocol.devices.items()}
+    if problems := [line for role, source in sources.items() for line in _problems(protocol, role, source)]:
+        raise InputError(*problems)
+    seen = {role: source.assign(cohort.cases, protocol.cases.file, protocol.seed) for role, source in sources.items()}
+    # A case that any device scored stays in, as the others' no result.
+    unscored = pd.concat([cases["exclusion"] == "unscored" for cases in seen.values()], axis=1).all(axis=1)
+    cases = CASES.validate(exclude(cohort.cases, unscored, "unscored", "scored by no device"))
+    planned = ComparisonPlan(cases, cohort, sources, {role: cases["slide"] for role, cases in seen.items()})
+    for role, source in sources.items():
+        source.expect(planned.test(role))
+    return planned
+
+
+def _problems(protocol: ComparisonProtocol, role: str, source: Source) -> Iterator[str]:
+    for name, biomarker in protocol.biomarkers.items():
+        edges = protocol.stated_thresholds(role).get(name, source.thresholds(name))
+        if edges.positive is not None and (biomarker.negative_only or source.is_negative_only(name)):
+            yield f"{place_of(name)}{name} is negative-only, but {role} would call it with a positive threshold."
+
+
+def describe(protocol: ComparisonProtocol, plan: ComparisonPlan) -> Iterator[Listing]:
+    cases = plan.cases
+    flows = {name: trace(cases[cases["biomarker"] == name], protocol.cases) for name in protocol.biomarkers}
+    yield from list_cohort(flows, plan.cohort.values, plan.rows())
+    weaknesses = [*too_few_cases(protocol, flows), *gaps(protocol)]
+    for role, source in plan.sources.items():
+        weaknesses += about_device(source.verified(plan.test(role), role), source.device)
+    yield Listing("Would weaken the verdict", notes=weaknesses)

@@ -1,0 +1,25 @@
+"""The device calls every scan."""
+
+import pandas as pd
+
+from validation.protocol.precision import PrecisionProtocol
+from validation.record.cases import in_record_order
+from validation.record.tables import table_of
+from validation.record.workspace import BUNDLE, Workspace
+from validation.studies.precision.plan import PrecisionPlan
+
+
+def collect(protocol: PrecisionProtocol, plan: PrecisionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    stated = {name: each.thresholds for name, each in protocol.biomarkers.items() if each.thresholds}
+    source = plan.source.with_thresholds(stated, None, workspace.folder / BUNDLE)
+    tested = source.verified(plan.scans.assign(site=""))
+    scans = source.score(plan.scans, workspace.scheduler)
+    keys = ["case_id", "biomarker", "slide"]
+    thresholds = [{"biomarker": name, **dict(source.thresholds(name))} for name in protocol.biomarkers]
+    return {
+        "cases": in_record_order(plan.cases.merge(scans[[*keys, "score", "call"]], how="left", on=keys)),
+        "scans": scans,
+        "devices": table_of([tested]),
+        "thresholds": pd.DataFrame(thresholds),
+        "rows": plan.rows,
+    }

@@ -1,0 +1,78 @@
+"""The scans of each case, before any is scored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.analysis.caveats import about_device
+from validation.analysis.listings import Listing
+from validation.cohort.cases import exclude, tally_rows
+from validation.cohort.inputs import Inputs
+from validation.protocol.precision import PrecisionProtocol
+from validation.scoring import open_source
+from validation.scoring.source import Source
+from validation.studies.precision.design import IN_STUDY, design_remarks, factor_column, pair_sets
+from validation.studies.study import Plan
+from validation.wording import counted, listed
+
+MOST_SCANS = 500
+"""Of one case. Every pair of them is compared, so the work grows with the square."""
+
+
+@dataclass(frozen=True)
+class PrecisionPlan(Plan):
+    source: Source
+    scans: pd.DataFrame
+    """A row for each biomarker and each scan of a test case, with a column for each factor."""
+    rows: pd.DataFrame
+
+
+def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
+    source = open_source(protocol.device, protocol.biomarkers, inputs, protocol.factors)
+    listed_scans = source.specimens.frame[["case_id", "slide", *map(factor_column, protocol.factors)]]
+    per_case = listed_scans["case_id"].value_counts(sort=False)
+    if problems := list(_problems(protocol, listed_scans, per_case)):
+        raise InputError(*problems)
+    cases = per_case.rename("scans").reset_index().assign(set="test", reference="", exclusion="", reason="")
+    cases["slide"] = cases["case_id"].map(source.specimens.chosen(protocol.seed))
+    cases = exclude(cases, cases["scans"] == 1, "single_scan", "only one scan")
+    repeated = listed_scans["case_id"].duplicated(keep=False)
+    outcomes = repeated.map({True: IN_STUDY, False: "the only scan of its case"})
+
+    def per_biomarker(rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([rows.assign(biomarker=str(name)) for name in protocol.biomarkers], ignore_index=True)
+
+    scans = per_biomarker(listed_scans[repeated])
+    source.expect(scans)
+    rows = tally_rows("scans", pd.Series([*outcomes, *source.specimens.left_out]))
+    return PrecisionPlan(per_biomarker(cases), source, scans, rows)
+
+
+def _problems(protocol: PrecisionProtocol, scans: pd.DataFrame, per_case: "pd.Series[int]") -> Iterator[str]:
+    file = protocol.device.table.file
+    if per_case.max() == 1:
+        yield f"{file}: no case has more than one scan. The `id` column must name the case, and not the scan."
+    if per_case.max() > MOST_SCANS:
+        yield f"{file}: {per_case.idxmax()} has {per_case.max():,} scans, and the limit for a case is {MOST_SCANS}."
+    for factor in protocol.factors:
+        if len(blank := scans["slide"][scans[factor_column(factor)] == ""]):
+            yield f'{file}, column "{factor}": no value for {counted(len(blank), "scan")}: {listed(blank, 3)}. Fill it in.'
+
+
+def describe(protocol: PrecisionProtocol, plan: PrecisionPlan) -> Iterator[Listing]:
+    scans = plan.scans.drop_duplicates(["case_id", "slide"])
+    yield Listing.of("Input rows", plan.rows)
+    levels = [
+        [factor, level, rows["case_id"].nunique(), len(rows)]
+        for factor in protocol.factors
+        for level, rows in scans.groupby(factor_column(factor))
+    ]
+    yield Listing("Factors", ["factor", "level", "cases", "scans"], levels)
+    pairs = [[across, len(set(each.case)), len(each.case)] for across, each in pair_sets(protocol, scans).items()]
+    yield Listing("Pairs of scans", ["across", "cases", "pairs"], pairs)
+    tested = plan.source.verified(plan.scans.assign(site=""))
+    yield Listing(
+        "Would weaken the verdict", notes=[*design_remarks(protocol, scans), *about_device(tested, protocol.device)]
+    )

@@ -1,0 +1,50 @@
+"""Everything that the report of a robustness study shows."""
+
+from device.decision import Thresholds
+from device.schema import Frozen
+from validation.analysis.flow import Flow, RawValue, RowOutcome
+from validation.analysis.performance import Performance
+from validation.analysis.results import Results
+from validation.protocol.robustness import Alteration, Condition, RobustnessMetric
+from validation.stats.estimate import Estimate
+
+
+class Example(Frozen):
+    """A row of `examples.csv`: one tile under one condition."""
+
+    label: str
+    case_id: str
+    picture: str
+
+
+class Outcome(Frozen):
+    """What one level of one alteration did to the slides that have a result as they are."""
+
+    alteration: Alteration
+    level: float
+    metrics: dict[RobustnessMetric, Estimate]
+    score_shift: Estimate
+    """The mean of altered minus unaltered."""
+    no_results: dict[str, int]
+    """Slides by reason."""
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.alteration, self.level)
+
+
+class BiomarkerResults(Performance):
+    """`counts` and `metrics` are those of the unaltered slides."""
+
+    thresholds: Thresholds
+    flow: Flow
+    outcomes: list[Outcome]
+    unsteady: dict[str, list[str]]
+    """The cases whose call changed, most often first, and under which conditions."""
+
+
+class RobustnessResults(Results):
+    biomarkers: dict[str, BiomarkerResults]
+    examples: list[Example]
+    values: list[RawValue]
+    rows: list[RowOutcome]
