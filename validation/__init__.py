@@ -1,16 +1,17 @@
 """What QA runs: a protocol in, evidence out."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from validation.runner import Run, run
+    from validation.verification import Verification, verify
 
-__all__ = ["Run", "run"]
+__all__ = ["Run", "Verification", "run", "verify"]
 
 
-def __getattr__(name: str) -> Any:
-    """The runner loads on first use, so that `greyzone --help` does not wait for pandas."""
-    if name in __all__:
-        return getattr(import_module("validation.runner"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> object:
+    """Names load on first use, so that `greyzone --help` does not wait for pandas."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("validation.runner" if name in ("Run", "run") else "validation.verification"), name)

@@ -5,7 +5,17 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 T = TypeVar("T")
 
@@ -17,6 +27,11 @@ def _keep_place(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _or_one_item(schema: CoreSchema, describe: GetJsonSchemaHandler) -> JsonSchemaValue:
+    as_list = describe(schema)
+    return {"anyOf": [as_list["items"], as_list]}
 
 
 def _pattern(text: str) -> str:
@@ -35,10 +50,11 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+_OR_ONE_ITEM = GetPydanticSchema(get_pydantic_json_schema=_or_one_item)
 Name = Annotated[str, Field(min_length=1, max_length=200), WrapValidator(_keep_place)]
 """An id, a column or another name. It keeps its line in the protocol, for `place_of`."""
 Statement = Annotated[str, Field(pattern=r"\S")]
-Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), _OR_ONE_ITEM]
 """A list, or its only item."""
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Encoding = Annotated[str, AfterValidator(_encoding)]

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from validation.protocol.clinical import ClinicalProtocol
-from validation.record.cases import in_record_order
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.scoring.source import Source
@@ -30,7 +29,7 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
         tables |= collect_slides(calibrated, scored, protocol.seed, workspace)
     cases = pd.concat([scored, cases.drop(index=scored.index)]).sort_index()
     return tables | {
-        "cases": in_record_order(cases),
+        "cases": cases,
         "devices": table_of([tested.model_copy(update={"synthetic": tested.synthetic or plan.cohort.synthetic})]),
         "values": plan.cohort.values,
         "rows": pd.concat([plan.cohort.rows, original.rows(plan.cases)]),
