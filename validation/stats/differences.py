@@ -1,9 +1,14 @@
-"""Tests of a difference between independent groups."""
+"""Tests of a difference between independent groups.
 
+scipy.stats and statsmodels have these too, and the tests compare with them. Importing either would take a fifth of
+the time that a whole study on score tables is allowed.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from device.schema import Frozen
 from validation.stats.estimate import Floats
@@ -20,7 +25,7 @@ class Shift(Frozen):
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given. statsmodels has them too, but takes long to import."""
+    """Holm's adjusted p-values, in the order given."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
@@ -29,13 +34,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def group_difference(x: int, n: int, x_rest: int, n_rest: int) -> float:
     """Fisher's two-sided p-value for `x` of `n` against `x_rest` of `n_rest`."""
-    return float(stats.fisher_exact(np.array([[x, n - x], [x_rest, n_rest - x_rest]])).pvalue)
+    hits = x + x_rest
+    possible = np.arange(max(0, hits - n_rest), min(n, hits) + 1)
+    cells = np.array([possible, n - possible, hits - possible, n_rest - hits + possible])
+    chances = special.softmax(-special.gammaln(cells + 1).sum(axis=0))
+    # Tables that are equally likely can differ in the last digits.
+    return min(1.0, float(chances[chances <= chances[possible == x] * (1 + 1e-7)].sum()))
 
 
 def score_shift(a: Floats, b: Floats) -> Shift:
-    a, b = a[np.isfinite(a)], b[np.isfinite(b)]
+    a, b = np.sort(a[np.isfinite(a)]), np.sort(b[np.isfinite(b)])
     median_a, median_b = (float(np.median(scores)) if len(scores) else None for scores in (a, b))
     if median_a is None or median_b is None:
         return Shift(median_a=median_a, median_b=median_b)
-    test = stats.ks_2samp(a, b)
-    return Shift(median_a=median_a, median_b=median_b, statistic=test.statistic, p_value=test.pvalue)
+    both = np.append(a, b)
+    gap = np.abs(np.searchsorted(a, both, "right") / len(a) - np.searchsorted(b, both, "right") / len(b)).max()
+    root = math.sqrt(len(a) * len(b) / len(both))
+    p_value = special.kolmogorov(gap * (root + 0.12 + 0.11 / root))  # Stephens's correction for small samples.
+    return Shift(median_a=median_a, median_b=median_b, statistic=gap, p_value=p_value)
