@@ -15,6 +15,7 @@ from device import scorer
 from device.errors import InputError
 from device.models.networks import build
 from device.settings import Colour
+from validation.protocol.text import place_of
 from validation.protocol.training import Architecture, Training
 
 Scaling = tuple[Colour, Colour]
@@ -27,7 +28,7 @@ def usual_scaling(backbone: str) -> Scaling:
     except RuntimeError:  # an unknown tag
         config = None
     if config is None:
-        raise InputError(f'"{backbone}" is not a timm model. timm.list_models() names them all.')
+        raise InputError(f'{place_of(backbone)}"{backbone}" is not a timm model. timm.list_models() names them all.')
     return config.mean, config.std  # type: ignore[return-value]
 
 

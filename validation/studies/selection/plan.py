@@ -47,6 +47,7 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
     _require_files(protocol, listed_slides[used], inputs)
     outcomes = used.map({True: "a slide of an included case", False: "its case is not included"})
     rows = pd.concat([cohort.rows, tally_rows("slides", pd.Series([*outcomes, *specimens.left_out]))])
+    _require_backbones(protocol)
     masking = _tumour_bundle(protocol, inputs)
     return SelectionPlan(_splits(protocol, cases, masking), cohort, listed_slides[used], rows, masking, inputs)
 
@@ -109,6 +110,13 @@ def _require_files(protocol: SelectionProtocol, slides: pd.DataFrame, inputs: In
         raise InputError(*problems)
     for path in [*slides["path"], *others]:
         inputs.add(path, slide_hash)
+
+
+def _require_backbones(protocol: SelectionProtocol) -> None:
+    """Now, and not after hours spent on the backbones before it."""
+    from validation.develop.networks import usual_scaling
+
+    gather((name, partial(usual_scaling, name)) for name in protocol.grid.backbones)
 
 
 def _tumour_bundle(protocol: SelectionProtocol, inputs: Inputs) -> Bundle | None:

@@ -23,7 +23,7 @@ from validation.studies.selection.splits import TEST, TRAINING, VALIDATION
 from validation.wording import listed
 
 
-def collect(protocol: SelectionProtocol, plan: SelectionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+def develop(protocol: SelectionProtocol, plan: SelectionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
     shell = _shell(protocol, plan)
     slides = _slides(plan)
     tiler = Tiler(shell.preprocessing, protocol.training.tiles_per_slide, plan.masking)
