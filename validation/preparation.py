@@ -1,5 +1,6 @@
 """A protocol with its inputs read and its sets drawn: what `check` shows, `lock` fixes and `run` starts from."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,19 @@ class Prepared:
 
     @property
     def members(self) -> dict[str, "Prepared"]:
-        return self.plan.members if isinstance(self.plan, Several) else {}
+        return self.plan.members if isinstance(self.plan, Composite) else {}
+
+    def input_hashes(self) -> dict[str, str]:
+        """A suite's inputs are its members' protocols, and their inputs."""
+        hashes = self.inputs.hashes()
+        for member in self.members.values():
+            theirs = {member.path.name: hashlib.sha256(member.text).hexdigest(), **member.input_hashes()}
+            hashes |= {self.inputs.name(member.path.parent / name): digest for name, digest in theirs.items()}
+        return hashes
 
 
 @dataclass(frozen=True)
-class Several(Plan):
+class Composite(Plan):
     """The plan of a study that is made of others. Their records are written into its own before it collects."""
 
     members: dict[str, Prepared]

@@ -13,14 +13,21 @@ from validation.record.devices import Tested
 from validation.record.ledger import Concluded, default_path, held_ledger, tested_cases
 from validation.record.lock import LockFile, honoured_lock, member_locks
 from validation.record.manifest import History, LockState, Manifest, now
-from validation.record.record import LOCK, PROTOCOL, RESULTS, list_views, member_folder, read_tables, seal
+from validation.record.record import (
+    FIRST_COLUMNS,
+    LOCK,
+    PROTOCOL,
+    RESULTS,
+    list_views,
+    member_folder,
+    read_tables,
+    seal,
+)
 from validation.record.tables import write_csv
 from validation.record.workspace import Workspace
 from validation.report.pdf import ReportError
 from validation.report.views import write_views
 from validation.studies import read_protocol, study_of
-
-FIRST_COLUMNS = ["case_id", "biomarker", "set", "reference", "score", "call"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ def run(
 ) -> Run:
     """Run a protocol of any kind and write its record, by default to a new folder under `runs/`.
 
-    A lock beside the protocol is honoured unless `lock` names another, and the ledger is the user's unless `ledger` does.
+    By default the lock is any beside the protocol, and the ledger is the user's.
     Raises a `GreyzoneError` if it could not run. If only the report could not be made, the record is kept.
     """
     if out is not None:
@@ -104,7 +111,7 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> tuple[Run, 
             write_csv(_contract_first(table) if name == "cases" else table, folder / f"{name}.csv")
         results = conclude(folder)
         (folder / RESULTS).write_bytes(as_json(results))
-        record = seal(folder, prepared.inputs.hashes(), lock, history)
+        record = seal(folder, prepared.input_hashes(), lock, history)
         with held_ledger(setting.ledger) as ledger:
             devices = [_named(tested) for tested in results.devices]
             ledger.add(Concluded(start=history.entry, devices=devices, verdict=results.verdict, record=record.hash))

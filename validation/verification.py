@@ -195,4 +195,4 @@ def _other_than_tested(record: Record | None, bundle: Path) -> Iterator[str]:
         elif tested.parent == found.hash:
             yield f"{bundle}: not the bundle that {protocol.id} tested, but its parent. Use {study.folder / 'bundle'}"
         elif tested.digest != found.hash:
-            yield f"{bundle}: not the bundle that {protocol.id} tested. It is {found.hash}, and that was {tested.digest}"
+            yield f"{bundle}: not the bundle that {protocol.id} tested. It is {found.hash}, not {tested.digest}"

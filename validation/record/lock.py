@@ -145,7 +145,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _fixed(prepared: Prepared) -> Fixed:
-    return Fixed(protocol=prepared.text.decode(), inputs=prepared.inputs.hashes(), split=_split(prepared.plan.cases))
+    return Fixed(protocol=prepared.text.decode(), inputs=prepared.input_hashes(), split=_split(prepared.plan.cases))
 
 
 def _split(cases: pd.DataFrame) -> dict[str, Drawn]:

@@ -24,6 +24,8 @@ MEMBERS = "members"
 VIEWS = "views.json"
 """Lists the SHA-256 of the manifest and of each view."""
 JUNIT, SUMMARY, HTML, PDF = "junit.xml", "summary.md", "report.html", "report.pdf"
+FIRST_COLUMNS = ["case_id", "biomarker", "set", "reference", "score", "call"]
+"""Of `cases.csv`, in every kind of record."""
 _LIBRARIES = {
     "numpy": "numpy",
     "scipy": "scipy",

@@ -4,6 +4,7 @@ import base64
 import mimetypes
 import traceback
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,11 +17,12 @@ from device.errors import IntegrityError
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.branding import LOGO, TEMPLATES
-from validation.record.record import Record, read_tables
+from validation.record.record import PROTOCOL, Record, member_folder, open_record, read_tables
 from validation.report import figures
 from validation.report.ci import SYNTHETIC, printable
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
+from validation.studies import read_protocol
 
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
@@ -77,6 +79,7 @@ def render_html(record: Record, protocol: Protocol, results: Results, signatures
         "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
         "figures": import_module(drawn) if find_spec(drawn) else None,
         "table": lambda name: read_tables(record.folder).get(name),
+        "member": cache(lambda name: _member(record, name)),
         "SYNTHETIC": SYNTHETIC,
     }
     try:
@@ -89,6 +92,11 @@ def render_html(record: Record, protocol: Protocol, results: Results, signatures
             raise
         name = Path(theirs[-1].filename).relative_to(str(own)).as_posix()
         raise ReportError(f"The report could not be made. Template {name}, line {theirs[-1].lineno}: {error}") from None
+
+
+def _member(suite: Record, name: str) -> tuple[Record, Protocol]:
+    record = open_record(member_folder(suite.folder, name))
+    return record, read_protocol(record.folder / PROTOCOL)
 
 
 def _data_url(media_type: str | None, content: bytes) -> str:

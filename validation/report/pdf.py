@@ -20,7 +20,7 @@ def render_pdf(html: str, attached: Mapping[str, bytes], created: datetime, iden
             import weasyprint
     except OSError as error:
         raise ReportError(
-            f"The PDF could not be made, because WeasyPrint's system libraries are missing ({str(error).split(':')[0]}).",
+            f"The PDF could not be made, for lack of WeasyPrint's system libraries ({str(error).split(':')[0]}).",
             "Debian or Ubuntu: apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core",
             "Fedora: dnf install pango. macOS: brew install pango. Conda: conda install -c conda-forge pango",
         ) from None

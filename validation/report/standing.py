@@ -22,11 +22,12 @@ def about_lock(lock: LockState | None) -> str:
     if lock is None:
         return "Not locked: nothing shows that the criteria were fixed before the results were seen."
     when = moment(lock.time) + (f" with suite {lock.suite}" if lock.suite else "")
-    stated = "Its author stated" if lock.first_use else "The ledger shows"
+    stated = " Its author stated that they were new." if lock.first_use else ""
+    evaluations = counted(lock.evaluations_before, "evaluation")
     sentence = {
-        "prespecified": f"Prespecified: locked {when}. {stated} that no run had evaluated these test cases.",
-        "after evaluation": f"Locked {when}, after {counted(lock.evaluations_before, 'evaluation')} of these test cases.",
-        "history unknown": f"Locked {when}. The ledger was new, so it cannot show that these test cases were.",
+        "prespecified": f"Prespecified: locked {when}, before any use of these test cases in the ledger.{stated}",
+        "after evaluation": f"Locked {when}, after {evaluations} of these test cases.",
+        "history unknown": f"Locked {when}. The ledger was new then, and cannot show that these test cases were unused.",
         "not in the ledger": f"Locked {when} by its own account: the ledger does not hold this lock.",
     }[lock.status]
     if lock.amendments:

@@ -41,7 +41,7 @@ def lock(
     typer.echo(target)
     typer.echo(printable(about_lock(state)), err=True)
     if state.status == "history unknown":
-        typer.echo("If they are, state that: lock again with --first-use and --amend REASON.", err=True)
+        typer.echo("If they are, say so: lock again with --first-use and --amend REASON.", err=True)
     typer.echo(f"Next: greyzone run {protocol}" + (f" --lock {out}" if out else ""), err=True)
 
 

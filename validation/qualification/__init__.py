@@ -1,0 +1,73 @@
+"""Tool qualification: known-answer checks of the installed copy, and a report of them."""
+
+import hashlib
+import json
+from contextlib import suppress
+from importlib.metadata import distributions
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import AwareDatetime
+
+import device
+import validation
+from device.files import new_folder, sha256
+from device.schema import Frozen
+from validation.machine import Finding
+from validation.progress import track
+from validation.qualification import slides, statistics, study
+from validation.qualification.check import Outcome
+from validation.record.branding import BUILT_IN
+from validation.record.manifest import now
+from validation.report.ci import printable
+from validation.report.pdf import ReportError, render_pdf
+from validation.report.sandbox import environment
+
+NAME = "qualification"
+
+
+class Qualification(Frozen):
+    time: AwareDatetime
+    passed: bool
+    code: str
+    """One SHA-256 over the installed source files and templates."""
+    machine: list[Finding]
+    checks: list[Outcome]
+    packages: dict[str, str]
+
+
+def qualify(machine: list[Finding]) -> Qualification:
+    """Neither the user's ledger nor any of their files is touched."""
+    with TemporaryDirectory() as scratch:
+        checks = [*statistics.checks(), *study.checks(Path(scratch)), *slides.checks(Path(scratch))]
+        outcomes = [check.run() for check in track(checks, "Checking known answers")]
+    return Qualification(
+        time=now(),
+        passed=all(each.passed for each in outcomes) and all(each.ok for each in machine if each.required),
+        code=_code_hash(),
+        machine=machine,
+        checks=outcomes,
+        packages=dict(sorted((str(each.name).lower(), each.version) for each in distributions())),
+    )
+
+
+def write_qualification(found: Qualification, out: Path) -> Path:
+    """Returns the report: a PDF, or HTML where this machine cannot make one."""
+    data = found.model_dump_json(indent=1).encode() + b"\n"
+    digest = hashlib.sha256(data).hexdigest()
+    html = printable(environment().get_template(f"{NAME}.html").render(found=found, digest=digest))
+    files = {f"{NAME}.json": data, f"{NAME}.html": html.encode()}
+    with suppress(ReportError):
+        files[f"{NAME}.pdf"] = render_pdf(html, {f"{NAME}.json": data}, found.time, digest)
+    with new_folder(out) as folder:
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+    return out / list(files)[-1]
+
+
+def _code_hash() -> str:
+    roots = [(Path(package.__path__[0]), "*.py") for package in (device, validation)] + [(BUILT_IN, "*.*")]
+    files = {
+        f"{root.name}/{path.relative_to(root).as_posix()}": path for root, ends in roots for path in root.rglob(ends)
+    }
+    return hashlib.sha256(json.dumps({name: sha256(files[name]) for name in sorted(files)}).encode()).hexdigest()
