@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,9 +87,10 @@ class Device:
         )
 
     def prepare(self, options: Options = REFERENCE) -> None:
-        """Load the networks now, rather than at the first slide."""
-        self._runner(options, self.numeric_path(options))
+        """Load the readers and networks now, rather than at the first slide."""
+        import_module("device.slide.formats")
         self._tumour_runner(options)
+        self._runner(options, self.numeric_path(options))
 
     def numeric_path(self, options: Options = REFERENCE) -> NumericPath:
         """The arithmetic that these options lead to on this machine."""

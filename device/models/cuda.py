@@ -1,10 +1,15 @@
 """Keeps a GPU busy from many threads."""
 
+import functools
 import threading
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from device.slide.stain import Normaliser
+from device.threads import cores, in_parallel
 
 
 class Recorded:
@@ -26,6 +31,19 @@ class Recorded:
             self._tiles[: len(tiles)] = tiles
             self._graph.replay()
             return self._logits[: len(tiles)].clone()
+
+
+@functools.cache
+def warm_up(batch: int, size: int) -> None:
+    """Pay now for what each thread's first batch would: pinned memory, a cuBLAS handle, and loading kernels."""
+    together = threading.Barrier(cores())
+
+    def rehearse(_: int) -> None:
+        together.wait()
+        tiles = upload(torch.zeros(batch, size, size, 3, dtype=torch.uint8))
+        download([Normaliser(np.eye(3), np.zeros(3))(tiles)[:, 0, 0]])
+
+    list(in_parallel(rehearse, range(together.parties), together.parties))
 
 
 def upload(tiles: Tensor) -> Tensor:

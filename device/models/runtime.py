@@ -95,6 +95,8 @@ class Runtime:
 
         with self._lock, one_torch_thread():
             forwards = [[forward(network, len(scorer.outputs)) for network in scorer.networks] for scorer in scorers]
+            if path.hardware == "cuda":
+                cuda.warm_up(batch, size)
         return Runner(path, forwards, batch)
 
     def plain(self, network: Network, outputs: int) -> torch.nn.Module:

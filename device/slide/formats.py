@@ -64,6 +64,8 @@ class OpenSlideSource:
         self._idle.append(slide)
 
     def close(self) -> None:
+        for image in self._direct.values():
+            image.close()
         self._closing.close()
         while self._idle:
             self._idle.pop().close()

@@ -1,5 +1,6 @@
 """Reads a TIFF file's tiles directly: OME-TIFF, which OpenSlide lacks, and the usual codecs, which it reads slowly."""
 
+import functools
 import logging
 import os
 from pathlib import Path
@@ -17,6 +18,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the result sa
 
 MAX_SEGMENT_PIXELS = 2**27
 MAX_SEGMENT_WIDTH = 2**15
+_RECENT_PIXELS = 2**23
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "INCH": 25_400.0}
 _MICRONS["CENTIMETER"] = _MICRONS["cm"]
 _RGB, _YCBCR = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR
@@ -36,6 +38,11 @@ class TiffImage:
         self._jpeg_header = _jpeg_header(page) if _is_plain_jpeg(page) else None
         if self._height * self._width > MAX_SEGMENT_PIXELS or self._width > MAX_SEGMENT_WIDTH:
             raise Refusal(Reason.TOO_LARGE, "The image is stored in blocks too large to read. Save it with tiles.")
+        # Neighbouring reads share the segments on their border, and JPEG 2000 is slow to decode twice.
+        self._recent = functools.lru_cache(_RECENT_PIXELS // (self._height * self._width))(self._decoded)
+
+    def close(self) -> None:
+        self._recent.cache_clear()
 
     @staticmethod
     def _strip(page: tifffile.TiffPage) -> tuple[int, int]:
@@ -76,7 +83,7 @@ class TiffImage:
                 if decoded.shape != slot.shape:
                     self._place(decoded.copy(), number, slot)
             else:
-                self._place(self._decoded(number, content), number, slot)
+                self._place(self._recent(number, content), number, slot)
         return segments
 
     def _place(self, segment: Pixels, number: int, slot: Pixels) -> None:
@@ -114,6 +121,7 @@ class TiffImage:
 class TiffSource:
     def __init__(self, path: Path) -> None:
         self._file = open_tiff(path)
+        self._images: list[TiffImage] = []
         try:
             _require_whole(self._file)
             series = max(self._file.series, key=lambda series: series.size)
@@ -146,6 +154,8 @@ class TiffSource:
         return self._images[level.index].read(x, y, width, height)
 
     def close(self) -> None:
+        for image in self._images:
+            image.close()
         self._file.close()
 
 
