@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from device.errors import InputError
 from device.files import new_folder, require_unused, safe_name, sha256
 from validation.analysis.results import Results
 from validation.preparation import Prepared, prepare
@@ -21,6 +22,7 @@ from validation.record.record import (
     list_views,
     member_folder,
     read_tables,
+    record_around,
     seal,
 )
 from validation.record.tables import write_csv
@@ -75,6 +77,8 @@ def run(
         require_unused(Path(out))
     prepared = prepare(Path(protocol))
     target = _new_name(prepared.protocol.id) if out is None else Path(out)
+    if outer := record_around(target):
+        raise InputError(f"{target} would be inside the record {outer}, and spoil it. Name a folder elsewhere.")
     found = honoured_lock(prepared, None if lock is None else Path(lock))
     setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), found)
     finished, failure = _execute(prepared, target, setting)

@@ -15,7 +15,7 @@ from device.errors import GreyzoneError, InputError, IntegrityError
 from device.files import SIGNATURES, hash_folder
 from validation.record.keys import read_trusted
 from validation.record.lock import read_lock
-from validation.record.record import LOCK, PROTOCOL, RESULTS, Record, is_record, members_of, open_record
+from validation.record.record import LOCK, PROTOCOL, RESULTS, Record, is_record, members_of, open_record, record_around
 from validation.record.signatures import Claim, Signature, add_signature, approvals, read_signatures
 from validation.report.views import altered_views, contents, write_report
 from validation.runner import as_json, conclude
@@ -70,7 +70,7 @@ def verify(
 
 def sign(folder: Path, key: Ed25519PrivateKey, claim: Claim) -> Signature:
     """Nothing is signed unless it verifies."""
-    if outer := next(filter(is_record, folder.resolve().parents), None):
+    if outer := record_around(folder):
         raise InputError(
             f"{folder} is part of the record {outer}, which a signature here would change.",
             "Copy it out and sign the copy, or sign the record, which covers it.",
@@ -84,7 +84,7 @@ def report(folder: Path, out: Path, trust: Sequence[Path] = ()) -> None:
     """Render a record's report again, with the signatures that it has now."""
     if out.suffix.lower() not in (".pdf", ".html"):
         raise InputError(f"{out}: the name must end in .pdf or .html.")
-    if out.exists() or any(map(is_record, out.resolve().parents)):
+    if out.exists() or record_around(out):
         raise InputError(f"{out} is in use or inside a record. Name a new file elsewhere; nothing is overwritten.")
     if not is_record(folder):
         raise InputError(f"{folder} is not a record. `greyzone run` writes one.")

@@ -15,7 +15,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.validation.gate import PROTOCOL, QUICK, greyzone, write_gate
+from tests.validation.gate import BARE, PROTOCOL, QUICK, greyzone, write_gate
 from validation.record.ledger import read_ledger
 from validation.record.lock import read_lock
 from validation.verification import verify
@@ -80,7 +80,7 @@ def assert_whole_or_absent(pdf):
 def main(trials):
     rng, root, writes = random.Random(0), Path.cwd(), []
     os.environ["GREYZONE_LEDGER"] = "ledger"
-    os.chdir(write_gate(root / "state", text=PROTOCOL + QUICK).parent)
+    os.chdir(write_gate(root / "state", text=PROTOCOL + QUICK, template=BARE).parent)
     greyzone("keygen", "key", "--name", "QA", "--no-passphrase")
     on_write(lambda: writes.append(1))
     for name, command in COMMANDS.items():

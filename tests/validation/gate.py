@@ -27,12 +27,13 @@ acceptance:
 """
 QUICK = "report: {templates: templates}\n"
 """Templates without figures, which take most of a report's time."""
+BARE = "<p>{{ record.hash }}</p>"
 
 
-def write_gate(folder, ids=range(60), text=PROTOCOL):
+def write_gate(folder, ids=range(60), text=PROTOCOL, template='{% extends "base.html" %}'):
     """Odd cases are positive. Every tenth case is called wrongly."""
     (folder / "templates").mkdir(parents=True, exist_ok=True)
-    (folder / "templates" / "clinical.html").write_text('{% extends "base.html" %}')
+    (folder / "templates" / "clinical.html").write_text(template)
     scores = {n: 0.9 if n % 2 or n % 10 == 0 else 0.1 for n in ids}
     rows = [f"patient-{n},{'positive' if n % 2 else 'negative'},{score}\n" for n, score in scores.items()]
     (folder / "cases.csv").write_text("case,er,score\n" + "".join(rows))

@@ -12,7 +12,7 @@ from validation.qualification.check import Check
 from validation.stats import agreement, auc, differences, metrics, paired, power, thresholds
 from validation.stats.estimate import Estimate, Intervals, proportion
 
-R, HAND = "R 4.5.3", "Worked by hand"
+R, WORKED = "R 4.5.3", "A worked example"
 EXACT, WILSON = Intervals(), Intervals(method="wilson")
 
 
@@ -79,11 +79,11 @@ def checks() -> Iterator[Check]:
         lambda: [power.power(80, 0.92, 0.83, True, EXACT), power.cases_needed(0.91, 0.86, True, EXACT)],
         1e-9,
     )
-    yield Check("Agreement, and opposite calls, among repeat scans", HAND, [2 / 4, 1 / 4], _agreement, 1e-12)
-    yield Check("Thresholds with the most calls at 100% accuracy", HAND, [0.2, 0.7], _thresholds)
+    yield Check("Agreement, and opposite calls, among repeat scans", WORKED, [2 / 4, 1 / 4], _agreement, 1e-12)
+    yield Check("Thresholds with the most calls at 100% accuracy", WORKED, [0.2, 0.7], _thresholds)
     yield Check(
         "Test set of 60% from 503 positives and 145 negatives, at 4.24 to 1",
-        HAND,
+        WORKED,
         [301, 71],
         lambda: clinical_sizes(Sizes(503, 145), Decimal("0.4"), Decimal(0), Decimal("4.24"))["test"],
     )

@@ -95,7 +95,8 @@ class _Study:
         ]
 
     def locks(self) -> list[str | None]:
-        return [self.first.manifest.lock and self.first.manifest.lock.status, self._lock(self.folder / "late.json")]
+        early = self.first.manifest.lock
+        return [early.status if early else None, self._lock(self.folder / "late.json")]
 
     def changed_input(self) -> list[str]:
         assert self.first

@@ -17,7 +17,7 @@ from device.files import differences, staged
 from device.schema import Frozen
 from validation.preparation import Prepared
 from validation.record.ledger import Cases, Ledger, Locked, held_ledger, tested_cases
-from validation.record.manifest import Amendment, LockState, now
+from validation.record.manifest import Amendment, LockState, Status, now
 
 MOST_LINES = 40
 
@@ -58,20 +58,18 @@ class LockFile:
     def state(self, ledger: Ledger, cases: Cases, *, of_suite: bool = False) -> LockState:
         before = ledger.until_lock(self.hash)
         evaluations = len(before.uses(cases)[0]) if before else 0
-        # A ledger that has seen no run at all, such as one that CI makes afresh, shows nothing by its silence.
-        vouched = before and (before.has_runs() or self.lock.first_use)
+        status: Status
+        if not before:
+            status = "not in the ledger"
+        elif evaluations:
+            status = "after evaluation"
+        else:
+            # A ledger that has seen no run at all, such as one that CI makes afresh, shows nothing by its silence.
+            status = "prespecified" if before.has_runs() or self.lock.first_use else "history unknown"
         return LockState(
             hash=self.hash,
             time=self.lock.time,
-            status=(
-                "not in the ledger"
-                if not before
-                else "after evaluation"
-                if evaluations
-                else "prespecified"
-                if vouched
-                else "history unknown"
-            ),
+            status=status,
             evaluations_before=evaluations,
             first_use=self.lock.first_use,
             suite=self.lock.id if of_suite else None,

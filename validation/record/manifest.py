@@ -7,6 +7,8 @@ from pydantic import AwareDatetime
 
 from device.schema import Frozen
 
+Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger"]
+
 
 def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
@@ -52,7 +54,7 @@ class LockState(Frozen):
     hash: str
     """The SHA-256 of `lock.json`."""
     time: AwareDatetime
-    status: Literal["prespecified", "after evaluation", "history unknown", "not in the ledger"]
+    status: Status
     evaluations_before: int
     first_use: bool
     """Whoever locked it stated that the test cases were new."""

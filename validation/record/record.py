@@ -48,6 +48,11 @@ def is_record(folder: Path) -> bool:
     return sum((folder / name).is_file() for name in (MANIFEST, VIEWS, RESULTS, PROTOCOL)) >= 3
 
 
+def record_around(path: Path) -> Path | None:
+    """The record that anything written at `path` would spoil."""
+    return next(filter(is_record, path.resolve().parents), None)
+
+
 def member_folder(folder: Path, name: str) -> Path:
     return folder / MEMBERS / safe_name(name)
 

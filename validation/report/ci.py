@@ -56,6 +56,11 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
         estimate = numbers.with_bounds(line.estimate, line.metric)
         cells = [line.id, numbers.about(line), estimate, numbers.requirement(line), numbers.observed(line), result]
         lines.append(f"| {' | '.join(map(_text, cells))} |")
+    if traces := getattr(results, "requirements", None):
+        lines += ["", "| Requirement | Evidence | Result |", "| --- " * 3 + "|"]
+        for trace in traces:
+            evidence = ", ".join(f"{member}/{line.id}" for member, line in trace.evidence) or "none"
+            lines.append(f"| {_text(trace.id)} | {_text(evidence)} | {'met' if trace.passed else 'NOT MET'} |")
     notes = {
         "Also fails because": results.failures,
         "Weakens the verdict": results.caveats,

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 from device.errors import GreyzoneError
 
@@ -33,8 +34,17 @@ def render_pdf(html: str, attached: Mapping[str, bytes], created: datetime, iden
         for name, data in attached.items()
     ]
     with _fonts_dated(created):
-        content: bytes = document.write_pdf(pdf_variant="pdf/a-3b", pdf_identifier=identifier, attachments=attachments)
+        content: bytes = document.write_pdf(
+            pdf_variant="pdf/a-3b", pdf_identifier=identifier, attachments=attachments, finisher=_forbid_smoothing
+        )
     return content
+
+
+def _forbid_smoothing(_: object, pdf: Any) -> None:
+    """PDF/A forbids asking the viewer to interpolate a picture, which WeasyPrint does by default."""
+    for part in pdf.objects:
+        if "Interpolate" in getattr(part, "extra", ()):
+            part.extra["Interpolate"] = "false"
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ def about_lock(lock: LockState | None) -> str:
     sentence = {
         "prespecified": f"Prespecified: locked {when}, before any use of these test cases in the ledger.{stated}",
         "after evaluation": f"Locked {when}, after {evaluations} of these test cases.",
-        "history unknown": f"Locked {when}. The ledger was new then, and cannot show that these test cases were unused.",
+        "history unknown": f"Locked {when}. The ledger was new, and cannot show that these test cases were unused.",
         "not in the ledger": f"Locked {when} by its own account: the ledger does not hold this lock.",
     }[lock.status]
     if lock.amendments:

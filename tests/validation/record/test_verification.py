@@ -88,7 +88,8 @@ def test_editing_a_number_and_mending_the_hashes_fails(record, sign, name, old, 
     assert sign(record)[0] == 2
 
 
-def test_a_last_digit_may_differ(record):
+def test_a_last_digit_may_differ(tmp_path):
+    record = validation.run(write_gate(tmp_path), tmp_path / "record", report=False).folder
     lower = json.loads((record / "results.json").read_text())["criteria"][0]["observed"]
     edit(record / "results.json", repr(lower), repr(math.nextafter(lower, 1)))
     mend(record)
@@ -135,7 +136,7 @@ def test_a_signature_does_not_carry_over_to_another_record(record, sign, trust, 
     assert "results.json: changed" in verify(other, trust=trust).problems
 
 
-def test_the_report_shows_approvals_from_the_record_alone(record, sign, trust, tmp_path):
+def test_the_report_shows_approvals_from_the_record_alone(record, sign, trust, made, tmp_path):
     sign(record, "--comment", "<b>Released</b>")
     sign(record, key="Stranger")
     assert greyzone("report", record, "--out", tmp_path / "signed.pdf", "--trust", *trust)[0] == 0
@@ -143,6 +144,7 @@ def test_the_report_shows_approvals_from_the_record_alone(record, sign, trust, t
     assert "Approved by QA lead (trusted key); Approved by Stranger (not an approval: unknown key)" in text[0]
     assert "<b>Released</b>" in " ".join(text)
     assert greyzone("report", record, "--out", record / "again.pdf")[0] == 2
+    assert greyzone("run", made / "protocol.yaml", "--out", record / "again")[0] == 2
     (record / "signatures" / "note.txt").write_text("Approved!")
     assert greyzone("report", record, "--out", tmp_path / "spoilt.pdf")[0] == 2
 

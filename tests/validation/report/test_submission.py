@@ -56,8 +56,7 @@ def test_verapdf_accepts_it(record):
 
 
 def with_template(folder, text):
-    protocol = write_gate(folder, text=PROTOCOL + QUICK)
-    (folder / "templates" / "clinical.html").write_text(text)
+    protocol = write_gate(folder, text=PROTOCOL + QUICK, template=text)
     return greyzone("run", protocol, "--out", folder / "record")
 
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import validation
-from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
+from tests.validation.gate import BARE, PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
 from validation.record.record import open_record
 from validation.verification import verify
 
@@ -23,8 +23,8 @@ requirements:
 @pytest.fixture
 def suite(tmp_path, monkeypatch):
     monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
-    write_gate(tmp_path / "north", text=PROTOCOL + QUICK)
-    write_gate(tmp_path / "south", range(100, 150), PROTOCOL + QUICK + "deviations: [One lab withdrew.]")
+    write_gate(tmp_path / "north", text=PROTOCOL + QUICK, template=BARE)
+    write_gate(tmp_path / "south", range(100, 150), PROTOCOL + QUICK + "deviations: [One lab withdrew.]", BARE)
     (tmp_path / "suite.yaml").write_text(SUITE)
     return tmp_path / "suite.yaml"
 
@@ -61,6 +61,7 @@ def test_a_requirement_without_evidence_fails(suite):
     assert greyzone("run", suite, "--out", suite.parent / "record", "--no-report")[0] == 1
     (failure,) = ElementTree.parse(suite.parent / "record" / "junit.xml").iter("failure")
     assert failure.text == "Requirement REQ-3 is not met: it has no evidence."
+    assert "| REQ-3 | none | NOT MET |" in (suite.parent / "record" / "summary.md").read_text()
 
 
 @pytest.mark.parametrize(
