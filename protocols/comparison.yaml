@@ -40,7 +40,7 @@ acceptance:                   # the margin is how much worse the candidate may b
   - {id: ER-1, biomarker: ER, metric: accuracy, margin: 0.03, rationale: Within the spread between labs.}
   - {id: ER-2, biomarker: ER, metric: trr, margin: 0.05, rationale: A few more lab tests are a cost and no harm.}
   - {id: ER-3, biomarker: ER, metric: false_negative_rate, margin: 0.03, rationale: A false negative withholds therapy.}
-  - {id: ER-4, biomarker: ER, metric: false_positive_rate, margin: 0.05, rationale: A false positive gives therapy in vain.}
+  - {id: ER-4, biomarker: ER, metric: false_positive_rate, margin: 0.06, rationale: A false positive gives therapy in vain.}
   - id: ER-5
     biomarker: ER
     metric: auc

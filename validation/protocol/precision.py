@@ -59,7 +59,7 @@ class PrecisionProtocol(Protocol):
         if scores and (scores.pool or not scores.slide):
             yield f"{place_of(scores.id)}each scan counts by itself: name their column with `slide`, and do not pool."
         if self.device.table.exclude_unscored:
-            yield f"{place_of(self.device.table.id)}a scan with no result counts against precision: drop exclude_unscored."
+            yield f"{place_of(self.device.table.id)}every failed scan counts, so drop exclude_unscored."
         for name, biomarker in self.biomarkers.items():
             if scores:
                 yield from unknown_name(name, f"among the score columns of {self.device.name}", scores.columns)

@@ -1,7 +1,7 @@
 """`kind: robustness`: the same slides, made worse by degrees."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -22,7 +22,7 @@ class Condition(NamedTuple):
     level: float
 
     def __str__(self) -> str:
-        return f"{self.alteration} {self.level:g}"
+        return f"{self.alteration.replace('_', ' ')} {self.level:g}"
 
 
 class Alterations(Frozen):
@@ -41,8 +41,8 @@ class Alterations(Frozen):
 
     @property
     def conditions(self) -> list[Condition]:
-        given = self.model_dump(exclude_none=True)
-        return [Condition(name, float(level)) for name, levels in given.items() for level in sorted(set(levels))]  # type: ignore[arg-type]
+        levels = {name: set(getattr(self, name) or ()) for name in get_args(Alteration)}
+        return [Condition(name, float(level)) for name in levels for level in sorted(levels[name])]
 
 
 class RobustnessCriterion(Limit):

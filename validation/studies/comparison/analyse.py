@@ -84,7 +84,7 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=list(repeated_slides(test)),
+        failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(test)],
         caveats=list(remarks.caveats(protocol, biomarkers, criteria, devices, samples)),
         limitations=list(remarks.limitations(protocol, biomarkers)),
         devices=devices,

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from validation.protocol.comparison import CANDIDATE, ComparisonProtocol
-from validation.record.cases import in_record_order
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.comparison.plan import ComparisonPlan
@@ -30,7 +29,7 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
         for name in protocol.biomarkers
     ]
     return {
-        "cases": in_record_order(plan.cases.join(answers)),
+        "cases": plan.cases.join(answers),
         "devices": table_of(devices.values()),
         "thresholds": table_of(thresholds),
         "values": plan.cohort.values,

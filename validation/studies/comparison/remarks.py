@@ -20,6 +20,14 @@ from validation.wording import counted, listed
 Biomarkers = Mapping[str, BiomarkerResults]
 
 
+def failures(protocol: ComparisonProtocol, biomarkers: Biomarkers) -> Iterator[str]:
+    for criterion in protocol.acceptance:
+        devices = biomarkers[criterion.biomarker].devices
+        silent = [role for role in (CANDIDATE, *protocol.rivals(criterion)) if not devices[role].counts.definite]
+        if silent and criterion.metric != "auc":
+            yield f"{criterion.id} shows nothing, because {listed(silent)} made no definite {criterion.biomarker} call."
+
+
 def caveats(
     protocol: ComparisonProtocol,
     biomarkers: Biomarkers,
@@ -43,7 +51,8 @@ def caveats(
         if step.exclusion == "unscored"
     ]
     if unscored:
-        yield f"Excluded, as no device scored them: {'; '.join(unscored)}. Reason: {protocol.device.table.exclude_unscored}"
+        reason = protocol.device.table.exclude_unscored
+        yield f"Excluded, as no device scored them: {'; '.join(unscored)}. Reason: {reason}"
 
 
 def gaps(protocol: ComparisonProtocol) -> Iterator[str]:
@@ -118,6 +127,6 @@ def limitations(protocol: ComparisonProtocol, biomarkers: Biomarkers) -> Iterato
                 and ((found.difference.value or 0) > 0) == (metric in ERROR_RATES)
             ]
             if worse:
-                yield f"The candidate is significantly worse than {role} on {name} {listed(worse)}, whatever the margin."
+                yield f"Margins aside, the candidate is significantly worse than {role} on {name} {listed(worse)}."
             if wrong := sum(change.effect == "newly wrong" for change in against.changes):
                 yield f"The candidate makes {counted(wrong, f'wrong {name} call')} that {role} did not."

@@ -138,9 +138,9 @@ def _about_calls(biomarkers: Biomarkers) -> Iterator[str]:
         if sd == 0:
             yield f"All scans of a case have the very same {name} score. Check that they are separate scans."
         elif sd and not (abs(np.subtract.outer(means, edges)) <= NEAR * sd).any():
-            yield f"No case scores within {NEAR} standard deviations of a threshold of {name}, where calls would change."
+            yield f"No {name} case scores within {NEAR} standard deviations of a threshold, where calls change."
         if missing := results.no_result_rate.numerator:
-            yield f"{counted(missing, 'scan')} had no {name} result. Such a scan agrees with none, and is absent from score_sd."
+            yield f"{counted(missing, 'scan')} had no {name} result. Such a scan agrees with none, and adds to no SD."
 
 
 def _about_exclusions(tables: Tables) -> Iterator[str]:
@@ -155,7 +155,7 @@ def _limitations(protocol: PrecisionProtocol, biomarkers: Biomarkers) -> Iterato
     if protocol.factors:
         yield f"The intervals allow for other cases, and not for other levels of {listed(protocol.factors)}."
     if protocol.device.scores:
-        yield "The scores came from a table. That the named model produced them, and from separate scans, was not observed."
+        yield "The scores came from a table. That the named model gave them for separate scans was not observed."
     for name, results in biomarkers.items():
         if tangled := [factor for factor, sd in results.components.factors.items() if sd is None]:
             yield f"The design cannot separate the share of {listed(tangled)} in the variance of {name} scores."

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from validation.protocol.precision import PrecisionProtocol
-from validation.record.cases import in_record_order
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.precision.plan import PrecisionPlan
@@ -17,7 +16,7 @@ def collect(protocol: PrecisionProtocol, plan: PrecisionPlan, workspace: Workspa
     keys = ["case_id", "biomarker", "slide"]
     thresholds = [{"biomarker": name, **dict(source.thresholds(name))} for name in protocol.biomarkers]
     return {
-        "cases": in_record_order(plan.cases.merge(scans[[*keys, "score", "call"]], how="left", on=keys)),
+        "cases": plan.cases.merge(scans[[*keys, "score", "call"]], how="left", on=keys),
         "scans": scans,
         "devices": table_of([tested]),
         "thresholds": pd.DataFrame(thresholds),

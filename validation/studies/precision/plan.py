@@ -12,6 +12,7 @@ from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.inputs import Inputs
 from validation.protocol.precision import PrecisionProtocol
 from validation.scoring import open_source
+from validation.scoring.calling import require_thresholds
 from validation.scoring.source import Source
 from validation.studies.precision.design import IN_STUDY, design_remarks, factor_column, pair_sets
 from validation.studies.study import Plan
@@ -31,6 +32,7 @@ class PrecisionPlan(Plan):
 
 def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     source = open_source(protocol.device, protocol.biomarkers, inputs, protocol.factors)
+    require_thresholds(source, protocol.biomarkers)
     listed_scans = source.specimens.frame[["case_id", "slide", *map(factor_column, protocol.factors)]]
     per_case = listed_scans["case_id"].value_counts(sort=False)
     if problems := list(_problems(protocol, listed_scans, per_case)):
@@ -58,7 +60,7 @@ def _problems(protocol: PrecisionProtocol, scans: pd.DataFrame, per_case: "pd.Se
         yield f"{file}: {per_case.idxmax()} has {per_case.max():,} scans, and the limit for a case is {MOST_SCANS}."
     for factor in protocol.factors:
         if len(blank := scans["slide"][scans[factor_column(factor)] == ""]):
-            yield f'{file}, column "{factor}": no value for {counted(len(blank), "scan")}: {listed(blank, 3)}. Fill it in.'
+            yield f'{file}, column "{factor}": empty for {counted(len(blank), "scan")}: {listed(blank, 3)}. Fill it in.'
 
 
 def describe(protocol: PrecisionProtocol, plan: PrecisionPlan) -> Iterator[Listing]:

@@ -1,4 +1,4 @@
-"""A synthetic table for the ready-made protocol: two sites with two scanners and two operators each, and two repeats."""
+"""A synthetic table for the ready-made protocol: two each of sites, scanners, operators and repeats."""
 
 from pathlib import Path
 

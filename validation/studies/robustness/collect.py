@@ -12,7 +12,6 @@ from device.types import SlideResult
 from validation.cohort.split import rank
 from validation.progress import console
 from validation.protocol.robustness import Condition, RobustnessProtocol
-from validation.record.cases import in_record_order
 from validation.record.tables import table_of
 from validation.record.workspace import Workspace
 from validation.scoring.from_bundle import BundleSource
@@ -33,7 +32,7 @@ def collect(protocol: RobustnessProtocol, plan: RobustnessPlan, workspace: Works
         found = _under(condition, source, scored, results).score(scored, workspace.scheduler)
         altered.append(found[["case_id", "biomarker", "score", "call", "no_result"]].assign(**condition._asdict()))
     tables = {
-        "cases": in_record_order(pd.concat([unaltered, plan.cases.drop(index=test.index)]).sort_index()),
+        "cases": pd.concat([unaltered, plan.cases.drop(index=test.index)]).sort_index(),
         "altered": pd.concat(altered),
         "devices": table_of([tested.model_copy(update={"synthetic": tested.synthetic or plan.cohort.synthetic})]),
         "thresholds": pd.DataFrame(
@@ -71,7 +70,7 @@ def _examples(
     pictures = {"unaltered": tile}
     for condition in protocol.alterations.conditions:
         pictures[str(condition)] = alter_for(condition)(tile)
-    for label, pixels in pictures.items():
-        path, picture = workspace.picture(f"{label}.png")
+    for number, (label, pixels) in enumerate(pictures.items()):
+        path, picture = workspace.picture(f"example-{number:02}.png")
         Image.fromarray(pixels).save(path)
         yield Example(label=label, case_id=case, picture=picture)

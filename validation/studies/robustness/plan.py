@@ -11,6 +11,7 @@ from validation.analysis.listings import Listing, list_cohort
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.protocol.robustness import RobustnessProtocol
+from validation.scoring.calling import require_thresholds
 from validation.scoring.from_bundle import BundleSource
 from validation.studies.robustness.remarks import gaps, out_of_reach
 from validation.studies.study import Plan
@@ -33,6 +34,7 @@ class RobustnessPlan(Plan):
 def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
     source = BundleSource.open(protocol.device, protocol.biomarkers, inputs)
+    require_thresholds(source, protocol.biomarkers)
     planned = RobustnessPlan(
         CASES.validate(source.assign(cohort.cases, protocol.cases.file, protocol.seed)), cohort, source
     )
@@ -45,7 +47,7 @@ def describe(protocol: RobustnessProtocol, plan: RobustnessPlan) -> Iterator[Lis
     flows = {name: trace(cases[cases["biomarker"] == name], protocol.cases) for name in protocol.biomarkers}
     yield from list_cohort(flows, plan.cohort.values, plan.rows)
     slides = len(set(plan.test["slide"]) - {""})
-    work = f"{slides:,} slides, as they are and under {len(conditions)} conditions: {slides * (len(conditions) + 1):,} in all."
+    work = f"{slides:,} slides, each as it is and under {len(conditions)} conditions."
     yield Listing("To score", notes=[work])
     yield Listing("Will fail", notes=list(out_of_reach(protocol, flows)))
     weaknesses = [*gaps(protocol), *about_device(plan.source.verified(plan.test), protocol.device)]

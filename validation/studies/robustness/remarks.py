@@ -30,7 +30,7 @@ def caveats(
         if counts.total - missing in (counts.tp + counts.fp, counts.tn + counts.fn):
             yield f"Every unaltered slide got the same {name} call, so a constant answer would be as steady."
         if missing:
-            yield f"{counted(missing, 'case')} of {counts.total:,} had no {name} result even unaltered, and are in no rate."
+            yield f"In no rate: {missing:,} of {counted(counts.total, 'case')} with no {name} result even unaltered."
     yield from out_of_reach(protocol, flows)
     yield from about_judging(criteria, protocol.intervals)
     yield from gaps(protocol)
@@ -55,7 +55,7 @@ def gaps(protocol: RobustnessProtocol) -> Iterator[str]:
 
 
 def limitations(biomarkers: Biomarkers) -> Iterator[str]:
-    yield "The alterations are computed, one at a time and over the whole slide. Real labs and scanners differ in more ways."
+    yield "The alterations are computed, one at a time and over whole slides. Real labs differ in more ways."
     yield "Flips depend on how many slides score near a threshold, so their rate holds for cases like these only."
     for name, results in biomarkers.items():
         erring = [outcome.condition for outcome in results.outcomes if outcome.metrics["opposite_call_rate"].numerator]
