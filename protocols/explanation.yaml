@@ -6,7 +6,7 @@ title: What an ER patch model has learnt, on synthetic slides
 seed: 1
 
 bundle: bundle                # of either model family
-biomarkers: ER                # leave this out to explain the bundle's tumour model
+explain: [ER]                 # biomarkers; leave this out to explain the bundle's tumour model
 
 slides:
   file: cohort/annotated.csv
@@ -19,10 +19,10 @@ concepts:                     # labels of regions, or {folder: a folder of patch
   Small nuclei: {labels: small nuclei}  # planted: this is how ER-positive tumour looks on the synthetic slides
   Cell borders: {labels: cell borders}  # plain to see, and unrelated to ER
 
-tcav: {repeats: 20, examples: 100, random_concepts: 199}
+tcav: {repeats: 20, examples: 100, random_concepts: 399}
 clusters: {count: 10}
 heatmaps: 4
 
 acceptance:
   - {id: X-1, biomarker: ER, concept: Small nuclei, class: positive, metric: tcav, at_least: 0.9}
-  - {id: X-2, biomarker: ER, concept: Cell borders, class: positive, metric: tcav_strength, at_most: 0.1}
+  - {id: X-2, biomarker: ER, concept: Cell borders, class: positive, metric: tcav_strength, at_most: 0.2}

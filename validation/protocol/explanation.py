@@ -61,8 +61,8 @@ class ConceptCriterion(Limit):
 class ExplanationProtocol(PatchesProtocol):
     kind: Literal["explanation"]
     bundle: LocalPath
-    biomarkers: Several[Name] | None = None
-    """Those to explain. Leave it out to explain the bundle's tumour model."""
+    explain: Several[Name] | None = None
+    """The biomarkers to explain. Leave it out to explain the bundle's tumour model."""
     patches_per_slide: PositiveInt = 100
     """At most this many random patches of a slide, and as many of each concept."""
     concepts: dict[Name, Concept] = Field(min_length=1)
@@ -74,12 +74,12 @@ class ExplanationProtocol(PatchesProtocol):
 
     @property
     def subjects(self) -> list[str]:
-        return list(dict.fromkeys(self.biomarkers or [TUMOUR]))
+        return list(dict.fromkeys(self.explain or [TUMOUR]))
 
     @property
     def sides(self) -> tuple[Side, Side]:
         """The class of high scores, and that of low ones."""
-        return ("positive", "negative") if self.biomarkers else ("tumour", "other")
+        return ("positive", "negative") if self.explain else ("tumour", "other")
 
     def problems(self) -> Iterator[str]:
         if any(concept.labels for concept in self.concepts.values()):

@@ -16,7 +16,7 @@ PROTOCOL = {
     "title": "Nuclei",
     "seed": 1,
     "bundle": "bundle",
-    "biomarkers": "ER",
+    "explain": "ER",
     "folder": {"path": "patches", "id_pattern": r"case\d+"},
     "concepts": {"<b>Sparse/pale": {"folder": "sparse"}},
     "tcav": {"repeats": 5, "random_concepts": 99},
@@ -72,7 +72,7 @@ def test_a_concept_from_a_folder_is_found_and_a_rerun_gives_the_same_bytes(expla
         ({"concepts": {"<b>Sparse/pale": {"labels": "all"}}}, 'labelled "all"'),
         ({"concepts": {"Sparse": {"folder": "sparse"}}}, "not a concept"),
         (
-            {"biomarkers": None, "acceptance": [PROTOCOL["acceptance"][0] | {"biomarker": "tumour", "class": "other"}]},
+            {"explain": None, "acceptance": [PROTOCOL["acceptance"][0] | {"biomarker": "tumour", "class": "other"}]},
             "no tumour model",
         ),
     ],

@@ -1,34 +1,20 @@
 """The second model family from end to end, on a synthetic cohort with patchy expression."""
 
-import json
 import shutil
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pypdf
 import pytest
 import yaml
-from shapely import box
 from sklearn.metrics import roc_auc_score
 
 import device
-import validation
 from device.errors import InputError
-from validation.develop.annotations import covered_by, read_annotations
+from tests.device.bundles import tiny_bundle
+from tests.validation.studies.planted import CLINICAL, PROTOCOLS, heatmap_agreement, run
 from validation.develop.synthetic import Site
 from validation.studies.explanation.sample import write_slides
 from validation.studies.patch.sample import DESIGN, write_samples
-
-PROTOCOLS = Path(__file__).parents[3] / "protocols"
-
-
-def run(folder, name, base=None, report=False, **changes):
-    document = (yaml.safe_load((PROTOCOLS / f"{base}.yaml").read_text()) if base else {}) | changes
-    (folder / f"{name}.yaml").write_text(
-        json.dumps({key: value for key, value in document.items() if value is not None})
-    )
-    return validation.run(folder / f"{name}.yaml", out=folder / name, report=report)
 
 
 def text_of(record):
@@ -101,39 +87,25 @@ def test_a_copy_of_a_training_slide_under_a_test_case_stops_the_training(trained
         run(folder, "copied", "patch", slides=slides)
 
 
+def test_a_model_of_the_first_family_is_judged_on_its_biomarker_alone(unseen):
+    tiles = {"size": 32, "mpp": 1.0}
+    tiny_bundle(unseen / "first", preprocessing={"tiles": tiles})
+    slides = {"file": "cohort/slides.csv", "id": "case_id", "path": "path", "annotations": "ER_regions"}
+    results = run(
+        unseen, "first-family", "patch", model=None, stage_2=None, split=None, bundle="first", slides=slides
+    ).results
+    assert [line.observed is None for line in results.criteria] == [True, False]
+    assert results.verdict == "fail"
+
+
 def test_the_heatmap_matches_the_planted_regions(unseen):
-    model, agree = device.load(unseen / "bundle"), []
-    for row in pd.read_csv(unseen / "cohort/slides.csv")[:8].itertuples():
-        tiles, regions = (
-            model.predict(unseen / "cohort" / row.path).tile_scores,
-            read_annotations(unseen / "cohort" / row.ER_regions),
-        )
-        planted = {label: covered_by(regions, [label]) for label in ("Positive", "Negative", "Other")}
-        for (x, y), score in zip(tiles.xy, tiles.scores["ER"], strict=True):
-            shown = "Other" if np.isnan(score) else "Positive" if score >= 0.5 else "Negative"
-            square = box(x, y, x + tiles.side, y + tiles.side)
-            agree += [(label, label == shown) for label, area in planted.items() if area.covers(square)]
-    shares = pd.DataFrame(agree).groupby(0)[1].mean()
+    shares = heatmap_agreement(unseen, slides=8)
     assert len(shares) == 3
-    assert shares.min() > 0.85
+    assert min(shares.values()) > 0.85
 
 
 def test_a_clinical_study_runs_on_the_bundle_to_its_pdf(unseen):
-    record = run(
-        unseen,
-        "clinical",
-        report=True,
-        kind="clinical",
-        id="C",
-        title="Stage 2 on another site",
-        seed=1,
-        cases={"file": "cohort/cases.csv", "id": "case_id", "site": "site"},
-        device={"bundle": "bundle", "slides": {"file": "cohort/slides.csv", "id": "case_id", "path": "path"}},
-        biomarkers={"ER": {"reference": "ER"}},
-        split={"calibration": 0.4},
-        thresholds={"method": "empirical", "target_accuracy": 0.9},
-        acceptance=[{"id": "ER-1", "biomarker": "ER", "metric": "auc", "at_least": 0.9, "judge": "estimate"}],
-    )
+    record = run(unseen, "clinical", report=True, **CLINICAL)
     assert record.results.criteria[0].passed
     assert "ER patch model" in text_of(record)
 
@@ -143,7 +115,16 @@ def test_tcav_finds_the_planted_concept_and_not_the_irrelevant_one(unseen):
         {"id": name, "biomarker": "ER", "concept": name, "class": "positive", "metric": "tcav", "at_least": 0.01}
         for name in ("Small nuclei", "Cell borders")
     ]
-    record = run(unseen, "explained", "explanation", report=True, acceptance=claims, heatmaps=1, clusters={"count": 4})
+    record = run(
+        unseen,
+        "explained",
+        "explanation",
+        report=True,
+        acceptance=claims,
+        heatmaps=1,
+        tcav={"random_concepts": 199},
+        clusters={"count": 4},
+    )
     findings = {each.concept: each for each in record.results.findings if each.side == "positive"}
     assert findings["Small nuclei"].tcav.lower > 0.9
     assert not any(each.found for each in record.results.findings if each.concept == "Cell borders")

@@ -2,18 +2,17 @@
 
 import hashlib
 import json
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from device.errors import InputError
 from tests.benchmarks import breast_patches
+from tests.validation.studies.planted import PROTOCOLS
 from validation.cohort.inputs import Inputs
 from validation.studies import read_protocol
 from validation.studies.patch import STUDY
 
-PROTOCOLS = Path(__file__).parents[3] / "protocols"
 PROTOCOL = {
     "kind": "patch",
     "id": "T",

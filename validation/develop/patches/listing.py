@@ -45,11 +45,6 @@ class Files:
         labels = pd.Series([*self.rows["label"], *(label for path in files for label in drawn[path])], dtype=object)
         return Counter(label for label in read_categories(labels) if label)
 
-    def as_recorded(self, cases: pd.DataFrame) -> pd.DataFrame:
-        """The record's `cases.csv`. A study of patches scores and calls no case."""
-        first = ["case_id", "biomarker", "set", "reference", "score", "call"]
-        return cases.reindex(columns=list(dict.fromkeys([*first, *cases]))).assign(**{SYNTHETIC: self.synthetic})
-
     def require(self, wanted: Iterable[str], found: Counter[str]) -> None:
         known = {label.casefold() for label in found}
         if missing := [label for label in wanted if label.casefold() not in known]:

@@ -11,11 +11,13 @@ def concepts(findings: list[Finding]) -> Figure:
     """One biomarker's TCAV scores, beside the effects that decide whether each concept is found."""
     figure, [scores, effects] = panels(2, 0.9 + 0.24 * len(findings), columns=2, sharey=True)
     for row, finding in enumerate(findings):
-        look = {"color": BLUE, "label": "Found"} if finding.found else {"color": GREY, "label": "Not found"}
+        colour, outcome = (BLUE, "Found") if finding.found else (GREY, "Not found")
         for ax, estimate in ((scores, finding.tcav), (effects, finding.effect)):
             if estimate.value is not None and estimate.lower is not None and estimate.upper is not None:
-                ax.plot([estimate.lower, estimate.upper], [row, row], color=look["color"])
-                ax.plot(estimate.value, row, "o", markersize=5, fillstyle="full" if finding.found else "none", **look)
+                ax.plot([estimate.lower, estimate.upper], [row, row], color=colour)
+                ax.plot(
+                    estimate.value, row, "o", ms=5, color=colour, mfc=colour if finding.found else "w", label=outcome
+                )
         if reach := finding.random_reach:
             effects.barh(row, 2 * reach, 0.7, left=-reach, color=PALE, label="Reach of random concepts")
     scores.set_yticks(range(len(findings)), [label(f"{each.concept}: {each.side}", 34) for each in findings])

@@ -51,7 +51,7 @@ class View:
 def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
     manifest, scheduler = plan.bundle.manifest, workspace.scheduler
     pool, concepts = patches.tissue(protocol, plan, scheduler), patches.concepts(protocol, plan, scheduler)
-    masked = protocol.slides and protocol.biomarkers and manifest.tumour
+    masked = protocol.slides and protocol.explain and manifest.tumour
     scored = patches.tissue(protocol, plan, scheduler, plan.bundle) if masked else pool
     _require_enough(pool, scored, concepts)
     views = {
@@ -93,8 +93,8 @@ def _view(
     protocol: ExplanationProtocol, plan: ExplanationPlan, name: str, pool: Collection, scored: Collection
 ) -> View:
     scorer: Scorer = plan.scorers[name]
-    these: tuple[Output, ...] = ("positive",) if protocol.biomarkers else ("tumour", "positive", "negative")
-    those: tuple[Output, ...] = ("negative",) if protocol.biomarkers else ("other",)
+    these: tuple[Output, ...] = ("positive",) if protocol.explain else ("tumour", "positive", "negative")
+    those: tuple[Output, ...] = ("negative",) if protocol.explain else ("other",)
     probe = Probe(scorer, plan.bundle.weights_of(scorer), protocol.tcav.layer, these, those)
     in_pool = probe.look(pool.batches())
     seen = in_pool if scored is pool else probe.look(scored.batches())
@@ -105,7 +105,7 @@ def _view(
             f'{name}: after "{probe.layers[0]}" the network treats every patch alike. Name an earlier tcav.layer.'
         )
     logits = seen.logits.swapaxes(0, 1)
-    counts = scorer.invasive(logits) if protocol.biomarkers else True
+    counts = scorer.invasive(logits) if protocol.explain else True
     return View(probe, in_pool, seen, np.where(counts, scores_of(scorer, logits), np.nan))
 
 
@@ -166,7 +166,7 @@ def _clusters(
 def _heatmaps(
     protocol: ExplanationProtocol, plan: ExplanationPlan, scored: Collection, workspace: Workspace
 ) -> Iterator[Heatmap]:
-    if not (protocol.slides and protocol.biomarkers and protocol.heatmaps):
+    if not (protocol.slides and protocol.explain and protocol.heatmaps):
         return
     rows = plan.files.rows[plan.files.rows["slide"].isin(scored.rows["slide"])]
     rows = rows.sort_values("slide", key=lambda slides: slides.map(lambda slide: rank(protocol.seed, "heatmap", slide)))
@@ -188,7 +188,8 @@ def _cases(plan: ExplanationPlan, pool: Collection) -> pd.DataFrame:
         return set(development.use("network", plan.cases["case_id"], [], []).cases)
 
     known = {name: developed(scorer.development) for name, scorer in plan.scorers.items()}
-    return plan.files.as_recorded(plan.cases).assign(
+    return plan.cases.assign(
+        synthetic=plan.files.synthetic,
         patches=plan.cases["case_id"].map(pool.rows["case_id"].value_counts()).fillna(0).astype(int),
         developed_on=[
             int(case in known[name]) for case, name in zip(plan.cases["case_id"], plan.cases["biomarker"], strict=True)

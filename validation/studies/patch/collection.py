@@ -48,7 +48,7 @@ def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> d
     identity = {"name": manifest.name, "version": manifest.version, "digest": bundle.digest}
     patches = _scored(protocol, bundle, scorer, by_set["test"])
     return {
-        "cases": plan.files.as_recorded(plan.cases),
+        "cases": plan.cases.assign(synthetic=plan.files.synthetic),
         "slides": table_of(_outcomes(protocol, plan, cut)),
         "labels": plan.labels,
         "rows": pd.DataFrame({"by_rule": [plan.files.by_rule], "held_out": [len(plan.files.rows) - len(plan.rows)]}),

@@ -57,6 +57,8 @@ def plan(protocol: PatchProtocol, inputs: Inputs) -> PatchPlan:
     rows = rows[rows["set"].isin([""]) | (rows["set"] == in_set)]
     serves_stage_2 = (cases["reference"] != "") & (cases["set"] != "test")
     cases["set"] = cases["set"].where(cases["annotated"], serves_stage_2.map({True: STAGE_2, False: "unused"}))
+    if protocol.bundle:
+        cases["set"] = cases["set"].where(cases["set"] == "test", "unused")
     cases["fits_stage_2"] = serves_stage_2 & (cases["set"] != "train")
     _require_enough(protocol, cases)
 
