@@ -4,7 +4,7 @@ from validation.analysis.criteria import Judgement
 from validation.stats.estimate import Estimate
 
 UNDEFINED = "n/a"
-_NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV"}
+_NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV", "sd": "SD"}
 _AGREEMENT = {
     "accuracy": "overall percent agreement",
     "sensitivity": "positive percent agreement",
