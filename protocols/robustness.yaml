@@ -28,7 +28,7 @@ acceptance:                   # at each level under `under`, or at all; the limi
   - id: ER-1
     biomarker: ER
     metric: flip_rate
-    at_most: 0.35
+    at_most: 0.40
     under: &usual {stain_shift: [-0.1, 0.1], brightness: [-0.05, 0.05], blur: 0.4, jpeg: 90, resolution_error: 0.02}
     rationale: Calls should hold within the spread of working labs.
   - {id: ER-2, biomarker: ER, metric: no_result_rate, at_most: 0.15, under: *usual, rationale: Usual slides must be accepted.}

@@ -46,18 +46,22 @@ def main():
     tables = Path(os.environ["GREYZONE_TEST_DATA"]) / "tables"
     table = pd.read_csv(tables / "scores_tcga_brca_ctranspath_clam.csv").dropna(subset="P_ER")
     positive, scores = table["ER"].to_numpy() == 1, table["P_ER"].to_numpy()
-    print(f"Mean TRR on the remaining cases over {SPLITS} splits, at confidence {CONFIDENCE}")
-    print("cases  target  greyzone  " + "  ".join(f"MAPIE 1/{steps}" for steps in GRID_STEPS))
-    for size, target in product((239, 486, 800), ("0.85", "0.90", "0.95")):
+    print(
+        f"Mean TRR on the remaining cases over {SPLITS} splits (with all cases: on those), at confidence {CONFIDENCE}"
+    )
+    print("cases  target  greyzone  " + "  ".join(f"MAPIE 1/{steps}" for steps in GRID_STEPS) + "  splits behind each")
+    for size, target in product((239, 486, 800, len(table)), ("0.85", "0.90", "0.95")):
         rates = []
-        for seed in range(SPLITS):
+        for seed in range(SPLITS if size < len(table) else 1):
             fit, rest = np.split(np.random.default_rng(seed).permutation(len(table)), [size])
+            rest = rest if len(rest) else fit
             found = [
                 fit_guaranteed(positive[fit], scores[fit], Targets(accuracy=Decimal(target)), CONFIDENCE).thresholds,
                 *(mapie(positive[fit], scores[fit], float(target), steps) for steps in GRID_STEPS),
             ]
             rates.append([count(positive[rest], pair.calls(scores[rest])).definite / len(rest) for pair in found])
-        print(f"{size:5}  {target:>6}" + "".join(f"{rate:11.3f}" for rate in np.mean(rates, axis=0)))
+        means, behind = np.mean(rates, axis=0), np.sum([np.less(ours, theirs) for ours, *theirs in rates], axis=0)
+        print(f"{size:5}  {target:>6}" + "".join(f"{rate:11.3f}" for rate in means), "", behind)
 
 
 if __name__ == "__main__":

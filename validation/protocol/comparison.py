@@ -1,7 +1,7 @@
 """`kind: comparison`: a candidate against baselines on the same cases."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -47,7 +47,8 @@ class NonInferiority(Criterion):
     def as_limit(self) -> Limit:
         """The same, as a limit on the candidate's value minus the baseline's."""
         side = {"at_most": self.margin} if self.metric in ERROR_RATES else {"at_least": 0 - self.margin}
-        return Limit.model_construct(**self.model_dump(exclude={"margin", "baselines"}) | side)
+        fields: dict[str, Any] = self.model_dump(exclude={"margin", "baselines"}) | side
+        return Limit.model_construct(**fields)  # unchecked, since a protocol's own limits cannot be negative
 
 
 class ComparisonProtocol(CohortProtocol):

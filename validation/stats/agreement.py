@@ -66,7 +66,7 @@ def agreement(pairs: Pairs, scores: Floats, calls: Texts, intervals: Intervals) 
 
     def made(call: Call) -> Integers:
         """How many of each pair's two scans got this call."""
-        return np.array(np.sum(calls[[pairs.first, pairs.second]] == call.value, axis=0))
+        return np.array(np.sum((calls == call.value)[[pairs.first, pairs.second]], axis=0))
 
     positive, negative, every = made(Call.POSITIVE), made(Call.NEGATIVE), np.ones(len(pairs.case))
     return {
@@ -94,8 +94,8 @@ def within_sd(pairs: Pairs, scores: Floats, confidence: float) -> Estimate:
     if cases == 1:
         return Estimate(value=math.sqrt(variance), reason="no interval from one case")
     freedom = float(min(len(case), len(np.union1d(pairs.first, pairs.second)) - cases))
-    if spread := Spread.of((by_case - variance) / cases).variance:
-        freedom = min(freedom, 2 * variance**2 / spread)
+    if variance and (relative := Spread.of((by_case / variance - 1) / cases).variance):
+        freedom = min(freedom, 2 / relative)
     freedom /= 2
     lower, upper = variance * freedom / special.chdtri(freedom, [tail(confidence), 1 - tail(confidence)])
     return Estimate(value=math.sqrt(variance), lower=math.sqrt(lower), upper=math.sqrt(upper), denominator=cases)

@@ -112,9 +112,10 @@ def test_row_order_changes_nothing(tmp_path):
         ({"acceptance": [criterion(at_least=0.8, across="site")]}, None, '"site" is not all, repeats or a factor'),
         ({"acceptance": [criterion(at_most=0.8)]}, None, "takes at_least"),
         ({"acceptance": [criterion("opposite_call_rate", at_most=5)]}, None, "from 0 to 1"),
+        ({}, scans(lambda *_: -1.8e300), "too large for a variance"),
         ({}, scans(steady)[::4], "no case has more than one scan"),
         ({}, [row | {"scanner": ""} for row in scans(steady, 1)], "empty for 4 scans"),
-        ({}, [{"id": "c", "scan": n, "scanner": "X", "p": 0} for n in range(501)], "the limit for a case is 500"),
+        ({}, [{"id": "c", "scan": n, "scanner": "X", "p": 0} for n in range(2001)], "the limit is 2,000,000"),
     ],
 )
 def test_mistakes_are_refused(tmp_path, changes, rows, message):

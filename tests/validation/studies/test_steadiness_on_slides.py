@@ -89,6 +89,17 @@ def test_overriding_the_candidates_thresholds_makes_the_verdict_its_childs(tmp_p
     )
 
 
+def test_thresholds_from_another_scale_cannot_override_a_bundles(tmp_path, lab):
+    changes = {
+        "kind": "comparison",
+        "baselines": {"cleared": on_slides(lab / "bundle")},
+        "biomarkers.ER.thresholds": {"negative": -1, "positive": 2},
+        "acceptance": [criterion("trr", margin=0)],
+    }
+    with pytest.raises(InputError, match="between 0 and 1"):
+        run(tmp_path, lab, changes)
+
+
 PRECISION = {
     "kind": "precision",
     "cases": None,

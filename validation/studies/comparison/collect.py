@@ -17,19 +17,17 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
     devices = {role: source.verified(plan.test(role), role) for role, source in sources.items()}
     if plan.cohort.synthetic:
         devices[CANDIDATE] = devices[CANDIDATE].model_copy(update={"synthetic": True})
-    answers = [
-        source.score(plan.test(role), workspace.scheduler)
-        .drop(columns=plan.cases.columns)
-        .rename(columns=lambda column, role=role: column_of(role, column))
-        for role, source in sources.items()
-    ]
+    cases = plan.cases
+    for role, source in sources.items():
+        answers = source.score(plan.test(role), workspace.scheduler).drop(columns=plan.cases.columns)
+        cases = cases.join(answers.rename(columns={column: column_of(role, column) for column in answers.columns}))
     thresholds = [
         Edges(role=role, biomarker=name, **dict(source.thresholds(name)))
         for role, source in sources.items()
         for name in protocol.biomarkers
     ]
     return {
-        "cases": plan.cases.join(answers),
+        "cases": cases,
         "devices": table_of(devices.values()),
         "thresholds": table_of(thresholds),
         "values": plan.cohort.values,

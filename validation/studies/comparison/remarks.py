@@ -94,7 +94,7 @@ def _about_scores(protocol: ComparisonProtocol, samples: Mapping[tuple[str, str]
             old = samples[name, role].scores
             if np.array_equal(new, old, equal_nan=True):
                 yield f"The candidate and {role} have the very same {name} scores. Check that they are two models."
-            lost, gained = np.sum(np.isnan(new) & ~np.isnan(old)), np.sum(~np.isnan(new) & np.isnan(old))
+            lost, gained = int(np.sum(np.isnan(new) > np.isnan(old))), int(np.sum(np.isnan(new) < np.isnan(old)))
             if lost or gained:
                 yield (
                     f"{name} AUC is compared without {counted(lost, 'case')} that only {role} scored "

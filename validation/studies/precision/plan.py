@@ -18,8 +18,9 @@ from validation.studies.precision.design import IN_STUDY, design_remarks, factor
 from validation.studies.study import Plan
 from validation.wording import counted, listed
 
-MOST_SCANS = 500
-"""Of one case. Every pair of them is compared, so the work grows with the square."""
+MOST_PAIRS = 2_000_000
+"""Every two scans of a case are compared, so the work grows with the square of their number."""
+LARGEST_SCORE = 1e100
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     require_thresholds(source, protocol.biomarkers)
     listed_scans = source.specimens.frame[["case_id", "slide", *map(factor_column, protocol.factors)]]
     per_case = listed_scans["case_id"].value_counts(sort=False)
-    if problems := list(_problems(protocol, listed_scans, per_case)):
+    if problems := list(_problems(protocol, source.specimens.frame, per_case)):
         raise InputError(*problems)
     cases = per_case.rename("scans").reset_index().assign(set="test", reference="", exclusion="", reason="")
     cases["slide"] = cases["case_id"].map(source.specimens.chosen(protocol.seed))
@@ -56,8 +57,13 @@ def _problems(protocol: PrecisionProtocol, scans: pd.DataFrame, per_case: "pd.Se
     file = protocol.device.table.file
     if per_case.max() == 1:
         yield f"{file}: no case has more than one scan. The `id` column must name the case, and not the scan."
-    if per_case.max() > MOST_SCANS:
-        yield f"{file}: {per_case.idxmax()} has {per_case.max():,} scans, and the limit for a case is {MOST_SCANS}."
+    if (pairs := (per_case * (per_case - 1) // 2).sum()) > MOST_PAIRS:
+        yield (
+            f"{file}: the scans make {pairs:,} pairs, and the limit is {MOST_PAIRS:,}. "
+            f"{per_case.idxmax()} alone has {per_case.max():,} scans: does `id` name the case?"
+        )
+    if len(huge := scans["slide"][(scans.filter(regex="^score:").abs() > LARGEST_SCORE).any(axis=1)]):
+        yield f"{file}: the score of {listed(huge, 3)} is too large for a variance. Leave a missing one empty."
     for factor in protocol.factors:
         if len(blank := scans["slide"][scans[factor_column(factor)] == ""]):
             yield f'{file}, column "{factor}": empty for {counted(len(blank), "scan")}: {listed(blank, 3)}. Fill it in.'

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 
 from device.files import sha256
 from device.types import Alter, Pixels
@@ -27,7 +27,7 @@ def stain_shift(level: float, tile: Pixels) -> Pixels:
 
 
 def brightness(level: float, tile: Pixels) -> Pixels:
-    return _pixels(tile * (1.0 + level))
+    return _pixels(tile.astype(np.float64) * (1 + level))
 
 
 def blur(level: float, tile: Pixels) -> Pixels:
