@@ -16,7 +16,7 @@ COHORT = Design(
         Site(name="E", cases=150, swelling=1.25),
         Site(name="F", cases=150, swelling=1.3),
     ),
-    side=448,
+    side=384,
 )
 STEPS = {
     "tumour": "Training a tumour model on the regions outlined at lab A",

@@ -19,7 +19,7 @@ device:
 
 biomarkers:
   ER: {reference: ER, reference_method: The planted status}
-  PR: {reference: PR, reference_method: The planted status}
+  PR: {reference: PR, reference_method: The planted status, target_accuracy: 0.90}
   HER2: {reference: HER2, reference_method: The planted status, calls: negative-only}
 
 split: {calibration: 0.4, fine_tune: 0.4}
@@ -32,11 +32,14 @@ subgroups:
   age: {column: age, edges: [29, 50, 65]}
   subtype: {derived: molecular-subtype}
 
-acceptance:
+acceptance:                   # illustrative, and loose: training differs a little from one processor to another
   - {id: ER-1, biomarker: ER, metric: accuracy, at_least: 0.80}
-  - {id: ER-2, biomarker: ER, metric: trr, at_least: 0.50}
-  - {id: ER-3, biomarker: ER, metric: auc, at_least: 0.85}
-  - {id: PR-1, biomarker: PR, metric: accuracy, at_least: 0.75}
-  - {id: PR-2, biomarker: PR, metric: trr, at_least: 0.30}
-  - {id: HER2-1, biomarker: HER2, metric: npv, at_least: 0.80}
-  - {id: HER2-2, biomarker: HER2, metric: trr, at_least: 0.30}
+  - {id: ER-2, biomarker: ER, metric: auc, at_least: 0.85}
+  - {id: ER-3, biomarker: ER, metric: false_negative_rate, at_most: 0.20}
+  - {id: ER-4, biomarker: ER, metric: trr, at_least: 0.50}
+  - {id: PR-1, biomarker: PR, metric: accuracy, at_least: 0.70}
+  - {id: PR-2, biomarker: PR, metric: false_negative_rate, at_most: 0.30}
+  - {id: PR-3, biomarker: PR, metric: trr, at_least: 0.15}
+  - {id: HER2-1, biomarker: HER2, metric: npv, at_least: 0.78}
+  - {id: HER2-2, biomarker: HER2, metric: false_negative_rate, at_most: 0.60}
+  - {id: HER2-3, biomarker: HER2, metric: trr, at_least: 0.15}

@@ -20,7 +20,7 @@ biomarkers:
 device:
   name: Demo receptor model
   version: "1"
-  tiles: {size: 64, mpp: 1.0, minimum: 10}
+  tiles: {size: 40, mpp: 1.6, minimum: 10}
   stain: {reference: cohort/slides/SYN-B-0001-A.svs}
   tumour: {bundle: tumour/bundle}
 

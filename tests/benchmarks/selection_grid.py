@@ -1,6 +1,8 @@
 """The paper's whole grid of 72 models, with its real backbones, on small tiles and a synthetic cohort.
 
 python -m tests.benchmarks.selection_grid FOLDER
+
+Without a GPU the tiles and batches are smaller still.
 """
 
 import sys
@@ -24,12 +26,15 @@ def write_protocol(folder):
     protocol["device"]["name"] = "Receptor model"
     protocol["grid"] = paper["grid"] | {"weights": "random"}
     protocol["training"] = {"epochs": 4, "steps_per_epoch": 20, "batch_size": 64, "optimiser": {"learning_rate": 5e-4}}
+    if hardware().type == "cpu":
+        protocol["device"]["tiles"] = {"size": 32, "mpp": 2.0}
+        protocol["training"] |= {"epochs": 3, "steps_per_epoch": 12, "batch_size": 16}
     (folder / "protocol.yaml").write_text(yaml.safe_dump(protocol, sort_keys=False))
     return folder / "protocol.yaml"
 
 
 def main(folder):
-    generate(folder / "cohort", Design(sites=[Site(name=name, cases=100) for name in "ABC"], side=384))
+    generate(folder / "cohort", Design(sites=[Site(name=name, cases=80) for name in "ABC"], side=384))
     start = time.perf_counter()
     try:
         results = validation.run(write_protocol(folder), folder / "record").results

@@ -8,7 +8,7 @@ from device.bundle import Weights, open_bundle
 from device.errors import InputError
 from device.scorer import BiomarkerModel
 from validation.develop.freezing import development_of, rounding_error_of
-from validation.develop.tile_cache import Tiler, slides_of
+from validation.develop.tile_cache import Tiler, bags_of, slides_of
 from validation.develop.training import LAST, train
 from validation.protocol.training import Architecture, FineTuning
 
@@ -34,9 +34,9 @@ def fine_tune(
     weights, models, errors, curves = Weights(), {}, {}, []
     for name, biomarker in chosen.items():
         rows = cases[cases["biomarker"] == name]
-        usable = [(row.slide, row.positive) for row in rows.itertuples() if tiled[row.slide].tiles is not None]
         outputs = biomarker.model.outputs if len(biomarker.model.outputs) == 2 else ("negative", "positive")
-        bags = [tiled[slide].bag(outputs.index("positive" if positive else "negative")) for slide, positive in usable]
+        labels = [outputs.index("positive" if positive else "negative") for positive in rows["positive"]]
+        bags = bags_of(rows["slide"], labels, tiled)
         networks = []
         for number, network in enumerate(biomarker.model.networks):
             start = parent / next(file for file, digest in manifest.files.items() if digest == network.weights)
@@ -54,6 +54,6 @@ def fine_tune(
         models[name] = BiomarkerModel(
             networks=tuple(networks), outputs=outputs, development=development_of(rows, tiled)
         )
-        errors[name] = rounding_error_of(models[name], weights, manifest.preprocessing, [slide for slide, _ in usable])
+        errors[name] = rounding_error_of(models[name], weights, manifest.preprocessing, rows["slide"], tiled)
     bundle.derive(out, models=models, weights=weights, rounding_error=errors)
     return pd.concat(curves, ignore_index=True)[["biomarker", "network", "epoch", "loss", "accuracy", "slides"]]

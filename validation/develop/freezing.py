@@ -1,6 +1,6 @@
 """What a bundle records about a newly trained model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -33,8 +33,13 @@ def development_of(rows: pd.DataFrame, tiled: Mapping[Slide, Tiled]) -> Developm
 
 
 def rounding_error_of(
-    model: BiomarkerModel, weights: Mapping[str, bytes], preprocessing: Preprocessing, slides: Sequence[Slide]
+    model: BiomarkerModel,
+    weights: Mapping[str, bytes],
+    preprocessing: Preprocessing,
+    slides: Iterable[Slide],
+    tiled: Mapping[Slide, Tiled],
 ) -> dict[NumberFormat, float]:
     """Measured on a few usable slides, spread over the list so that they come from several sites."""
-    spread = slides[:: max(len(slides) // ROUNDING_SLIDES, 1)][:ROUNDING_SLIDES]
+    usable = [slide for slide in slides if slide in tiled and tiled[slide].tiles is not None]
+    spread = usable[:: max(len(usable) // ROUNDING_SLIDES, 1)][:ROUNDING_SLIDES]
     return measure_rounding(model, weights, preprocessing, spread)

@@ -42,7 +42,7 @@ class Learner(nn.Module):
         super().__init__()
         self.settings = settings
         self.network: Any = _classifier(architecture, classes)
-        width = self.network.head_hidden_size
+        width: Any = self.network.head_hidden_size
         self.decoder = None if architecture.decoder == "none" else _decoder(width, size)
         self.log_variance = nn.Linear(width, width) if architecture.decoder == "vae" else None
         if self.log_variance is not None:  # start with little noise, so that pretrained features survive

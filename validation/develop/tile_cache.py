@@ -3,10 +3,10 @@
 import functools
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,10 +29,11 @@ class Slide(NamedTuple):
     mpp: float | None = None
 
 
-def slides_of(rows: pd.DataFrame) -> list[Slide]:
-    """From the columns path and mpp."""
+def slides_of(rows: pd.DataFrame) -> "pd.Series[Any]":
+    """A `Slide` for each row, from the columns path and mpp."""
     pairs = zip(rows["path"], rows["mpp"], strict=True)
-    return [Slide(Path(path), None if pd.isna(mpp) else float(mpp)) for path, mpp in pairs]
+    slides: Any = [Slide(Path(path), None if pd.isna(mpp) else float(mpp)) for path, mpp in pairs]
+    return pd.Series(slides, rows.index, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,11 @@ class Tiled:
     reason: Reason | None = None
     """Why there are no tiles."""
 
-    def bag(self, label: int) -> Bag:
-        assert self.tiles is not None
-        return Bag(self.tiles, np.full(len(self.tiles), label))
+
+def bags_of(slides: Iterable[Slide], labels: Iterable[int], tiled: Mapping[Slide, Tiled]) -> list[Bag]:
+    """Every tile takes its slide's label. Slides without tiles are left out."""
+    stored = ((tiled[slide].tiles, label) for slide, label in zip(slides, labels, strict=True) if slide in tiled)
+    return [Bag(tiles, np.full(len(tiles), int(label))) for tiles, label in stored if tiles is not None]
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _write_block(rng: np.random.Generator, root: Path, name: str, patient: _Pati
     for b in BIOMARKERS if design.patchy else design.ihc:
         write_geojson(outline(_expression(anatomy, b)), file(f"{b}_regions", f"annotations/{name}.{b}.geojson"))
     for b in design.ihc:
-        to_he = cv2.getRotationMatrix2D((design.side / 2, design.side / 2), rng.uniform(0, 360), 1)
+        to_he = np.asarray(cv2.getRotationMatrix2D((design.side / 2,) * 2, rng.uniform(0, 360), 1), np.float64)
         # The section is laid on a larger glass, so that no turn puts tissue over the edge.
         side = round(design.side * 1.25)
         to_he[:, 2] -= to_he[:, :2] @ ((side - design.side) / 2 + rng.uniform(-0.03, 0.03, 2) * design.side)

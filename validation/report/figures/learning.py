@@ -22,7 +22,7 @@ _LOSSES = ("loss", "validation_loss", "reconstruction")
 def learning_curves(curves: dict[str, pd.DataFrame], kept: dict[str, int] | None = None) -> Figure:
     """A column for each title, with losses above metrics. Several networks in one table each get their lines."""
     across = min(len(curves), 3)
-    figure, axes = panels(2 * across * -(-len(curves) // across), 1.55, columns=max(across, 2))
+    figure, axes = panels(2 * across * -(-len(curves) // across), 1.55 if across > 1 else 2.2, columns=max(across, 2))
     used = []
     for number, (title, table) in enumerate(curves.items()):
         first = 2 * across * (number // across) + number % across

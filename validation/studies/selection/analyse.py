@@ -17,7 +17,7 @@ from validation.stats.metrics import Metric
 from validation.studies.selection import choice
 from validation.studies.selection.results import BiomarkerResults, Measured, Model, SelectionResults, Split
 from validation.studies.selection.splits import SET_NAMES, TEST
-from validation.wording import counted
+from validation.wording import counted, listed
 
 FEW_CASES = 30
 
@@ -92,10 +92,11 @@ def _failures(biomarkers: Mapping[str, BiomarkerResults]) -> Iterator[str]:
 def _limitations(protocol: SelectionProtocol, biomarkers: Mapping[str, BiomarkerResults]) -> Iterator[str]:
     if protocol.repeats == 1:
         yield "With one repeat, nothing shows how much the ranking depends on the split."
+    tests = {name: [split.sets["test"] for split in found.splits.values()] for name, found in biomarkers.items()}
+    rarer = {name: min(min(cases.positive, cases.negative) for cases in sets) for name, sets in tests.items()}
+    if few := [f"{cases} for {name}" for name, cases in rarer.items() if cases < FEW_CASES]:
+        yield f"Test sets have few cases of the rarer class ({listed(few)}), so their metrics are coarse."
     for name, found in biomarkers.items():
-        smallest = min(min(split.sets["test"].positive, split.sets["test"].negative) for split in found.splits.values())
-        if smallest < FEW_CASES:
-            yield f"A test set for {name} has only {counted(smallest, 'case')} of one class, so its metrics are coarse."
         if found.winner and protocol.repeats > 1:
             merits = [model.merit for model in found.models if model.configuration == found.winner.configuration]
             if close := [ranked for ranked in found.ranking[1:] if ranked.merit >= min(merits)]:

@@ -16,7 +16,7 @@ from device.settings import Preprocessing
 from validation.analysis.fitting import targets_of
 from validation.develop.bags import Bag
 from validation.develop.judges import BySlide
-from validation.develop.tile_cache import Slide, Tiled
+from validation.develop.tile_cache import Slide, Tiled, bags_of
 from validation.develop.training import Trained, train
 from validation.execution import each
 from validation.progress import console
@@ -104,7 +104,7 @@ def score_grid(
 
     The models of one split go into one bundle, so that each slide is read once for all of them.
     """
-    tables = []
+    tables: list[pd.DataFrame] = []
     for (name, repeat), group in groupby(candidates, lambda one: (one.model.biomarker, one.model.repeat)):
         rows = slides[(slides["biomarker"] == name) & (slides["repeat"] == repeat) & (slides["set"] != TRAINING)]
         files = {s: cache.Slide(s.path, tiled[s].slide_hash, s.mpp) for s in rows["slide"].dropna()}
@@ -123,18 +123,12 @@ def score_grid(
 
 
 def _jobs(protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[Slide, Tiled]) -> Iterator[Job]:
-    usable = slides[[slide in tiled and tiled[slide].tiles is not None for slide in slides["slide"]]]
     for name, biomarker in protocol.biomarkers.items():
         judge = BySlide(targets_of(biomarker, protocol.thresholds))
         for repeat, seed in protocol.seeds.items():
-            rows = usable[(usable["biomarker"] == name) & (usable["repeat"] == repeat)]
-            training, validation = (
-                [
-                    tiled[row.slide].bag(int(row.reference == "positive"))
-                    for row in rows[rows["set"] == part].itertuples()
-                ]
-                for part in (TRAINING, VALIDATION)
-            )
+            rows = slides[(slides["biomarker"] == name) & (slides["repeat"] == repeat)]
+            sets = (rows[rows["set"] == part] for part in (TRAINING, VALIDATION))
+            training, validation = (bags_of(part["slide"], part["reference"] == "positive", tiled) for part in sets)
             for architecture in protocol.grid.architectures:
                 yield Job(str(name), repeat, architecture, protocol.training, training, validation, judge, seed)
 

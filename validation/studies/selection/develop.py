@@ -8,6 +8,7 @@ from device.bundle import Bundle, Weights
 from device.decision import Thresholds
 from device.errors import InputError
 from device.manifest import Biomarker
+from device.provenance import Development
 from device.settings import Preprocessing
 from validation.develop.freezing import development_of, reference_stain, rounding_error_of
 from validation.develop.tile_cache import Slide, Tiled, Tiler, slides_of
@@ -84,7 +85,7 @@ def _slides(plan: SelectionPlan) -> pd.DataFrame:
 def _require_distinct(slides: pd.DataFrame, tiled: Mapping[Slide, Tiled], masking: Bundle | None) -> None:
     """A copy under another id would carry a training case into a test set. Blank slides may well be alike."""
     usable = {slide: cut.slide_hash for slide, cut in tiled.items() if cut.tiles is not None}
-    rows = slides.assign(hash=[usable.get(slide) for slide in slides["slide"]]).dropna(subset="hash")
+    rows = slides.assign(hash=slides["slide"].map(usable.get)).dropna(subset="hash")
     owners = rows.groupby("hash")["case_id"].unique()
     problems = [f"The cases {listed(sorted(ids))} have byte-identical slides." for ids in owners if len(ids) > 1]
     if masking and (tumour := masking.manifest.tumour):
@@ -106,14 +107,15 @@ def _freeze(
     """Every case of every repeat had a part in the choice, so none of them can test the winner again."""
     used = slides[slides["biomarker"] == winner.biomarker]
     fitted_on = used[(used["repeat"] == winner.repeat) & (used["set"] == VALIDATION)]
-    model = candidate.scorer(weights).model_copy(update={"development": development_of(used, tiled)})
-    usable = [slide for slide in fitted_on["slide"].dropna() if tiled[slide].tiles is not None]
+    stain = shell.preprocessing.stain
+    reference = Development.of(cases=(), sites=(), slides=[stain.slide_hash] if stain and stain.slide_hash else ())
+    model = candidate.scorer(weights).model_copy(update={"development": development_of(used, tiled) | reference})
     return Biomarker(
         model=model,
         thresholds=winner.thresholds,
         negative_only=protocol.biomarkers[winner.biomarker].negative_only,
         threshold_development=development_of(fitted_on, tiled),
-        rounding_error=rounding_error_of(model, weights, shell.preprocessing, usable),
+        rounding_error=rounding_error_of(model, weights, shell.preprocessing, fitted_on["slide"], tiled),
     )
 
 

@@ -78,7 +78,7 @@ def _splits(protocol: SelectionProtocol, cases: pd.DataFrame, masking: Bundle | 
     if protocol.split.hold_out_sites and len(nowhere := included["case_id"][included["site"] == ""].unique()):
         raise InputError(f"{protocol.cases.file}: hold_out_sites needs a site for {listed(nowhere)}.")
     if masking and (tumour := masking.manifest.tumour):
-        sites = included["site"] if protocol.split.hold_out_sites else []
+        sites = included["site"].tolist() if protocol.split.hold_out_sites else []
         use = tumour.development.use("tumour model", included["case_id"], sites, [])
         included["seen"] = included["case_id"].isin(use.cases) | included["site"].isin(use.sites)
 
