@@ -53,6 +53,8 @@ def write_key(path: Path, name: str, passphrase: str | None) -> str:
 
 
 def read_key(path: Path, passphrase: Callable[[], str]) -> Ed25519PrivateKey:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. `greyzone keygen` makes a key.")
     content = path.read_bytes()
     password = passphrase().encode() if b"BEGIN ENCRYPTED PRIVATE KEY" in content else None
     try:
@@ -71,6 +73,8 @@ def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
     holders: dict[str, str] = {}
     problems = []
     for file in (file for path in paths for file in (sorted(path.glob("*.pub")) if path.is_dir() else [path])):
+        if not file.is_file():
+            raise InputError(f"{file}: no such file of public keys.")
         try:
             lines = file.read_text(encoding="utf-8-sig").splitlines()
         except UnicodeDecodeError as error:

@@ -61,6 +61,8 @@ class LockFile:
         status: Status
         if not before:
             status = "not in the ledger"
+        elif not len(cases):
+            status = "no test set"
         elif evaluations:
             status = "after evaluation"
         else:
@@ -83,7 +85,7 @@ def beside(protocol: Path) -> Path:
 
 def read_lock(path: Path) -> LockFile:
     if not path.is_file():
-        raise InputError(f"{path}: no such lock. `greyzone lock` writes one.")
+        raise InputError(f"{path}: no such file. `greyzone lock` writes a lock.")
     content = path.read_bytes()
     try:
         return LockFile(path, content, Lock.model_validate_json(content))
@@ -138,8 +140,11 @@ def write_lock(prepared: Prepared, out: Path, ledger: Path, *, amend: str | None
 
 
 def _write(path: Path, content: bytes) -> None:
-    with staged(path) as partial:
-        partial.write_bytes(content)
+    try:
+        with staged(path) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}). --out names another file for it.") from None
 
 
 def _fixed(prepared: Prepared) -> Fixed:

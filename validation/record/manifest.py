@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 
 from device.schema import Frozen
 
-Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger"]
+Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger", "no test set"]
 
 
 def now() -> datetime:

@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from device.errors import GreyzoneError
+from validation.progress import console
+from validation.wording import listed
 
 
 class ReportError(GreyzoneError):
@@ -35,13 +37,18 @@ def render_pdf(html: str, attached: Mapping[str, bytes], created: datetime, iden
     ]
     with _fonts_dated(created):
         content: bytes = document.write_pdf(
-            pdf_variant="pdf/a-3b", pdf_identifier=identifier, attachments=attachments, finisher=_forbid_smoothing
+            pdf_variant="pdf/a-3b", pdf_identifier=identifier, attachments=attachments, finisher=_conform
         )
     return content
 
 
-def _forbid_smoothing(_: object, pdf: Any) -> None:
-    """PDF/A forbids asking the viewer to interpolate a picture, which WeasyPrint does by default."""
+def _conform(document: Any, pdf: Any) -> None:
+    """PDF/A forbids missing glyphs, and asking the viewer to interpolate a picture, as WeasyPrint does by default."""
+    if missing := sorted({point for font in document.fonts.values() for point in font.missing}):
+        console.print(
+            f"No installed font has {listed(f'U+{point:04X}' for point in missing)}. The PDF shows a box instead, and "
+            "is not valid PDF/A. Install a font for that script, such as Noto's, and use `greyzone report`."
+        )
     for part in pdf.objects:
         if "Interpolate" in getattr(part, "extra", ()):
             part.extra["Interpolate"] = "false"

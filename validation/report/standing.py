@@ -29,6 +29,7 @@ def about_lock(lock: LockState | None) -> str:
         "after evaluation": f"Locked {when}, after {evaluations} of these test cases.",
         "history unknown": f"Locked {when}. The ledger was new, and cannot show that these test cases were unused.",
         "not in the ledger": f"Locked {when} by its own account: the ledger does not hold this lock.",
+        "no test set": f"Locked {when}, before this run.",
     }[lock.status]
     if lock.amendments:
         sentence += f" Amendment {len(lock.amendments)}, because: {lock.amendments[-1].reason}"
@@ -44,12 +45,12 @@ def about_history(history: History) -> str:
     verdicts = Counter(use.verdict for use in uses)
     outcomes = [(verdicts["pass"], "passed"), (verdicts["fail"], "failed"), (verdicts[None], "without a verdict")]
     seeds, models = sorted({use.seed for use in uses}), {use.devices[0] for use in uses if use.devices}
-    versions = f" and {counted(len(models), 'device version')}" if models else ""
-    tally = listed(f"{count:,} {text}" for count, text in outcomes if count)
+    details = [listed(f"{count:,} {text}" for count, text in outcomes if count)]
+    details += [f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(seeds, 6)}"]
+    details += [counted(len(models), "device version")] if models else []
     return (
         f"{history.seen:,} of {counted(history.cases, 'test case')} had been used, in "
-        f"{counted(len(uses), 'earlier evaluation')} ({tally}), with "
-        f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(seeds, 6)}{versions}. {unknown}"
+        f"{counted(len(uses), 'earlier evaluation')} ({'; '.join(details)}). {unknown}"
     )
 
 

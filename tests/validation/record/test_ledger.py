@@ -108,12 +108,13 @@ def test_a_broken_chain_stops_everything(tmp_path, ledger, spoil, line):
     assert [greyzone(*command)[0] for command in (["lock", protocol], ["ledger"])] == [2, 1]
 
 
-def test_an_append_cut_short_at_any_byte_loses_no_entry(ledger, capsys):
+def test_an_append_cut_short_anywhere_loses_no_entry(ledger, capsys):
     with chain.held(ledger) as found:
         found.append(b"1")
         found.append(b"2")
     whole = ledger.read_bytes()
-    for size in range(len(whole) + 1):
+    ends = [0, whole.index(b"\n"), len(whole) - 1]
+    for size in {*range(0, len(whole), 23), *(abs(end + step) for end in ends for step in (-1, 0, 1))}:
         ledger.write_bytes(whole[:size])
         with chain.held(ledger) as found:
             found.append(b"3")

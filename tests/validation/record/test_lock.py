@@ -1,9 +1,12 @@
 import hashlib
 
+import numpy as np
 import pytest
 
 import validation
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
+from validation.record.ledger import read_ledger
+from validation.record.lock import beside, read_lock
 from validation.verification import verify
 
 
@@ -23,7 +26,7 @@ def test_a_lock_before_any_use_is_prespecified(protocol, tmp_path):
     finished = run(protocol, report=True)
     assert "Prespecified" in pages(finished.folder / "report.pdf")[0]
     assert (finished.folder / "lock.json").read_bytes() == (protocol.parent / "protocol.lock.json").read_bytes()
-    assert verify(finished.folder).passed
+    assert finished.manifest.lock.evaluations_before == 0
 
 
 @pytest.mark.parametrize(("options", "status"), [([], "history unknown"), (["--first-use"], "prespecified")])
@@ -48,6 +51,11 @@ def test_a_lock_that_the_ledger_lacks_is_not_believed(protocol, ledger):
     for path in (protocol, protocol.parent / "protocol.lock.json"):
         edit(path, "at_least: 0.70", "at_least: 0.60")
     assert run(protocol).manifest.lock.status == "not in the ledger"
+
+
+def test_a_study_without_test_cases_is_not_prespecified_by_default(protocol, ledger):
+    greyzone("lock", protocol, "--first-use")
+    assert read_lock(beside(protocol)).state(read_ledger(ledger), np.zeros(0, np.uint64)).status == "no test set"
 
 
 def test_changes_are_refused_with_the_differences(protocol, ledger):

@@ -60,6 +60,11 @@ def with_template(folder, text):
     return greyzone("run", protocol, "--out", folder / "record")
 
 
+def test_a_character_that_no_font_has_is_pointed_out(tmp_path):
+    status, printed = with_template(tmp_path, "<p>&#x10FFFD;</p>")
+    assert (status, "No installed font has U+10FFFD" in printed) == (0, True)
+
+
 def test_rendering_fetches_nothing(tmp_path, monkeypatch):
     outside, requested = tmp_path / "outside.png", []
     Image.new("RGB", (9, 9)).save(outside)

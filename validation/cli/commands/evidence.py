@@ -1,6 +1,7 @@
 """Locks, the ledger, keys, signatures and verification."""
 
 import os
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -42,7 +43,7 @@ def lock(
     typer.echo(printable(about_lock(state)), err=True)
     if state.status == "history unknown":
         typer.echo("If they are, say so: lock again with --first-use and --amend REASON.", err=True)
-    typer.echo(f"Next: greyzone run {protocol}" + (f" --lock {out}" if out else ""), err=True)
+    typer.echo("Next: greyzone run " + shlex.join([str(protocol), *(["--lock", str(out)] if out else [])]), err=True)
 
 
 @app.command()
