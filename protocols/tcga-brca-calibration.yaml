@@ -53,7 +53,10 @@ subgroups:
 acceptance:
   - {id: ER-1, biomarker: ER, metric: accuracy, at_least: 0.80}
   - {id: ER-2, biomarker: ER, metric: trr, at_least: 0.50}
+  - {id: ER-3, biomarker: ER, metric: false_negative_rate, at_most: 0.10}
   - {id: PR-1, biomarker: PR, metric: accuracy, at_least: 0.75}
   - {id: PR-2, biomarker: PR, metric: trr, at_least: 0.30}
+  - {id: PR-3, biomarker: PR, metric: false_negative_rate, at_most: 0.10}
   - {id: HER2-1, biomarker: HER2, metric: npv, at_least: 0.85}
   - {id: HER2-2, biomarker: HER2, metric: false_negative_rate, at_most: 0.30}
+  - {id: HER2-3, biomarker: HER2, metric: trr, at_least: 0.30}

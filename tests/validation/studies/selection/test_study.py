@@ -43,7 +43,8 @@ def written(path, cohort, **changes):
 
 
 def test_both_backbones_and_both_decoders_reach_a_pdf_and_a_bundle_that_repeats_its_calls(cohort, tmp_path):
-    run = validation.run(written(tmp_path / "grid.yaml", cohort, grid={"weights": "random"}), tmp_path / "record")
+    protocol = written(tmp_path / "grid.yaml", cohort, grid={"weights": "random"}, training=BRIEF | {"epochs": 1})
+    run = validation.run(protocol, tmp_path / "record")
     found = run.results.biomarkers["ER"]
     assert len({model.label for model in found.models}) == 8
     assert {model.architecture for model in found.models} == {
