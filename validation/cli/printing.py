@@ -1,5 +1,7 @@
 """Results on standard output."""
 
+import io
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 
 def show(listings: Iterable[Listing]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a log's encoding must not cost the verdict
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 240  # a log wraps by itself
