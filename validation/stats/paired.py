@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from device.decision import Call
@@ -33,6 +34,7 @@ from validation.stats.estimate import (
 from validation.stats.metrics import IF_EMPTY, Metric, count, fraction
 
 DRAWS = 100_000
+"""Enough to place a limit within about 1% of a standard error."""
 SAME_CASES: frozenset[Metric] = frozenset({"trr", "false_negative_rate", "false_positive_rate"})
 """The rates whose denominator does not depend on the device."""
 MISS, HIT, OUT = range(3)
@@ -123,22 +125,19 @@ def bootstrap_difference(table: Integers, confidence: float, draws: int = DRAWS)
     A paired Bayesian bootstrap with one added case that goes against the limit sought. For a single rate, this is
     the Clopper-Pearson interval; without that case, two flawless devices would give an interval of no width.
     """
-
-    def difference(weights: Floats) -> Floats:
-        first, second = weights.sum(axis=1), weights.sum(axis=0)
-        return np.asarray(first[HIT] / (first[HIT] + first[MISS]) - second[HIT] / (second[HIT] + second[MISS]))
-
     random = np.random.RandomState(0)  # Its stream is the same in every release of numpy, so records stay verifiable.
     weights = random.standard_gamma(table[..., None], (3, 3, draws))
     added = random.standard_exponential(draws)
 
-    def quantile(cell: tuple[int, int], chance: float) -> float:
-        tilted = weights.copy()
-        tilted[cell] += added
-        return float(np.quantile(difference(tilted), chance))
+    def rate(roles: Floats, hit: ArrayLike = 0, miss: ArrayLike = 0) -> Floats:
+        return np.asarray((roles[HIT] + hit) / (roles[HIT] + roles[MISS] + hit + miss))
 
-    lower, upper = quantile((MISS, HIT), tail(confidence)), quantile((HIT, MISS), 1 - tail(confidence))
-    return Estimate(value=float(difference(table.astype(np.float64))), lower=lower, upper=upper)
+    first, second = weights.sum(axis=1), weights.sum(axis=0)
+    return Estimate(
+        value=float(rate(table.sum(axis=1)) - rate(table.sum(axis=0))),
+        lower=np.quantile(rate(first, miss=added) - rate(second, hit=added), tail(confidence)),
+        upper=np.quantile(rate(first, hit=added) - rate(second, miss=added), 1 - tail(confidence)),
+    )
 
 
 def delong_difference(positive: Bools, first: Floats, second: Floats) -> tuple[float, Floats]:

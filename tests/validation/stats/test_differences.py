@@ -25,7 +25,7 @@ def test_holm_agrees_with_statsmodels():
 
 def test_fishers_tea_tasting():
     assert group_difference(3, 4, 1, 4) == pytest.approx(34 / 70)
-    assert group_difference(0, 0, 1, 4) == 1
+    assert group_difference(0, 0, 1, 4) == group_difference(0, 1, 2, 8) == 1
 
 
 @given(st.lists(st.integers(0, 12), min_size=4, max_size=4))

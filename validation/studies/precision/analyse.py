@@ -113,9 +113,9 @@ def _level(here: pd.DataFrame, elsewhere: pd.DataFrame, intervals: Intervals) ->
 def _cases(scans: pd.DataFrame) -> list[CaseScans]:
     by_case = scans.groupby("case_id")
     spread = by_case.agg(lowest=("score", "min"), mean=("score", "mean"), highest=("score", "max"))
-    calls = {case: _tally(made) for case, made in by_case["call"]}
+    calls = {str(case): _tally(made) for case, made in by_case["call"]}
     rows = spread.sort_values("mean", kind="stable").replace({np.nan: None}).to_dict("index")
-    return [CaseScans.model_validate({"case_id": case, "calls": calls[case], **row}) for case, row in rows.items()]
+    return [CaseScans.model_validate({"case_id": case, "calls": calls[str(case)], **row}) for case, row in rows.items()]
 
 
 def _failures(biomarkers: Biomarkers, scans: pd.DataFrame) -> Iterator[str]:
