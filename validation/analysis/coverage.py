@@ -1,7 +1,8 @@
-"""What a protocol's criteria leave out, and what they ask in vain."""
+"""What a protocol's criteria leave out, and what they ask in vain of its cases."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from validation.analysis.flow import Flow
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Intervals
 from validation.stats.power import cases_for_perfect
@@ -18,9 +19,17 @@ def uncovered(
             yield f"No criterion on {what} for {listed(names)}."
 
 
-def beyond_reach(criterion: Limit, cases: int, intervals: Intervals) -> Iterator[str]:
+def beyond_reach(criterion: Limit, cases: int, intervals: Intervals, noun: str = "case") -> Iterator[str]:
     """Says so if even a perfect device could not meet a criterion on a proportion of so many cases."""
     needed = cases_for_perfect(criterion.limit, criterion.at_least is not None, intervals)
     if criterion.judge == "bound" and (needed is None or cases < needed):
         takes = f"it takes {needed:,}" if needed else "no number would be enough"
-        yield f"No device could meet {criterion.id} with {counted(cases, 'case')}: {takes}."
+        yield f"No device could meet {criterion.id} with {counted(cases, noun)}: {takes}."
+
+
+def missing_classes(flows: Mapping[str, Flow]) -> Iterator[str]:
+    """On one class alone a constant answer is perfect, so this fails a study against reference labels."""
+    for name, flow in flows.items():
+        for label, cases in flow.sets["test"]:
+            if not cases:
+                yield f"The {name} test set has no reference {label}s."

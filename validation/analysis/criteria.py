@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from device.schema import Frozen
+from validation.cohort.cells import is_missing
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Estimate
 from validation.wording import listed
@@ -54,14 +55,18 @@ def judge(criterion: Limit, estimate: Estimate, subject: str | None = None) -> J
 
 
 def judge_throughout(criterion: Limit, overall: Estimate, factors: Mapping[str, Mapping[str, Estimate]]) -> Judgement:
-    """The criterion must hold overall and in each group, and must reach a group of every factor."""
+    """The criterion must hold overall and in each group, and must reach a known group of every factor."""
     whole = judge(criterion, overall)
     parts = [
         judge(criterion, estimate, f"{factor} {group}")
         for factor, groups in factors.items()
         for group, estimate in groups.items()
     ]
-    reasons = [f"no group of {factor} is large enough to judge" for factor, groups in factors.items() if not groups]
+    reasons = [
+        f"no {'known ' if groups else ''}group of {factor} is large enough to judge"
+        for factor, groups in factors.items()
+        if all(map(is_missing, groups))
+    ]
     if unmet := [part.subject for part in parts if not part.passed]:
         reasons.append(f"not met in {listed(unmet, 4)}")
     reason = "; ".join(filter(None, [whole.reason, *reasons])) or None

@@ -71,6 +71,11 @@ def load_cohort(
     values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(spelling).reindex(ids.index)
     repeats = find_repeats(ids.to_frame("case_id"), values, "A case has one value of each, and belongs to one set.")
     reasons = broken_rules(whole, table)
+    if len(torn := ids[repeats & ~pd.concat([ids, reasons], axis=1).duplicated()].unique()):
+        raise InputError(
+            f"{table.file}: the rules treat the rows of one case differently: {listed(sorted(torn), 3)}.",
+            "A rule keeps or leaves out a whole case. List each case once, or make the rule match all of its rows.",
+        )
     included = whole.where(~repeats & (reasons == ""))
     if included.frame.empty:
         raise InputError(f"{table.file}: the rules leave no case: {listed(reasons.unique())}.")
@@ -104,8 +109,12 @@ def load_cohort(
         cases=CASES.validate(cases.reset_index(drop=True).fillna("")),
         values=_raw_values(included, statuses),
         rows=tally_rows("cases", repeats.map({False: "a case", True: "repeats an earlier row"})),
-        synthetic=SYNTHETIC in whole.frame and bool(whole[SYNTHETIC].str.lower().isin(["true", "yes", "1"]).any()),
+        synthetic=is_synthetic(whole),
     )
+
+
+def is_synthetic(sheet: Sheet) -> bool:
+    return SYNTHETIC in sheet.frame and bool(sheet[SYNTHETIC].str.lower().isin(["true", "yes", "1"]).any())
 
 
 def exclude(cases: pd.DataFrame, rows: "pd.Series[bool]", exclusion: str, reason: str) -> pd.DataFrame:

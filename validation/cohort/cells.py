@@ -68,7 +68,7 @@ def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
         return (found and found[found.lastindex or 0]) or None
 
     if table.id_pattern:
-        return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern or exclude the row.")
+        return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern, or the cell.")
     return sheet.translate(
         table.id,
         lambda cell: None if not cell or _ROUNDED_BY_SPREADSHEET.fullmatch(cell) else cell,

@@ -1,8 +1,8 @@
 """Whether two tables speak of the same cases. Ids are never repaired."""
 
 import re
-from collections.abc import Set
-from pathlib import Path
+from collections.abc import Collection, Iterable, Set
+from pathlib import Path, PureWindowsPath
 
 from device.errors import InputError
 from validation.wording import counted, listed
@@ -27,6 +27,18 @@ def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file
             f"Only in {case_file}: {listed(only_cases, 3)}.",
             "Check the `id` columns. `id_pattern` takes a case id out of a longer name.",
         )
+
+
+def named_by(names: Collection[str], cases: Iterable[str]) -> list[str]:
+    """The cases that these names may stand for. A sample's id or a slide's file name starts with the patient's id."""
+    whole = {loose(form) for name in names for form in (name, PureWindowsPath(name).name)}  # either kind of slash
+    starts = whole.union(*map(_starts, whole))
+    patients = {name for name in whole if not name.isdigit()}  # the 19 of 19-0042 is more likely a year
+    return [case for case in cases if loose(case) in starts or patients & _starts(case)] if names else []
+
+
+def _starts(name: str) -> set[str]:
+    return {loose(name[: mark.start()]) for mark in re.finditer(r"[-_. ]", name)}
 
 
 def loose(case: str) -> str:

@@ -26,11 +26,11 @@ class Biomarker(Frozen):
     values: dict[str, Meaning] | None = None
     """The meaning of each raw value. It replaces the usual spellings of positive and negative."""
     secondary_references: dict[Name, Several[Name]] = {}
-    """Other references by name, each reported against the same calls."""
+    """Other references by name. A clinical study reports each against the same calls."""
     exclude_disagreeing: list[Name] | None = Field(None, min_length=2, max_length=2)
-    """Two label columns. Cases where both are conclusive and differ are left out, and also reported kept."""
+    """Two label columns. Cases where they conclusively differ are left out. A clinical study also reports them kept."""
     population_ratio: Decimal | None = Field(None, gt=0, le=10_000, max_digits=20)
-    """Positives per negative in the population. Sets are drawn at this ratio."""
+    """Positives per negative in the population. A study that draws sets does so at this ratio."""
     calls: Literal["both", "negative-only"] = "both"
     """A negative-only biomarker is never called positive."""
 

@@ -73,6 +73,16 @@ class TrainedOn(Frozen):
     sites: Several[Name] | None = None
     """Labs, as `cases.site` names them."""
 
+    @model_validator(mode="after")
+    def _names_no_file(self) -> Self:
+        """Taken for an id, a file's name would match no test case, and so would seem to prove independence."""
+        for name in [*(self.cases if isinstance(self.cases, list) else []), *(self.sites or [])]:
+            if name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
+                raise ValueError(
+                    f'"{name}" would be taken for an id. List ids, or say cases: {{file: FILE, id: COLUMN}}'
+                )
+        return self
+
 
 class ScoreTable(SpecimenTable):
     """A model's scores. Higher means more likely positive."""

@@ -1,7 +1,6 @@
 """A model known only by its scores."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,7 +12,7 @@ from device.decision import Thresholds
 from device.provenance import Use
 from validation.cohort.cells import read_ids
 from validation.cohort.inputs import Inputs
-from validation.cohort.matching import loose
+from validation.cohort.matching import loose, named_by
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import read_sheet
 from validation.cohort.specimens import read_scores
@@ -26,7 +25,7 @@ from validation.scoring.source import NOT_LISTED, Source
 @dataclass(frozen=True)
 class TableSource(Source):
     table: ScoreTable
-    trained_cases: set[str] | None
+    trained_cases: Sequence[str]
     given: Mapping[str, Thresholds]
 
     @classmethod
@@ -37,8 +36,7 @@ class TableSource(Source):
         if isinstance(trained, Table):
             sheet = read_sheet(trained, [], inputs)
             trained = read_ids(sheet.where(broken_rules(sheet, trained) == ""), trained).tolist()
-        known = {loose(case) for name in trained for case in _may_name(name)} if trained else None
-        return cls(device, read_scores(table, biomarkers, inputs, columns), table, known, {})
+        return cls(device, read_scores(table, biomarkers, inputs, columns), table, _items(trained), {})
 
     @property
     def identity(self) -> Tested:
@@ -74,20 +72,18 @@ class TableSource(Source):
         return self.score(cases)["score"].notna()
 
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
-        def among(column: str, known: Collection[str]) -> tuple[str, ...]:
-            return tuple(name for name in cases[column].unique() if loose(name) in known) if known else ()
-
-        declared = {"cases": self.trained_cases, "sites": self.table.trained_on.sites}
+        sites = _items(self.table.trained_on.sites)
+        known_sites, declared = set(map(loose, sites)), {"cases": self.trained_cases, "sites": sites}
         use = {
             "component": "network",
-            "cases": among("case_id", self.trained_cases or ()),
-            "sites": among("site", set(map(loose, self.table.trained_on.sites or ()))),
+            "cases": named_by(self.trained_cases, cases["case_id"].unique()),
+            "sites": [site for site in cases["site"].unique() if loose(site) in known_sites],
             "slides": (),
             "undeclared": [kind for kind, names in declared.items() if not names],
         }
         return [Use.model_validate(use)]
 
 
-def _may_name(training_id: str) -> list[str]:
-    """Training lists often hold slide names, which start with the case's id."""
-    return [training_id, *(training_id[: mark.start()] for mark in re.finditer(r"[-_. ]", training_id))]
+def _items(names: Sequence[str] | None) -> list[str]:
+    """Without brackets YAML reads `A2, D8` as one name, so its parts count too."""
+    return [item for name in names or () for item in {name, *map(str.strip, name.split(","))} if item]

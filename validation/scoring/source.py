@@ -61,9 +61,11 @@ class Source(ABC):
         table = self.device.table
         require_match(set(cases["case_id"].tolist()), case_file, set(self.specimens.frame["case_id"]), table.file)
         cases = cases.assign(slide=cases["case_id"].map(self.specimens.chosen(seed)).fillna(""))
-        if table.exclude_unscored:
-            return exclude(cases, ~self._covers(cases), "unscored", "not scored")
-        return cases
+        return exclude(cases, self.leaves_out(cases), "unscored", "not scored")
+
+    def leaves_out(self, cases: pd.DataFrame) -> "pd.Series[bool]":
+        """The rows that `exclude_unscored` applies to, whether or not another reason came first."""
+        return ~self._covers(cases) if self.device.table.exclude_unscored else pd.Series(False, cases.index)
 
     def verified(self, test: pd.DataFrame, role: str = "device") -> Tested:
         """The model's identity, with what is known of its independence from these cases. Leakage is an error."""

@@ -43,6 +43,8 @@ def test_an_undefined_bound_fails(side, estimate):
         (LOW, {"lab": {"A": MIDDLE}}, False, None),
         (MIDDLE, {"lab": {"A": MIDDLE, "B": LOW}}, False, "not met in lab B"),
         (MIDDLE, {"lab": {"A": MIDDLE}, "age": {}}, False, "no group of age is large enough to judge"),
+        (MIDDLE, {"lab": {"Unknown": MIDDLE, "NA": MIDDLE}}, False, "no known group of lab is large enough to judge"),
+        (MIDDLE, {"lab": {"A": MIDDLE, "Unknown": LOW}}, False, "not met in lab Unknown"),
     ],
 )
 def test_subgroups(overall, factors, passed, reason):

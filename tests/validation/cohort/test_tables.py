@@ -207,3 +207,11 @@ def test_one_tile_table_per_slide(tmp_path):
     save(tmp_path, "minx,p\n0,0.25\n1,\n", "P2-a.csv")
     found = scores_of(tmp_path / "*.csv", id="file_name", id_pattern=r"P\d", slide="file_name", tiles=True).frame
     assert found.fillna(-1).to_numpy().tolist() == [["P1", "P1-a", 0.5], ["P2", "P2-a", -1]]
+
+
+@pytest.mark.parametrize("rows", ["P1-01,pos\nP1-06,pos\n", "P1-06,pos\nP1-01,pos\n"])
+def test_row_order_does_not_decide_whether_a_rule_keeps_a_case(tmp_path, rows):
+    path = save(tmp_path, f"id,er\n{rows}P2-01,neg\n")
+    with pytest.raises(InputError, match="rows of one case differently: P1"):
+        cases_of(path, id_pattern=r"P\d", include={"id": {"matches": "-01$"}})
+    assert cases_of(path, id_pattern=r"P\d", exclude={"id": {"matches": "P1"}})["set"].tolist() == ["excluded", "test"]

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from device.errors import InputError
-from tests.validation.study import FITTED, greyzone, read_rows, run_study, synthetic_tables, write_study
+from tests.validation.study import FITTED, GATE, greyzone, read_rows, run_study, synthetic_tables, write_study
 from validation.cohort.inputs import Inputs
 from validation.studies import read_protocol
 from validation.studies.clinical import STUDY
+from validation.verification import report
 
 LABS = {"cases.site": "lab", "subgroups": {"lab": {"column": "lab"}}}
 
@@ -122,11 +123,25 @@ def test_excluding_unscored_cases_shows_the_trr_with_them(tmp_path):
 
 @pytest.mark.parametrize(
     ("trained_on", "message"),
-    [({"cases": ["C007"]}, "1 test case: c007"), ({"cases": ["c007-01Z.svs"]}, "c007"), ({"sites": ["b"]}, "1 site")],
+    [
+        ({"cases": ["C007"]}, "1 test case: c007"),
+        ({"cases": ["c007-01Z.svs"]}, "c007"),
+        ({"cases": ["/data/slides/c007.svs", "D:\\slides\\c008.svs"]}, "c007 and c008"),
+        ({"cases": "x, c007"}, "c007"),
+        ({"cases": "training.csv"}, "would be taken for an id"),
+        ({"sites": ["b"]}, "1 site"),
+        ({"sites": "Z, B"}, "1 site"),
+    ],
 )
 def test_training_data_in_the_test_set_stops_the_run(tmp_path, trained_on, message):
     with pytest.raises(InputError, match=message):
         run_study(tmp_path, LABS | {"device.scores.trained_on": trained_on})
+
+
+def test_a_sample_of_a_training_patient_stops_the_run(tmp_path):
+    cases, scores = ([row | {"id": f"{row['id']}-01"} for row in rows] for rows in synthetic_tables())
+    with pytest.raises(InputError, match="1 test case: c007-01"):
+        run_study(tmp_path, {"device.scores.trained_on": {"cases": ["c007", "c00"]}}, cases, scores)
 
 
 def test_independence_is_verified_only_if_declared(tmp_path):
@@ -159,6 +174,50 @@ def test_a_supplied_split_is_used_and_checked(tmp_path):
 def test_too_little_evidence_fails_although_the_criteria_are_met(tmp_path, changes, failure):
     results = run_study(tmp_path, changes).results
     assert results.criteria[0].passed and results.verdict == "fail" and failure in results.failures
+
+
+@pytest.mark.parametrize("score", ["", 0.5])
+def test_a_device_that_calls_nobody_does_not_pass_on_its_lack_of_errors(tmp_path, score):
+    line = {"id": "A", "biomarker": "ER", "metric": "false_negative_rate", "at_most": 0.1}
+    scores = [row | {"p": score} for row in synthetic_tables()[1]]
+    results = run_study(tmp_path, {"acceptance": [line]}, scores=scores).results
+    assert results.criteria[0].passed and results.verdict == "fail" and "definite call" in results.failures[0]
+
+
+def test_auc_needs_no_calls(tmp_path):
+    line = {"id": "A", "biomarker": "ER", "metric": "auc", "at_least": 0.8}
+    assert run_study(tmp_path, {"acceptance": [line], "biomarkers.ER.thresholds": {}}).passed
+
+
+def test_check_names_an_empty_threshold_set_and_a_lax_size_check(tmp_path):
+    cases = [row | {"part": "test"} for row in synthetic_tables()[0]]
+    changes = FITTED | {"split": {"column": "part"}, "sample_size": {"margin": 0.1, "confidence": 0.8}}
+    found = listings(write_study(tmp_path, changes, cases))
+    assert found["Will fail"].notes == ["The ER threshold set is empty, so there is nothing to fit thresholds on."]
+    assert "at 80% confidence" in " ".join(found["Would weaken the verdict"].notes)
+
+
+def test_keeping_disagreeing_cases_brings_back_no_unscored_one(tmp_path):
+    cases, scores = synthetic_tables()
+    cases = [row | {"ish": "pos" if n < 30 else ""} for n, row in enumerate(cases)]
+    unscored = {"device.scores.exclude_unscored": "No slide."}
+    plain = run_study(tmp_path / "a", unscored, cases, scores[15:]).results.biomarkers["ER"]
+    changes = unscored | {"biomarkers.ER.exclude_disagreeing": ["er", "ish"]}
+    kept = run_study(tmp_path / "b", changes, cases, scores[15:]).results.biomarkers["ER"].restored["disagreement"]
+    assert (kept.added.total, kept.counts, kept.metrics) == (5, plain.counts, plain.metrics)
+
+
+def test_a_group_without_test_cases_is_named_as_not_judged(tmp_path):
+    cases = [row | {"part": "test" if row["lab"] == "A" else "unused"} for row in synthetic_tables()[0]]
+    line = GATE["acceptance"][0] | {"each_subgroup": {"of": "lab", "min_cases": 20}}
+    results = run_study(tmp_path, LABS | {"split": {"column": "part"}, "acceptance": [line]}, cases).results
+    assert "A was not judged in 1 group of fewer than 20 cases: B." in results.caveats
+
+
+def test_page_one_does_not_round_a_threshold_to_one(tmp_path):
+    record = run_study(tmp_path, {"biomarkers.ER.thresholds": {"negative": 0.3, "positive": 0.9999996}}).folder
+    report(record, tmp_path / "report.html")
+    assert "positive ≥ 0.9999996" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_when_no_pair_qualifies_nobody_is_called(tmp_path):

@@ -31,6 +31,9 @@ def plan(protocol: ClinicalProtocol, inputs: Inputs) -> ClinicalPlan:
     source = open_source(protocol.device, protocol.biomarkers, inputs)
     cases = source.assign(cohort.cases, protocol.cases.file, protocol.seed)
     cases = pd.concat(_split(cases[cases["biomarker"] == name], name, protocol) for name in protocol.biomarkers)
+    # Keeping the disagreeing cases does not bring back those of them that are also unscored.
+    disagreeing = cases[cases["exclusion"] == "disagreement"]
+    cases.loc[disagreeing.index[source.leaves_out(disagreeing)], "restored"] = ""
     source.expect(cases[needs_score(cases) | (cases["set"] == "fine_tune")])
     if problems := list(_problems(protocol, cases, source)):
         raise InputError(*problems)

@@ -27,6 +27,10 @@ def failures(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str
             reach = "no call was" if results.best_accuracy is None else f"{_floored(results.best_accuracy)} was"
             target = percent(float(targets_of(protocol.biomarkers[name], protocol.thresholds).accuracy))
             yield f"No {name} thresholds qualify for {target} accuracy, so nobody is called; {reach} within reach."
+        elif not results.counts.definite and any(
+            c.biomarker == name and c.metric != "auc" for c in protocol.acceptance
+        ):
+            yield f"No {name} test case got a definite call, so the criteria on calls show nothing."
     flows = {name: results.flow for name, results in biomarkers.items()}
     yield from size_failures(protocol, flows)
 
@@ -58,6 +62,8 @@ def gaps(protocol: ClinicalProtocol) -> Iterator[str]:
     yield from uncovered(protocol.acceptance, protocol.biomarkers, wanted)
     if not protocol.sample_size:
         yield "The protocol asks for no sample-size check."
+    elif (confidence := protocol.sample_size.confidence) < 0.95:
+        yield f"The sample-size check is at {percent(confidence)} confidence, less than the usual 95%."
 
 
 def wrong_way(name: str, set_name: str, cases: pd.DataFrame) -> Iterator[str]:
@@ -82,8 +88,10 @@ def _runs_backwards(area: Estimate) -> bool:
 def _groups_not_judged(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str]:
     for criterion in protocol.acceptance:
         if each := criterion.each_subgroup:
-            groups = (group for factor in each.of for group in biomarkers[criterion.biomarker].subgroups[factor])
-            if small := [group.name for group in groups if group.counts.total < each.min_cases]:
+            # The whole cohort's groups, since one with no test case at all was not judged either.
+            factors = (biomarkers[criterion.biomarker].characteristics[factor] for factor in each.of)
+            sizes = [(group, sets.get("test", 0)) for groups in factors for group, sets in groups.items()]
+            if small := [group for group, cases in sizes if cases < each.min_cases]:
                 unjudged = f"{counted(len(small), 'group')} of fewer than {each.min_cases} cases"
                 yield f"{criterion.id} was not judged in {unjudged}: {listed(small, 5)}."
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from validation.analysis.coverage import beyond_reach, missing_classes
 from validation.analysis.criteria import judge
 from validation.analysis.flow import ByClass, Flow
 from validation.analysis.performance import Sample
-from validation.protocol.clinical import ClinicalCriterion, ClinicalProtocol, SampleSize
-from validation.stats.estimate import Intervals
-from validation.stats.metrics import Counts, fraction
-from validation.stats.power import cases_for_perfect, perfect_auc_bound, prevalence_sample_size
+from validation.protocol.clinical import ClinicalProtocol, SampleSize
+from validation.stats.metrics import Counts, Metric, fraction
+from validation.stats.power import perfect_auc_bound, prevalence_sample_size
 from validation.studies.clinical.results import SizeCheck
 from validation.wording import counted, listed
 
@@ -29,10 +29,10 @@ def check_sizes(flow: Flow, wanted: SampleSize | None) -> Iterator[SizeCheck]:
 
 
 def size_failures(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
+    yield from missing_classes(flows)
     for name, flow in flows.items():
-        for label, cases in flow.sets["test"]:
-            if not cases:
-                yield f"The {name} test set has no reference {label}s."
+        if protocol.thresholds.method != "fixed" and "threshold" not in flow.sets:
+            yield f"The {name} threshold set is empty, so there is nothing to fit thresholds on."
         for check in check_sizes(flow, protocol.sample_size):
             if check.needed and not check.passed:
                 has = counted(check.cases.total, "case")
@@ -42,29 +42,24 @@ def size_failures(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iter
 def out_of_reach(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
     """The criteria that even a perfect device could not meet."""
     for criterion in protocol.acceptance:
-        test = flows[criterion.biomarker].sets["test"]
-        if criterion.judge == "bound" and (
-            shortfall := _shortfall(
-                criterion, test, protocol.biomarkers[criterion.biomarker].negative_only, protocol.intervals
-            )
+        test, intervals = flows[criterion.biomarker].sets["test"], protocol.intervals
+        if criterion.metric != "auc":
+            cases, noun = _denominator(criterion.metric, test, protocol.biomarkers[criterion.biomarker].negative_only)
+            yield from beyond_reach(criterion, cases, intervals, noun)
+        elif criterion.judge == "bound" and (
+            perfect_auc_bound(test.positive, test.negative, intervals.confidence) < criterion.limit
         ):
-            yield f"No device could meet {criterion.id} with {shortfall}."
+            classes = f"{counted(test.positive, 'positive')} and {counted(test.negative, 'negative')}"
+            yield f"No device could meet {criterion.id} with {classes}."
 
 
-def _shortfall(criterion: ClinicalCriterion, test: ByClass, negative_only: bool, intervals: Intervals) -> str | None:
-    if criterion.metric == "auc":
-        if perfect_auc_bound(test.positive, test.negative, intervals.confidence) >= criterion.limit:
-            return None
-        return f"{counted(test.positive, 'positive')} and {counted(test.negative, 'negative')}"
+def _denominator(metric: Metric, test: ByClass, negative_only: bool) -> tuple[int, str]:
+    """How many cases a device without errors would be judged on, and what they are."""
     # A negative-only device that never errs declines every positive; only its TRR gains from calling them.
     declined = test.positive if negative_only else 0
     perfect = Counts(tp=test.positive - declined, fp=0, fn=0, tn=test.negative, indeterminate_positive=declined)
-    _, available = fraction(perfect, criterion.metric)
-    needed = cases_for_perfect(criterion.limit, criterion.at_least is not None, intervals)
-    if needed is not None and available >= needed:
-        return None
-    noun = _COUNTED.get(criterion.metric, "negative" if negative_only and criterion.metric == "accuracy" else "case")
-    return f"{counted(available, noun)}: " + (f"it takes {needed:,}" if needed else "no number would be enough")
+    noun = _COUNTED.get(metric, "negative" if negative_only and metric == "accuracy" else "case")
+    return fraction(perfect, metric)[1], noun
 
 
 def met_by_a_constant(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
