@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from validation.stats.clustered import numbered, pooled_proportion
 from validation.stats.estimate import Bools, Estimate, Floats, Integers, Intervals, Texts, tail
 
 AgreementMetric = Literal["agreement", "positive_agreement", "negative_agreement", "opposite_call_rate", "score_sd"]
-AGREEMENT_METRICS: tuple[AgreementMetric, ...] = get_args(AgreementMetric)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Components(Frozen):
 
 
 def agreement(pairs: Pairs, scores: Floats, calls: Texts, intervals: Intervals) -> dict[AgreementMetric, Estimate]:
-    """A scan with no result agrees with nothing, so a device cannot look precise by failing."""
+    """No device looks precise by failing: a scan with no result agrees with none, and dilutes no opposite calls."""
 
     def rate(hits: NDArray[Any], chances: NDArray[Any], if_empty: str) -> Estimate:
         totals = np.bincount(pairs.case, hits), np.bincount(pairs.case, chances)
@@ -73,7 +72,7 @@ def agreement(pairs: Pairs, scores: Floats, calls: Texts, intervals: Intervals) 
         "agreement": rate((positive == 2) | (negative == 2) | (made(Call.INDETERMINATE) == 2), every, "no such pairs"),
         "positive_agreement": rate(2 * (positive == 2), positive, "no positive calls"),
         "negative_agreement": rate(2 * (negative == 2), negative, "no negative calls"),
-        "opposite_call_rate": rate(positive * negative, every, "no such pairs"),
+        "opposite_call_rate": rate(positive * negative, made(Call.NO_RESULT) == 0, "no such pairs with two results"),
         "score_sd": within_sd(pairs, scores, intervals.confidence),
     }
 

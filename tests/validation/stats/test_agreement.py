@@ -32,8 +32,12 @@ def test_each_kind_of_agreement_counts_its_own_pairs():
         "agreement": (6, 12),
         "positive_agreement": (8, 10),
         "negative_agreement": (2, 7),
-        "opposite_call_rate": (2, 12),
+        "opposite_call_rate": (2, 10),
     }
+
+
+def test_a_scanner_that_gives_no_result_does_not_show_that_it_makes_no_opposite_call():
+    assert agreement_of(*["+x", "-x"] * 60)["opposite_call_rate"].upper is None
 
 
 def test_more_scans_of_the_same_cases_do_not_narrow_perfect_agreement():
