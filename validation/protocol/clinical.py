@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 
 from device.decision import Thresholds
 from device.schema import Frozen
-from validation.protocol.cohort import Biomarker, CohortProtocol, Factor
+from validation.protocol.cohort import Biomarker, CohortProtocol, Factor, metric_problems
 from validation.protocol.criteria import Limit, criteria_problems, unknown_name
 from validation.protocol.device import Device
 from validation.protocol.fields import Confidence, Name, Several, Share
 from validation.protocol.text import place_of
 from validation.protocol.training import FineTuning
-from validation.stats.metrics import NEEDS_POSITIVE_CALLS, Metric
+from validation.stats.metrics import Metric
 
 ERROR_RATES = ("false_negative_rate", "false_positive_rate")
 FIT_LIMITS = ("min_ppv", "min_npv", "max_false_negative_rate", "max_false_positive_rate")
@@ -131,9 +131,7 @@ class ClinicalCriterion(Limit):
 
     @model_validator(mode="after")
     def _right_way_round(self) -> Self:
-        if (self.metric in ERROR_RATES) != (self.at_least is None):
-            raise ValueError(f"{self.metric} takes {'at_most' if self.metric in ERROR_RATES else 'at_least'}")
-        return self
+        return self.require_side(lower_is_better=self.metric in ERROR_RATES)
 
 
 class ClinicalProtocol(CohortProtocol):
@@ -169,10 +167,8 @@ class ClinicalProtocol(CohortProtocol):
         yield from self.device.problems(self.biomarkers, self.cases)
         yield from criteria_problems(self.acceptance, self.biomarkers)
         yield from self._threshold_problems()
+        yield from metric_problems(self.acceptance, self.biomarkers)
         for criterion in self.acceptance:
-            biomarker = self.biomarkers.get(criterion.biomarker)
-            if biomarker and biomarker.negative_only and criterion.metric in NEEDS_POSITIVE_CALLS:
-                yield f"{place_of(criterion.id)}{criterion.biomarker} is negative-only: it has no {criterion.metric}."
             for factor in criterion.each_subgroup.of if criterion.each_subgroup else ():
                 yield from unknown_name(factor, "a factor under subgroups", self.subgroups)
         for name, factor in self.factors.items():

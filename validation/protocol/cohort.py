@@ -1,5 +1,6 @@
 """How cases get their reference labels and their groups."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import pairwise
 from typing import Literal, Self
@@ -8,8 +9,11 @@ from pydantic import Field, model_validator
 
 from device.schema import Frozen
 from validation.protocol.base import Protocol
+from validation.protocol.criteria import Limit
 from validation.protocol.fields import Name, Several, Statement
 from validation.protocol.tables import CaseTable
+from validation.protocol.text import place_of
+from validation.stats.metrics import METRICS, NEEDS_POSITIVE_CALLS, Metric
 
 Meaning = Literal["positive", "negative", "none"]
 
@@ -39,9 +43,20 @@ class Biomarker(Frozen):
         return self.calls == "negative-only"
 
     @property
+    def metrics(self) -> list[Metric]:
+        """Those that its calls can have."""
+        return [metric for metric in METRICS if not (self.negative_only and metric in NEEDS_POSITIVE_CALLS)]
+
+    @property
     def columns(self) -> list[str]:
         secondary = [column for columns in self.secondary_references.values() for column in columns]
         return list(dict.fromkeys([*self.reference, *secondary, *(self.exclude_disagreeing or [])]))
+
+
+def metric_problems(criteria: Iterable[Limit], biomarkers: Mapping[str, Biomarker]) -> Iterator[str]:
+    for criterion in criteria:
+        if (biomarker := biomarkers.get(criterion.biomarker)) and criterion.metric not in biomarker.metrics:
+            yield f"{place_of(criterion.id)}{criterion.biomarker} is negative-only, so it has no {criterion.metric}."
 
 
 class Factor(Frozen):

@@ -8,12 +8,12 @@ from pydantic import Field
 from device.decision import Thresholds
 from device.schema import Frozen
 from validation.protocol.clinical import ERROR_RATES
-from validation.protocol.cohort import Biomarker, CohortProtocol
+from validation.protocol.cohort import Biomarker, CohortProtocol, metric_problems
 from validation.protocol.criteria import Criterion, Limit, criteria_problems, unknown_name
 from validation.protocol.device import Device
 from validation.protocol.fields import Name, Several
 from validation.protocol.text import place_of
-from validation.stats.metrics import NEEDS_POSITIVE_CALLS, Metric
+from validation.stats.metrics import Metric
 
 CANDIDATE = "candidate"
 
@@ -47,7 +47,7 @@ class NonInferiority(Criterion):
     def as_limit(self) -> Limit:
         """The same, as a limit on the candidate's value minus the baseline's."""
         side = {"at_most": self.margin} if self.metric in ERROR_RATES else {"at_least": 0 - self.margin}
-        fields: dict[str, Any] = self.model_dump(exclude={"margin", "baselines"}) | side
+        fields: dict[str, Any] = {key: value for key, value in self if key in Limit.model_fields} | side
         return Limit.model_construct(**fields)  # unchecked, since a protocol's own limits cannot be negative
 
 
@@ -105,8 +105,7 @@ class ComparisonProtocol(CohortProtocol):
         place, name, metric = place_of(criterion.id), criterion.biomarker, criterion.metric
         if name not in self.biomarkers:
             return
-        if self.biomarkers[name].negative_only and metric in NEEDS_POSITIVE_CALLS:
-            yield f"{place}{name} is negative-only, so it has no {metric}."
+        yield from metric_problems([criterion.as_limit], self.biomarkers)
         for role in self.rivals(criterion):
             yield from unknown_name(role, "a baseline of this protocol", self.baselines)
             if metric != "auc" and role in self.baselines and not self.compares_calls(role, name):

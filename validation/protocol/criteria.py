@@ -40,6 +40,12 @@ class Limit(Criterion):
             raise ValueError("give exactly one of at_least and at_most")
         return self
 
+    def require_side(self, *, lower_is_better: bool) -> Self:
+        """On its other side a limit would pass the worst device."""
+        if lower_is_better != (self.at_least is None):
+            raise ValueError(f"{self.metric} takes {'at_most' if lower_is_better else 'at_least'}")
+        return self
+
     @property
     def limit(self) -> float:
         limit = self.at_most if self.at_least is None else self.at_least

@@ -33,8 +33,7 @@ class PrecisionCriterion(Limit):
 
     @model_validator(mode="after")
     def _right_way_round(self) -> Self:
-        if (self.metric in LOWER_IS_BETTER) != (self.at_least is None):
-            raise ValueError(f"{self.metric} takes {'at_most' if self.metric in LOWER_IS_BETTER else 'at_least'}")
+        self.require_side(lower_is_better=self.metric in LOWER_IS_BETTER)
         if self.metric != "score_sd" and self.limit > 1:
             raise ValueError(f"{self.metric} is a share from 0 to 1")
         return self

@@ -53,9 +53,7 @@ class RobustnessCriterion(Limit):
 
     @model_validator(mode="after")
     def _right_way_round(self) -> Self:
-        if self.at_most is None:
-            raise ValueError(f"{self.metric} takes at_most")
-        return self
+        return self.require_side(lower_is_better=True)
 
 
 class RobustnessProtocol(CohortProtocol):

@@ -69,6 +69,17 @@ def test_public_models_against_clam(data, tmp_path, candidate, passed, area):
     assert found.difference.denominator == 972
 
 
+def test_one_class_is_too_little_evidence(tmp_path):
+    results = run(tmp_path, {"cases.include": {"er": "pos"}, "acceptance": [criterion("accuracy")]}).results
+    assert results.criteria[0].passed and results.failures == ["The ER test set has no reference negatives."]
+
+
+def test_a_baseline_that_runs_the_wrong_way_is_pointed_out(tmp_path):
+    caveats = run(tmp_path, old=rescored(lambda _, score: 1 - score)).results.caveats
+    assert mentions(caveats, "The old model's ER scores run the wrong way")
+    assert not mentions(caveats, "The candidate model's")
+
+
 def test_a_copy_of_the_baseline_passes_and_is_pointed_out(tmp_path):
     results = run(tmp_path, {"acceptance": [criterion(name) for name in ("trr", "accuracy", "auc")]}).results
     assert results.passed

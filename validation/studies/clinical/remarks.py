@@ -5,14 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
-from validation.analysis.coverage import uncovered
+from validation.analysis.coverage import OF_CALLS, uncovered
 from validation.analysis.criteria import Judgement
+from validation.analysis.direction import wrong_way
 from validation.analysis.fitting import targets_of
-from validation.analysis.performance import Sample
-from validation.protocol.clinical import ERROR_RATES, ClinicalProtocol
+from validation.protocol.clinical import ClinicalProtocol
 from validation.record.devices import Tested
-from validation.stats.auc import auc
-from validation.stats.estimate import Estimate
 from validation.studies.clinical.results import BiomarkerResults
 from validation.studies.clinical.sizes import met_by_a_constant, out_of_reach, size_failures
 from validation.wording import counted, listed, percent
@@ -45,8 +43,7 @@ def caveats(
     flows = {name: results.flow for name, results in biomarkers.items()}
     for name, results in biomarkers.items():
         seen_in = "threshold" if results.threshold_set else "test"
-        if _runs_backwards((results.threshold_set or results).metrics["auc"]):
-            yield from wrong_way(name, seen_in, cases[(cases["biomarker"] == name) & (cases["set"] == seen_in)])
+        yield from wrong_way(name, seen_in, cases[(cases["biomarker"] == name) & (cases["set"] == seen_in)])
     yield from out_of_reach(protocol, flows)
     yield from about_judging(criteria, protocol.intervals)
     yield from met_by_a_constant(protocol, flows)
@@ -58,31 +55,11 @@ def caveats(
 
 
 def gaps(protocol: ClinicalProtocol) -> Iterator[str]:
-    wanted = {"TRR": ["trr"], "a per-class error rate": list(ERROR_RATES)}
-    yield from uncovered(protocol.acceptance, protocol.biomarkers, wanted)
+    yield from uncovered(protocol.acceptance, protocol.biomarkers, OF_CALLS)
     if not protocol.sample_size:
         yield "The protocol asks for no sample-size check."
     elif (confidence := protocol.sample_size.confidence) < 0.95:
         yield f"The sample-size check is at {percent(confidence)} confidence, less than the usual 95%."
-
-
-def wrong_way(name: str, set_name: str, cases: pd.DataFrame) -> Iterator[str]:
-    sample = Sample.of(cases)
-    if _runs_backwards(area := auc(sample.positive, sample.scores, 0.95)):
-        ranked = cases.assign(score=sample.scores).dropna(subset="score").sort_values(["score", "case_id"])
-        low, high = (
-            ranked[ranked["reference"] == "positive"].iloc[0],
-            ranked[ranked["reference"] == "negative"].iloc[-1],
-        )
-        yield (
-            f"{name} scores run the wrong way (AUC {area.value:.2f} on the {set_name} set): the positive "
-            f"{low['case_id']} has {low['score']:.3g} and the negative {high['case_id']} has {high['score']:.3g}. "
-            "Check the score column and the meaning of the labels; nothing was reversed."
-        )
-
-
-def _runs_backwards(area: Estimate) -> bool:
-    return area.value is not None and area.value < 0.4 and (area.value < 0.25 or (area.upper or 1) < 0.5)
 
 
 def _groups_not_judged(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str]:

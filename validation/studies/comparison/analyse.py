@@ -17,7 +17,7 @@ from validation.record.devices import Tested
 from validation.record.tables import Tables, rows_of
 from validation.stats.auc import roc
 from validation.stats.differences import holm
-from validation.stats.metrics import METRICS, NEEDS_POSITIVE_CALLS, Metric
+from validation.stats.metrics import Metric
 from validation.stats.paired import Answers, Paired, compare
 from validation.studies.comparison import remarks
 from validation.studies.comparison.results import (
@@ -85,7 +85,10 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         protocol=protocol.id,
         criteria=criteria,
         failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(test)],
-        caveats=list(remarks.caveats(protocol, biomarkers, criteria, devices, samples)),
+        caveats=[
+            *remarks.directions(protocol, test),
+            *remarks.caveats(protocol, biomarkers, criteria, devices, samples),
+        ],
         limitations=list(remarks.limitations(protocol, biomarkers)),
         devices=devices,
         biomarkers=biomarkers,
@@ -99,9 +102,7 @@ def _columns(role: str) -> tuple[str, str]:
 
 
 def _metrics(protocol: ComparisonProtocol, name: str, role: str) -> list[Metric]:
-    if not protocol.compares_calls(role, name):
-        return ["auc"]
-    return [m for m in METRICS if not (protocol.biomarkers[name].negative_only and m in NEEDS_POSITIVE_CALLS)]
+    return protocol.biomarkers[name].metrics if protocol.compares_calls(role, name) else ["auc"]
 
 
 def _differences(protocol: ComparisonProtocol, samples: Mapping[tuple[str, str], Sample]) -> dict[Key, Paired]:

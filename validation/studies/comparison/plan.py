@@ -7,6 +7,7 @@ import pandas as pd
 
 from device.errors import InputError
 from validation.analysis.caveats import about_device
+from validation.analysis.coverage import missing_classes
 from validation.analysis.flow import trace
 from validation.analysis.listings import Listing, list_cohort
 from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
@@ -64,6 +65,7 @@ def describe(protocol: ComparisonProtocol, plan: ComparisonPlan) -> Iterator[Lis
     cases = plan.cases
     flows = {name: trace(cases[cases["biomarker"] == name], protocol.cases) for name in protocol.biomarkers}
     yield from list_cohort(flows, plan.cohort.values, plan.rows())
+    yield Listing("Will fail", notes=list(missing_classes(flows)))
     weaknesses = [*too_few_cases(protocol, flows), *gaps(protocol)]
     for role, source in plan.sources.items():
         weaknesses += about_device(source.verified(plan.test(role), role), source.device)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
-from validation.analysis.coverage import uncovered
+from validation.analysis.coverage import OF_CALLS, missing_classes, uncovered
 from validation.analysis.criteria import Judgement
+from validation.analysis.direction import wrong_way
 from validation.analysis.flow import Flow
 from validation.analysis.performance import Sample
 from validation.protocol.clinical import ERROR_RATES
@@ -14,13 +16,14 @@ from validation.protocol.comparison import CANDIDATE, ComparisonProtocol
 from validation.record.devices import Tested
 from validation.stats.estimate import Intervals
 from validation.stats.power import cases_for_perfect
-from validation.studies.comparison.results import BiomarkerResults
+from validation.studies.comparison.results import BiomarkerResults, column_of
 from validation.wording import counted, listed
 
 Biomarkers = Mapping[str, BiomarkerResults]
 
 
 def failures(protocol: ComparisonProtocol, biomarkers: Biomarkers) -> Iterator[str]:
+    yield from missing_classes({name: results.flow for name, results in biomarkers.items()})
     for criterion in protocol.acceptance:
         devices = biomarkers[criterion.biomarker].devices
         silent = [role for role in (CANDIDATE, *protocol.rivals(criterion)) if not devices[role].counts.definite]
@@ -55,9 +58,17 @@ def caveats(
         yield f"Excluded, as no device scored them: {'; '.join(unscored)}. Reason: {reason}"
 
 
+def directions(protocol: ComparisonProtocol, test: pd.DataFrame) -> Iterator[str]:
+    """A baseline that is read from the wrong column would let any candidate pass."""
+    for name in protocol.biomarkers:
+        cases = test[test["biomarker"] == name]
+        for role in protocol.devices:
+            yield from wrong_way(f"The {role} model's {name}", "test", cases, column_of(role, "score"))
+
+
 def gaps(protocol: ComparisonProtocol) -> Iterator[str]:
     limits = [criterion.as_limit for criterion in protocol.acceptance]
-    yield from uncovered(limits, protocol.biomarkers, {"TRR": ["trr"], "a per-class error rate": ERROR_RATES})
+    yield from uncovered(limits, protocol.biomarkers, OF_CALLS)
     judged = {role for criterion in protocol.acceptance for role in protocol.rivals(criterion)}
     if unjudged := [role for role in protocol.baselines if role not in judged]:
         yield f"No criterion holds the candidate to {listed(unjudged)}."
