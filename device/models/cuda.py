@@ -4,6 +4,7 @@ import functools
 import threading
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -36,6 +37,8 @@ class Recorded:
 @functools.cache
 def warm_up(batch: int, size: int) -> None:
     """Pay now for what each thread's first batch would: pinned memory, a cuBLAS handle, and loading kernels."""
+    cv2.setNumThreads(0)  # every core already has a worker, and OpenCV's own threads would spin beside them
+    np.empty(31 * 2**20, np.uint8)  # after freeing this much at once, glibc keeps batches' memory for the next
     together = threading.Barrier(cores())
 
     def rehearse(_: int) -> None:
