@@ -169,8 +169,8 @@ class ClinicalProtocol(CohortProtocol):
         yield from self._threshold_problems()
         yield from metric_problems(self.acceptance, self.biomarkers)
         for criterion in self.acceptance:
-            for factor in criterion.each_subgroup.of if criterion.each_subgroup else ():
-                yield from unknown_name(factor, "a factor under subgroups", self.subgroups)
+            for name in criterion.each_subgroup.of if criterion.each_subgroup else ():
+                yield from unknown_name(name, "a factor under subgroups", self.subgroups)
         for name, factor in self.factors.items():
             if name in self.subgroups and name in self.characteristics:
                 yield f'{place_of(name)}"{name}" is under both subgroups and characteristics. Keep the subgroup.'

@@ -55,7 +55,8 @@ def _check_nesting(source: str, path: Path) -> None:
     for event in yaml.parse(source, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise InputError(f"{path}, line {event.start_mark.line + 1}: nested deeper than {MAX_DEPTH} levels.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"{path}, line {line}: nested deeper than {MAX_DEPTH} levels.")
 
 
 def _plain(node: yaml.Node, path: Path, budget: Iterator[int], depth: int) -> Any:

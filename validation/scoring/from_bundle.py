@@ -126,7 +126,8 @@ class BundleSource(Source):
         return cases.assign(**{name: found[name] for name in (columns if self._early else columns[:4])})
 
     def verified(self, test: pd.DataFrame, role: str = "device") -> Tested:
-        return super().verified(test.assign(slide_hash=[slide and slide.digest for slide in self.slides(test)]), role)
+        digests = pd.Series([slide.digest if slide else None for slide in self.slides(test)], test.index, dtype=object)
+        return super().verified(test.assign(slide_hash=digests), role)
 
     @property
     def _early(self) -> bool:

@@ -73,6 +73,11 @@ def test_check_reveals_no_test_result(tmp_path):
     assert "run the wrong way" in warnings[0]
 
 
+def test_labels_that_are_read_as_scores_are_pointed_out(tmp_path):
+    labels = [{"id": row["id"], "p": int(row["er"] == "pos")} for row in synthetic_tables()[0]]
+    assert "ER scores equal the reference labels" in run_study(tmp_path, scores=labels).results.caveats[0]
+
+
 def test_power_equals_a_binomial_sum(tmp_path):
     changes = {"biomarkers.ER.expected": {"trr": 0.5, "sensitivity": 0.96, "specificity": 0.9}}
     (row,) = listings(write_study(tmp_path, changes))["Power, on the whole test set"].rows

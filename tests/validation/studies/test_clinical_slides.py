@@ -88,6 +88,12 @@ def test_fitted_thresholds_make_a_child_that_remembers_its_cases(tmp_path, lab):
         run(tmp_path / "renamed", lab, bundle=child.folder, prefix="other")
 
 
+def test_page_one_names_what_a_bundle_scores_and_the_study_does_not_test(tmp_path, lab):
+    bundle = tiny_bundle(tmp_path / "both", ("ER", "PR"))
+    caveats = run(tmp_path / "study", lab, bundle=bundle.folder).results.caveats
+    assert "The verdict does not cover PR, which the bundle also scores." in caveats
+
+
 def test_copies_of_one_slide_are_no_evidence(tmp_path, lab):
     copies = {n: shutil.copy(lab / f"{1 + (n + 1) % 2}.svs", tmp_path / f"copy{n}.svs") for n in range(COUNT)}
     assert "byte-identical slides" in run(tmp_path / "fixed", lab, paths=copies).results.failures[0]

@@ -45,7 +45,7 @@ def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
         protocol=protocol.id,
         criteria=criteria,
         failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
-        caveats=list(remarks.caveats(protocol, biomarkers, criteria, tested, cases)),
+        caveats=list(remarks.caveats(protocol, biomarkers, criteria, tested, tables)),
         limitations=list(remarks.limitations(protocol, biomarkers, cases)),
         devices=[tested],
         biomarkers=biomarkers,

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from validation.analysis.caveats import about_device
-from validation.analysis.direction import wrong_way
 from validation.analysis.flow import Flow, trace
 from validation.analysis.listings import Listing, list_cohort
+from validation.analysis.misreading import misread
 from validation.protocol.clinical import ClinicalProtocol
 from validation.studies.clinical.plan import ClinicalPlan
 from validation.studies.clinical.planning import TARGET_POWER, outlook
@@ -30,7 +30,7 @@ def describe(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[Listing
     yield _power(protocol, flows)
     yield Listing("Will fail", notes=[*size_failures(protocol, flows), *out_of_reach(protocol, flows)])
     weaknesses = [*met_by_a_constant(protocol, flows), *gaps(protocol), *about_device(tested, protocol.device)]
-    yield Listing("Would weaken the verdict", notes=[*_directions(protocol, plan), *weaknesses])
+    yield Listing("Would weaken the verdict", notes=[*_misread_scores(protocol, plan), *weaknesses])
 
 
 def _power(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Listing:
@@ -57,8 +57,8 @@ def _power(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> Listing:
     return Listing("Power, on the whole test set", header, rows, notes)
 
 
-def _directions(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[str]:
+def _misread_scores(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[str]:
     if protocol.device.scores:
         calibration = plan.source.score(plan.cases[plan.cases["set"] == "threshold"])
         for name, cases in calibration.groupby("biomarker", sort=False):
-            yield from wrong_way(str(name), "threshold", cases.astype({"score": str}).fillna(""))
+            yield from misread(str(name), "threshold", cases.astype({"score": str}).fillna(""))

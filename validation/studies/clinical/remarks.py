@@ -7,10 +7,11 @@ import pandas as pd
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
 from validation.analysis.coverage import OF_CALLS, uncovered
 from validation.analysis.criteria import Judgement
-from validation.analysis.direction import wrong_way
 from validation.analysis.fitting import targets_of
+from validation.analysis.misreading import misread
 from validation.protocol.clinical import ClinicalProtocol
 from validation.record.devices import Tested
+from validation.record.tables import Tables
 from validation.studies.clinical.results import BiomarkerResults
 from validation.studies.clinical.sizes import met_by_a_constant, out_of_reach, size_failures
 from validation.wording import counted, listed, percent
@@ -38,12 +39,14 @@ def caveats(
     biomarkers: Biomarkers,
     criteria: Sequence[Judgement],
     tested: Tested,
-    cases: pd.DataFrame,
+    tables: Tables,
 ) -> Iterator[str]:
-    flows = {name: results.flow for name, results in biomarkers.items()}
+    cases, flows = tables["cases"], {name: results.flow for name, results in biomarkers.items()}
     for name, results in biomarkers.items():
         seen_in = "threshold" if results.threshold_set else "test"
-        yield from wrong_way(name, seen_in, cases[(cases["biomarker"] == name) & (cases["set"] == seen_in)])
+        yield from misread(name, seen_in, cases[(cases["biomarker"] == name) & (cases["set"] == seen_in)])
+    if "unstudied" in tables:
+        yield f"The verdict does not cover {listed(tables['unstudied']['biomarker'])}, which the bundle also scores."
     yield from out_of_reach(protocol, flows)
     yield from about_judging(criteria, protocol.intervals)
     yield from met_by_a_constant(protocol, flows)

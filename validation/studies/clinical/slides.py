@@ -58,11 +58,13 @@ def collect_slides(source: Source, scored: pd.DataFrame, seed: int, workspace: W
         for name, (case, (_, result)) in zip(cases["slide"], results.items(), strict=True)
     ]
     gallery = list(_gallery(source, scored[scored["set"] == "test"], results, seed, workspace))
-    return {
-        name: table
-        for name, table in {"slides": pd.DataFrame(quality), "gallery": table_of(gallery)}.items()
-        if len(table)
+    unstudied = sorted(set(source.bundle.manifest.biomarkers) - set(source.scorer.options.biomarkers or ()))
+    tables = {
+        "slides": pd.DataFrame(quality),
+        "gallery": table_of(gallery),
+        "unstudied": pd.DataFrame({"biomarker": unstudied}),
     }
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 def _gallery(

@@ -86,7 +86,7 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         criteria=criteria,
         failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(test)],
         caveats=[
-            *remarks.directions(protocol, test),
+            *remarks.misread_scores(protocol, test),
             *remarks.caveats(protocol, biomarkers, criteria, devices, samples),
         ],
         limitations=list(remarks.limitations(protocol, biomarkers)),

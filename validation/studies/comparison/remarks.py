@@ -8,8 +8,8 @@ import pandas as pd
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
 from validation.analysis.coverage import OF_CALLS, missing_classes, uncovered
 from validation.analysis.criteria import Judgement
-from validation.analysis.direction import wrong_way
 from validation.analysis.flow import Flow
+from validation.analysis.misreading import misread
 from validation.analysis.performance import Sample
 from validation.protocol.clinical import ERROR_RATES
 from validation.protocol.comparison import CANDIDATE, ComparisonProtocol
@@ -58,12 +58,12 @@ def caveats(
         yield f"Excluded, as no device scored them: {'; '.join(unscored)}. Reason: {reason}"
 
 
-def directions(protocol: ComparisonProtocol, test: pd.DataFrame) -> Iterator[str]:
+def misread_scores(protocol: ComparisonProtocol, test: pd.DataFrame) -> Iterator[str]:
     """A baseline that is read from the wrong column would let any candidate pass."""
     for name in protocol.biomarkers:
         cases = test[test["biomarker"] == name]
         for role in protocol.devices:
-            yield from wrong_way(f"The {role} model's {name}", "test", cases, column_of(role, "score"))
+            yield from misread(f"The {role} model's {name}", "test", cases, column_of(role, "score"))
 
 
 def gaps(protocol: ComparisonProtocol) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Scores that run the wrong way are pointed out, and never reversed."""
+"""Signs that the wrong column was read as the scores. They are pointed out, and nothing is repaired."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,11 @@ from validation.analysis.performance import Sample
 from validation.stats.auc import auc
 
 
-def wrong_way(name: str, set_name: str, cases: pd.DataFrame, score: str = "score") -> Iterator[str]:
+def misread(name: str, set_name: str, cases: pd.DataFrame, score: str = "score") -> Iterator[str]:
     sample = Sample.of(cases, score=score)
     area = auc(sample.positive, sample.scores, 0.95)
+    if area.value == 1 and (sample.scores == sample.positive).all():
+        yield f"{name} scores equal the reference labels on the {set_name} set. Check the score column."
     if area.value is not None and area.value < 0.4 and (area.value < 0.25 or (area.upper or 1) < 0.5):
         ranked = cases.assign(score=sample.scores).dropna(subset="score").sort_values(["score", "case_id"])
         low = ranked[ranked["reference"] == "positive"].iloc[0]
