@@ -43,7 +43,7 @@ def read_scores(table: ScoreTable, biomarkers: Iterable[str], inputs: Inputs, co
         numbers = gather((name, partial(read_numbers, sheet, column)) for name, column in scores.items())
         part = _keys(sheet, table, [table.slide] if table.slide else [], columns).assign(**numbers)
         part[list(scores)] = part[list(scores)].where(np.isfinite)
-        parts.append(_mean_of_tiles(part, list(scores), left_out) if table.tiles else part)
+        parts.append(_mean_of_tiles(part, list(scores), left_out) if table.tiles and len(part) else part)
     advice = "If the rows are slides of one case, name their column with `slide`."
     return _one_per_slide(pd.concat(parts), table, left_out, advice, scores)
 

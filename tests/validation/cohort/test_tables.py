@@ -215,3 +215,12 @@ def test_row_order_does_not_decide_whether_a_rule_keeps_a_case(tmp_path, rows):
     with pytest.raises(InputError, match="rows of one case differently: P1"):
         cases_of(path, id_pattern=r"P\d", include={"id": {"matches": "-01$"}})
     assert cases_of(path, id_pattern=r"P\d", exclude={"id": {"matches": "P1"}})["set"].tolist() == ["excluded", "test"]
+
+
+def test_a_rule_may_leave_out_a_whole_file_of_tiles(tmp_path):
+    for name in ("P1-tumour", "P1-normal"):
+        save(tmp_path, "p\n0.25\n0.75\n", f"{name}.csv")
+    table = {"id": "file_name", "id_pattern": r"P\d", "slide": "file_name", "tiles": True}
+    found = scores_of(tmp_path / "*.csv", exclude={"file_name": {"matches": "normal"}}, **table)
+    assert found.frame[["slide", "score:ER"]].to_numpy().tolist() == [["P1-tumour", 0.5]]
+    assert found.frame["score:ER"].dtype == float and found.left_out.count("file_name is among those excluded") == 2
