@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.selection_grid FOLDER
 
-Without a GPU the tiles and batches are smaller still.
+Without a GPU the tiles are smaller still, and training is too brief to give useful models.
 """
 
 import sys
@@ -24,17 +24,18 @@ def write_protocol(folder):
     protocol |= {"id": "GRID-72", "title": "The grid of 72 models, at a reduced size on synthetic slides"}
     protocol["biomarkers"] = {name: each | {"reference": name} for name, each in paper["biomarkers"].items()}
     protocol["device"]["name"] = "Receptor model"
+    protocol["device"]["tiles"]["minimum"] = 4
     protocol["grid"] = paper["grid"] | {"weights": "random"}
-    protocol["training"] = {"epochs": 4, "steps_per_epoch": 20, "batch_size": 64, "optimiser": {"learning_rate": 5e-4}}
+    protocol["training"] = {"epochs": 3, "steps_per_epoch": 15, "batch_size": 64, "optimiser": {"learning_rate": 5e-4}}
     if hardware().type == "cpu":
-        protocol["device"]["tiles"] = {"size": 32, "mpp": 2.0}
-        protocol["training"] |= {"epochs": 3, "steps_per_epoch": 12, "batch_size": 16}
+        protocol["device"]["tiles"] |= {"size": 32, "mpp": 2.0}
+        protocol["training"] |= {"epochs": 2, "steps_per_epoch": 4, "batch_size": 16, "batch_norm_momentum": 0.5}
     (folder / "protocol.yaml").write_text(yaml.safe_dump(protocol, sort_keys=False))
     return folder / "protocol.yaml"
 
 
 def main(folder):
-    generate(folder / "cohort", Design(sites=[Site(name=name, cases=80) for name in "ABC"], side=384))
+    generate(folder / "cohort", Design(sites=[Site(name=name, cases=50) for name in "ABC"], side=256))
     start = time.perf_counter()
     try:
         results = validation.run(write_protocol(folder), folder / "record").results

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from device.files import staged
@@ -41,8 +41,9 @@ class Checkpoint:
         tensors = {f"{part}/{name}": torch.as_tensor(value) for part in parts for name, value in parts[part].items()}
         if time.monotonic() - self._saved_at < sum(t.nbytes for t in tensors.values()) / BYTES_PER_SECOND_AT_STAKE:
             return
+        content = save({name: t.contiguous() for name, t in tensors.items()}, {"curve": json.dumps(self.curve)})
         with staged(self.path) as file:
-            save_file({name: t.contiguous() for name, t in tensors.items()}, file, {"curve": json.dumps(self.curve)})
+            file.write_bytes(content)  # `save_file` does not raise an OSError on a full disk
         self._saved_at = time.monotonic()
 
     def restore(self) -> None:

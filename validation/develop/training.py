@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from device.bundle import Weights
 from device.errors import InputError
@@ -95,7 +95,7 @@ def _run(loop: Loop, batches: BalancedBatches, validation: Sequence[Bag], judge:
         with staged(folder) as draft:
             draft.mkdir()
             for epoch, metric in {epoch: metric for metric, epoch in epochs.items()}.items():
-                save_file(best[metric], draft / f"epoch-{epoch}.safetensors")
+                (draft / f"epoch-{epoch}.safetensors").write_bytes(save(best[metric]))
             (draft / "result.json").write_text(json.dumps({"epochs": epochs, "curve": state.curve}))
     except OSError:
         if not folder.exists():  # otherwise another run that shares the cache finished first

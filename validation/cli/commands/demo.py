@@ -5,12 +5,16 @@ from typing import Annotated
 
 import typer
 
+from validation.cli.arguments import writable
+
 app = typer.Typer()
 
 
 @app.command()
 def demo(
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder; by default one under demo/.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", callback=writable, help="A new folder; by default one under demo/.")
+    ] = None,
 ) -> None:
     """Train, select, calibrate and validate a model on synthetic slides, and print the path of its report."""
     from datetime import UTC, datetime
