@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-BENCHMARKS ?= $(basename $(notdir $(wildcard tests/benchmarks/*.py)))
+# Benchmarks that take no argument. Name some to run only those: make bench BENCHMARKS="score_tables predict"
+BENCHMARKS ?= score_tables comparison ledger predict slide_memory slide_accuracy reduced_precision early_calls \
+	service_overhead service_kills alignment_accuracy alignment_speed patch_path training_busy learning \
+	selection_grid false_passes guaranteed_vs_mapie interruptions limits
 
 .PHONY: demo test examples lint reference bench
 

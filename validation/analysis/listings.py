@@ -19,7 +19,7 @@ class Listing:
 
     @classmethod
     def of(cls, title: str, table: pd.DataFrame) -> "Listing":
-        return cls(title, list(table), table.to_numpy().tolist())
+        return cls(title, list(table.columns), table.to_numpy().tolist())
 
 
 def list_cohort(flows: Mapping[str, Flow], values: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Listing]:

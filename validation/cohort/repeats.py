@@ -26,7 +26,9 @@ def find_repeats(keys: pd.DataFrame, values: pd.DataFrame, advice: str) -> "pd.S
 
 
 def _conflict(case: str, column: object, cells: pd.Series) -> str:
-    ((file, row), first), ((other_file, other_row), second) = cells.drop_duplicates().head(2).items()
+    differing = cells.drop_duplicates().head(2)
+    (file, row), (other_file, other_row) = differing.index
+    first, second = differing
     earlier = f"row {row}" if file == other_file else f"{file}, row {row}"
     return f'{other_file}, row {other_row}, column "{column}": {case} has "{second}", but "{first}" in {earlier}.'
 

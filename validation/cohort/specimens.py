@@ -37,7 +37,7 @@ class Specimens:
 def read_scores(table: ScoreTable, biomarkers: Iterable[str], inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:
     scores = {f"score:{name}": table.columns[name] for name in biomarkers}
     columns = list(columns)
-    parts, left_out = [], []
+    parts, left_out = [], list[str]()
     for whole in read_sheets(table, [table.slide, *scores.values(), *columns], inputs):
         sheet = _by_rules(whole, table, left_out)
         numbers = gather((name, partial(read_numbers, sheet, column)) for name, column in scores.items())
@@ -75,10 +75,11 @@ def _keys(sheet: Sheet, table: Table, slide: list[str], columns: list[str]) -> p
 
 def _mean_of_tiles(tiles: pd.DataFrame, scores: list[str], left_out: list[str]) -> pd.DataFrame:
     # An exact sum does not depend on the order of the rows, and one missing tile score leaves the slide without any.
-    means = tiles.groupby(["case_id", "slide"])[scores].transform(lambda column: math.fsum(column) / len(column))
+    slides = tiles.groupby(["case_id", "slide"])
+    means = {name: slides[name].transform(lambda column: math.fsum(column) / len(column)) for name in scores}
     further = tiles.duplicated(["case_id", "slide"])
     left_out += ["a further tile of a slide, in its mean"] * int(further.sum())
-    return tiles.assign(**{name: means[name] for name in scores})[~further]
+    return tiles.assign(**means)[~further]
 
 
 def _one_per_slide(

@@ -59,7 +59,7 @@ def deal(cases: pd.DataFrame, sizes: Mapping[str, Sizes], seed: int, biomarker: 
     for label in Sizes._fields:
         queue = ranks[cases["reference"] == label].sort_values().index
         names = [name for name, size in sizes.items() for _ in range(getattr(size, label))]
-        sets.loc[queue[: len(names)]] = names[: len(queue)]
+        sets.update(pd.Series(names[: len(queue)], index=queue[: len(names)], dtype=object))
     return sets
 
 
