@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from PIL import ImageFile
+
 from device.errors import GreyzoneError
 from validation.progress import console
 from validation.wording import listed
@@ -27,6 +29,8 @@ def render_pdf(html: str, attached: Mapping[str, bytes], created: datetime, iden
             "Debian or Ubuntu: apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core",
             "Fedora: dnf install pango. macOS: brew install pango. Conda: conda install -c conda-forge pango",
         ) from None
+    # WeasyPrint turns this on for the whole process, after which a cut-off image would be scored as if whole.
+    ImageFile.LOAD_TRUNCATED_IMAGES = False
     # Everything is inside the page, so no file and no address is ever fetched.
     document = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols=["data"]))
     attachments = [

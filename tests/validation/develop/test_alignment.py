@@ -61,7 +61,7 @@ def test_a_mirrored_slide_from_another_scanner_is_aligned_and_its_regions_carrie
 
 
 def test_a_stretched_image_takes_an_affine_transform_and_refuses_a_rigid_one(fixed, tmp_path):
-    pixels, pose = posed(restained(section(1)), 20, fill=0, stretch=(1.3, 1.2))
+    pixels, pose = posed(restained(section(1)), 20, fill=0, stretch=(1.2, 1.17))
     moving = saved(tmp_path / "ihc.png", pixels)
     assert worst_miss(align(fixed, moving, affine=True).alignment.matrix, pose) < 0.5
     assert "differ in scale" in align(fixed, moving).alignment.reason

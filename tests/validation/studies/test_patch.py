@@ -6,11 +6,14 @@ import pandas as pd
 import pypdf
 import pytest
 import yaml
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import device
 from device.errors import InputError
+from device.slide import Refusal, open_slide
 from tests.device.bundles import tiny_bundle
+from tests.device.slides import tissue
 from tests.validation.studies.planted import CLINICAL, PROTOCOLS, heatmap_agreement, run
 from validation.develop.synthetic import Site
 from validation.studies.explanation.sample import write_slides
@@ -58,6 +61,13 @@ def test_a_thousand_patches_of_a_few_cases_do_not_pass_for_strong_evidence(train
     invasive = trained.results.tasks["invasive"]
     assert (invasive.patches > 500, invasive.cases < 8, trained.verdict) == (True, True, "fail")
     assert invasive.metrics["auc"].lower < 0.7
+
+
+def test_making_a_pdf_leaves_cut_off_images_unreadable(trained, tmp_path):
+    Image.fromarray(tissue()).save(tmp_path / "a.png")
+    (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:5000])
+    with pytest.raises(Refusal):
+        open_slide(tmp_path / "a.png")
 
 
 def test_neither_stage_saw_a_test_case(trained):

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from device.errors import InputError
-from device.files import staged
+from device.files import new_beside
+from validation.cli.arguments import writable
 
 app = typer.Typer()
 
@@ -17,7 +17,9 @@ Scale = Annotated[float | None, typer.Option(min=0.01, max=1000, help="Micrometr
 def align(
     fixed: Annotated[Path, typer.Argument(help="The section that stays put, usually H&E: a slide or a plain image.")],
     moving: Annotated[Path, typer.Argument(help="The section to lay over it, usually IHC.")],
-    out: Annotated[Path, typer.Option(help="The JSON file to write. The overlay and any regions go beside it.")],
+    out: Annotated[
+        Path, typer.Option(callback=writable, help="The JSON file to write. The overlay and any regions go beside it.")
+    ],
     affine: Annotated[bool, typer.Option("--affine", help="Allow stretch and shear too.")] = False,
     annotations: Annotated[Path | None, typer.Option(help="Regions drawn on MOVING, to carry to FIXED.")] = None,
     fixed_mpp: Scale = None,
@@ -30,18 +32,14 @@ def align(
     from validation.develop.annotations import read_annotations, write_geojson
 
     picture, carried = (out.parent / f"{out.stem}.{ending}" for ending in ("overlay.png", "regions.geojson"))
-    if taken := [path for path in (out, picture, carried) if path.exists()]:
-        raise InputError(*(f"{path} is in use. Name another --out; nothing is ever overwritten." for path in taken))
-    regions = read_annotations(annotations) if annotations else None
-
-    aligned = alignment.align(fixed, moving, affine=affine, fixed_mpp=fixed_mpp, moving_mpp=moving_mpp)
-    result = aligned.alignment
-    with staged(picture) as file:
-        aligned.overlay.save(file)
-    if result.matrix and regions is not None:
-        write_geojson([region.moved(np.array(result.matrix)) for region in regions], carried)
-    with staged(out) as file:
-        file.write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    with new_beside(out) as folder:
+        regions = read_annotations(annotations) if annotations else None
+        aligned = alignment.align(fixed, moving, affine=affine, fixed_mpp=fixed_mpp, moving_mpp=moving_mpp)
+        result = aligned.alignment
+        aligned.overlay.save(folder / picture.name)
+        if result.matrix and regions is not None:
+            write_geojson([region.moved(np.array(result.matrix)) for region in regions], folder / carried.name)
+        (folder / out.name).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     if not result.matrix:
         typer.echo(f"Alignment failed. {result.reason}\nBest attempt: {picture}")
