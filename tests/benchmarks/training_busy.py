@@ -1,7 +1,7 @@
 """How much of a training's time goes to the network.
 
-The network's time is that of the same steps and validation passes on a batch that already lies on the device.
-The training's time is all of `train`: building the network, reading and augmenting tiles, judging and writing.
+The network's time is that inside its updates and validation passes, by the GPU's own clock if there is one. The
+training's time is all of `train`, which also builds the network, reads and augments tiles, judges and writes.
 
     python -m tests.benchmarks.training_busy [--backbone resnet34] [--size 256] [--batch 64] [--steps 500]
 """
@@ -17,7 +17,7 @@ import torch
 
 from validation.develop.bags import Bag, StoredTiles
 from validation.develop.loop import Loop, hardware
-from validation.develop.networks import Learner, usual_scaling
+from validation.develop.networks import Learner
 from validation.develop.training import train
 from validation.protocol.training import Architecture, Training
 
@@ -33,30 +33,29 @@ def stored_bags(folder, size, tiles):
         yield Bag(StoredTiles(path, size), np.full(tiles, number % 2))
 
 
-def seconds(action, times=1):
-    start = time.perf_counter()
-    for _ in range(times):
-        action()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start
+def now():
+    if not torch.cuda.is_available():
+        return time.perf_counter()
+    event = torch.cuda.Event(enable_timing=True)
+    event.record()
+    return event
 
 
-def network_seconds(architecture, settings, size, validation_batches):
-    loop = Loop(Learner(architecture, settings, 2, size, usual_scaling(architecture.backbone)), "")
-    tiles = torch.rand(settings.batch_size, size, size, 3, device=hardware())
-    labels = torch.arange(settings.batch_size, device=hardware()) % 2
+def between(start, end):
+    if isinstance(start, float):
+        return end - start
+    end.synchronize()
+    return start.elapsed_time(end) / 1000
 
-    def each(action):
-        seconds(action, 2)
-        repeats = min(settings.steps_per_epoch, 40)
-        return seconds(action, repeats) / repeats
 
-    step = each(lambda: loop.step(tiles, labels))
-    loop.learner.eval()
-    with torch.no_grad(), loop.mixed_precision:
-        forward = each(lambda: loop.learner(tiles))
-    return EPOCHS * (settings.steps_per_epoch * step + validation_batches * forward)
+def timed(method, spans):
+    def wrapper(*arguments):
+        start = now()
+        result = method(*arguments)
+        spans.append((start, now()))
+        return result
+
+    return wrapper
 
 
 def main():
@@ -73,8 +72,12 @@ def main():
         os.environ["GREYZONE_CACHE"] = folder
         bags = list(stored_bags(Path(folder), options.size, options.batch))
         held_out = bags[: max(2, min(options.steps // 4, SLIDES))]
-        network = network_seconds(architecture, settings, options.size, len(held_out))
-        whole = seconds(lambda: train(architecture, settings, classes=2, training=bags, validation=held_out, seed=0))
+        spans = []
+        Loop.step = timed(Loop.step, spans)
+        Learner.forward = timed(Learner.forward, spans)  # with a decoder, only validation calls it
+        start = now()
+        train(architecture, settings, classes=2, training=bags, validation=held_out, seed=0)
+        whole, network = between(start, now()), sum(between(*span) for span in spans)
     print(
         f"{options.backbone} + VAE on {hardware()}, {options.size} px, {EPOCHS} x {options.steps} steps of "
         f"{options.batch}: {whole:.1f} s, {EPOCHS * options.steps * options.batch / whole:,.0f} tiles a second, "
