@@ -1,7 +1,9 @@
 """Hashing and all-or-nothing writing, for bundles, records and caches."""
 
+import errno
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -13,11 +15,19 @@ from device.errors import InputError
 
 SIGNATURES = "signatures"
 """The only folder of a finished bundle or record that may grow."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_small(path: Path, limit: int) -> bytes:
+    """The content of a file of a kind that is never large, so that a slide named in its place is refused at once."""
+    if path.stat().st_size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit:,} bytes. Is it the right file?")
+    return path.read_bytes()
 
 
 def hash_folder(folder: Path) -> dict[str, str]:
@@ -35,10 +45,15 @@ def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> list[s
     ]
 
 
-def safe_name(text: str) -> str:
+def safe_name(text: str, longest: int = 200) -> str:
     """Users' text as one harmless file name. Different texts give different names."""
     name = quote(text, safe="")
-    return f"%{ord(name[0]):02X}{name[1:]}" if name.startswith((".", "-")) else name
+    if name.startswith((".", "-")):
+        name = f"%{ord(name[0]):02X}{name[1:]}"
+    if len(name) <= longest:
+        return name
+    ending = f"~{hashlib.sha256(name.encode()).hexdigest()[:16]}{Path(name[-6:]).suffix}"
+    return re.sub("%.?$", "", name[: longest - len(ending)]) + ending
 
 
 def cache_folder(purpose: str) -> Path:
@@ -50,24 +65,19 @@ def cache_folder(purpose: str) -> Path:
 def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Name a new or empty folder; nothing is ever overwritten.")
+    if folder.exists() and (folder.resolve().is_mount() or folder.samefile(Path())):
+        # Staging puts another folder in its place.
+        raise InputError(f"{folder} is the current folder or a mount point. Name a new folder inside it.")
 
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A path to write a file or a folder at. It becomes `target` whole when the block ends well, or never."""
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    workshop = target.parent / f".partial-{uuid.uuid4().hex}"
-    workshop.mkdir()
-    try:
-        yield workshop / target.name
-        for path in workshop.rglob("*"):
-            if path.is_file():
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-        (workshop / target.name).replace(target)
-    finally:
-        shutil.rmtree(workshop, ignore_errors=True)
+    real = Path(os.path.realpath(target))
+    with _workshop(real.parent, target) as workshop:
+        yield workshop / real.name
+        _flush(workshop)
+        (workshop / real.name).replace(real)
 
 
 @contextmanager
@@ -78,3 +88,52 @@ def new_folder(target: Path) -> Iterator[Path]:
         folder.mkdir()
         yield folder
         require_unused(target)
+
+
+@contextmanager
+def new_beside(main: Path) -> Iterator[Path]:
+    """A folder in which to write `main` and what goes beside it. Each part appears whole, and `main` last.
+
+    Nothing is overwritten. Parts that are there already with the same content, as a killed command leaves them, stay.
+    """
+    _refuse([main] if main.exists() else [])
+    with _workshop(main.parent, main) as workshop:
+        yield workshop
+        _flush(workshop)
+        parts = sorted(workshop.iterdir(), key=lambda part: part.name == main.name)
+        there = [part for part in parts if (main.parent / part.name).exists()]
+        _refuse([main.parent / part.name for part in there if _content(part) != _content(main.parent / part.name)])
+        for part in parts:
+            if part not in there:
+                part.replace(main.parent / part.name)
+
+
+def _content(path: Path) -> str | dict[str, str]:
+    return hash_folder(path) if path.is_dir() else sha256(path)
+
+
+def _refuse(taken: list[Path]) -> None:
+    if taken:
+        raise InputError(*(f"{path} is in use. Write elsewhere; nothing is ever overwritten." for path in taken))
+
+
+@contextmanager
+def _workshop(parent: Path, target: Path) -> Iterator[Path]:
+    """A hidden folder that is removed afterwards. Errors in it name the target, which is what the user knows."""
+    workshop = parent / f".partial-{uuid.uuid4().hex}"
+    try:
+        workshop.mkdir(parents=True)
+        yield workshop
+    except OSError as error:
+        if workshop.name in str(error.filename) or (error.errno in _NO_ROOM and not error.filename):
+            error.filename = str(target)
+        raise
+    finally:
+        shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _flush(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())

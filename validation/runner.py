@@ -143,4 +143,4 @@ def _named(tested: Tested) -> str:
 
 
 def _new_name(protocol_id: str) -> Path:
-    return Path("runs", f"{safe_name(protocol_id)[:100]}-{now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
+    return Path("runs", f"{safe_name(protocol_id, 100)}-{now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")

@@ -39,7 +39,7 @@ class Settings:
         problems = []
         if self.slides and not self.slides.is_dir():
             problems.append(f"--slides: {self.slides} is not a folder.")
-        if self.state.resolve().is_relative_to(self.bundle.resolve()):
+        if Path(os.path.realpath(self.state)).is_relative_to(os.path.realpath(self.bundle)):
             problems.append(f"--state: {self.state} is inside the bundle, which must not change. Name another folder.")
         if self.archive and not _is_web_address(self.archive.url):
             problems.append("--dicomweb: give the server's base address, such as https://HOST/dicom-web.")

@@ -1,9 +1,10 @@
-"""Kill `lock`, `run`, `sign` and `report` at random moments, and let their writes fail as on a full disk.
+"""Kill each writing command at random moments, and let its writes fail as on a full disk.
 
-Whatever is left must be whole or absent, and the same command must then finish.
-Usage: python -m tests.benchmarks.interruptions [TRIALS]
+Whatever is left must be whole or absent, and the same command must then finish with the same result.
+Usage: python -m tests.benchmarks.interruptions [--trials N] [--disk DIR] [GROUP...]
 """
 
+import argparse
 import os
 import random
 import resource
@@ -15,17 +16,34 @@ import time
 from functools import partial
 from pathlib import Path
 
+from device.bundle import open_bundle
+from device.files import hash_folder
 from tests.validation.gate import BARE, PROTOCOL, QUICK, greyzone, write_gate
+from validation.record.keys import public_text, read_key, read_trusted
 from validation.record.ledger import read_ledger
 from validation.record.lock import read_lock
 from validation.verification import verify
 
-COMMANDS = {
-    "lock": ["lock", "protocol.yaml", "--first-use"],
-    "run": ["run", "protocol.yaml", "--out", "record", "--no-report"],
-    "sign": ["sign", "record", "--key", "key", "--role", "QA", "--meaning", "approved"],
-    "report": ["report", "record", "--out", "report.pdf"],
+GROUPS = {
+    "tables": {
+        "init": "init precision new",
+        "keygen": "keygen key --name QA --no-passphrase",
+        "lock": "lock --first-use",
+        "run": "run --out record --no-report",
+        "sign": "sign record --key key --role QA --meaning approved",
+        "report": "report record --out report.pdf",
+    },
+    "slides": {
+        "bundle create": "bundle create bundle.yaml --out bundle",
+        "predict": "predict bundle 0.svs 1.svs --out calls",
+        "align": "align 0.svs 0.svs --annotations drawn.geojson --out new/pair.json",
+        "study on slides": "run clinical.yaml --out on-slides --no-report",
+        "training": "run selection.yaml --out trained --no-report",
+    },
 }
+"""Each command starts from what those before it in its group have written."""
+CACHED = ("study on slides", "training")
+RECORDS = ("record", "on-slides", "trained", "twin")
 WRITING = ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
 
 
@@ -41,8 +59,14 @@ def between_two_writes(_, writes, rng):
 
 def with_no_room(*arguments):
     """A write that passes this size is cut short, and then fails."""
-    size = int(2 ** arguments[-1].uniform(4, 14))
+    size = int(2 ** arguments[-1].uniform(4, 18))
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def on_a_full_disk(*arguments):
+    room = int(2 ** arguments[-1].uniform(11, 22))
+    with Path("../filler").open("wb") as filler:
+        os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(".").free - room)
 
 
 def on_write(action):
@@ -53,61 +77,115 @@ def on_write(action):
     sys.addaudithook(hook)
 
 
-def interrupted(command, fault):
-    """The exit status of the command in a process of its own, negative if it was killed."""
+def started(command, fault=lambda: None):
+    """The command in a process of its own. A traceback, or a failure without a message, gives the status 3."""
     if not (child := os.fork()):
         status = 3
         try:
             fault()
-            status = greyzone(*command)[0]
+            code, printed = greyzone(*command)
+            status = code if printed else 3
+        except AssertionError as traceback:
+            print(traceback, file=sys.stderr)
         finally:
             os._exit(status)
+    return child
+
+
+def status_of(child):
+    """Negative if it was killed."""
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def assert_whole_or_absent(pdf):
+def outputs():
+    """All that the user finds here, checked, and less what differs from run to run."""
+    found = {}
     read_ledger(Path("ledger"))
     if Path("protocol.lock.json").exists():
-        read_lock(Path("protocol.lock.json"))
-    if Path("record").exists():
-        found = verify("record")
-        assert found.passed, found.problems
-        assert found.record.manifest.lock.status == "prespecified"
-        assert found.record.manifest.history.entry in read_ledger(Path("ledger")).entries
-    assert not Path("report.pdf").exists() or Path("report.pdf").read_bytes() == pdf
+        found["lock"] = bool(read_lock(Path("protocol.lock.json")))
+    for name in filter(os.path.exists, RECORDS):
+        checked = verify(name)
+        assert checked.passed, checked.problems
+        manifest = checked.record.manifest
+        assert manifest.history.entry in read_ledger(Path("ledger")).entries
+        found[name] = manifest.files["results.json"], manifest.lock and manifest.lock.status
+        found |= {f"{name}/signature {number}": True for number, _ in enumerate(checked.signatures)}
+    if Path("key").exists():
+        found["key"] = True
+        public = public_text(read_key(Path("key"), None).public_key())
+        if Path("key.pub").exists():
+            found["key.pub"] = read_trusted([Path("key.pub")])[public]
+    if Path("bundle").exists():
+        found["bundle"] = open_bundle("bundle").manifest.biomarkers
+    if Path("calls").exists():
+        found["calls"] = hash_folder(Path("calls")) | {
+            "predictions.csv": Path("calls/predictions.csv").read_text()[:99]
+        }
+    if Path("report.pdf").exists():
+        found["report.pdf"] = Path("report.pdf").read_bytes()
+    parts = {name: digest for name, digest in hash_folder(Path("new")).items() if not name.startswith(".partial-")}
+    return found | parts
 
 
-def main(trials):
-    rng, root, writes = random.Random(0), Path.cwd(), []
-    os.environ["GREYZONE_LEDGER"] = "ledger"
-    os.chdir(write_gate(root / "state", text=PROTOCOL + QUICK, template=BARE).parent)
-    greyzone("keygen", "key", "--name", "QA", "--no-passphrase")
+def enter(state, folder):
+    os.chdir(state)
+    shutil.rmtree(folder, ignore_errors=True)
+    os.chdir(shutil.copytree(state, folder))
+
+
+def try_command(name, command, root, trials, faults, writes):
+    rng, before, trial = random.Random(name), root / "before", root / "trial"
+    enter(root / "state", trial)
+    greyzone(*command)  # so that nothing is left to import
+    enter(root / "state", before)
+    os.chdir(root / "state")
+    writes.clear()
+    start = time.perf_counter()
+    assert greyzone(*command)[0] == 0
+    extent, whole, stopped = (time.perf_counter() - start, len(writes)), outputs(), 0
+    for number in range(trials):
+        enter(before, trial)
+        status = status_of(started(command, partial(faults[number % 3], *extent, random.Random(rng.random()))))
+        (root / "filler").unlink(missing_ok=True)
+        assert status in (0, 2, -signal.SIGKILL, -signal.SIGALRM), (name, status)
+        stopped += status != 0
+        left = outputs()
+        assert all(left[part] == whole[part] for part in left), name
+        if left != whole:
+            assert status != 0, name
+            assert greyzone(*command)[0] == 0, name
+            assert outputs() == whole, name
+    print(f"{name}: {stopped} of {trials} stopped; all that was left was whole, and every rerun finished")
+    if name in CACHED:
+        enter(before, trial)
+        pair = [started(command), started([*command[:3], "twin", *command[4:]])]
+        assert list(map(status_of, pair)) == [0, 0], name
+        assert outputs() == whole | {"twin": whole[command[3]]}, name
+        print(f"{name}: 2 runs that shared an empty cache gave the results of one alone")
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("groups", nargs="*", default=list(GROUPS), help=" or ".join(GROUPS))
+    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--disk", help="a file system of about 64 MB to fill, in place of a limit on file size")
+    options, writes = parser.parse_args(), []
+    faults = (at_a_random_time, between_two_writes, on_a_full_disk if options.disk else with_no_room)
+    os.environ |= {"GREYZONE_LEDGER": "ledger", "GREYZONE_CACHE": "cache", "OMP_NUM_THREADS": "1"}
     on_write(lambda: writes.append(1))
-    for name, command in COMMANDS.items():
-        before = shutil.copytree(root / "state", root / f"before-{name}")
-        os.chdir(shutil.copytree(before, root / f"warm-{name}"))
-        greyzone(*command)
-        os.chdir(root / "state")
-        writes.clear()
-        start = time.perf_counter()
-        assert greyzone(*command)[0] == 0
-        extent, stopped = (time.perf_counter() - start, len(writes)), 0
-        pdf = Path("report.pdf").read_bytes() if name == "report" else None
-        for trial in range(trials):
-            os.chdir(shutil.copytree(before, root / f"{name}-{trial}"))
-            fault = (at_a_random_time, between_two_writes, with_no_room)[trial % 3]
-            status = interrupted(command, partial(fault, *extent, random.Random(rng.random())))
-            assert status in (0, 2, -signal.SIGKILL, -signal.SIGALRM), (name, status)
-            stopped += status != 0
-            assert_whole_or_absent(pdf)
-            if not ("--out" in command and Path(command[3]).exists()):
-                assert greyzone(*command)[0] == 0
-            assert_whole_or_absent(pdf)
-            assert name != "sign" or len(verify("record").signatures) == 1
-        print(f"{name}: {stopped} of {trials} stopped; all that was left was whole, and every rerun finished")
+    for group in options.groups:
+        with tempfile.TemporaryDirectory(dir=options.disk) as scratch:
+            root = Path(scratch).resolve()
+            if group == "slides":
+                from tests.validation.lab import write_lab
+
+                write_lab(root / "state")
+            else:
+                write_gate(root / "state", text=PROTOCOL + QUICK, template=BARE)
+            for name, command in GROUPS[group].items():
+                try_command(name, command.split(), root, options.trials, faults, writes)
+            os.chdir(root.parent)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        main(int(sys.argv[1]) if sys.argv[1:] else 60)
+    main()

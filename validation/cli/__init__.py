@@ -1,8 +1,12 @@
 """The `greyzone` command. Each module of `commands` adds its own, and imports what they need only when called."""
 
+import errno
+import io
+import os
 import pkgutil
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
@@ -13,6 +17,7 @@ from device.errors import GreyzoneError
 from validation.cli import commands
 
 COULD_NOT_RUN = 2
+INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
@@ -37,17 +42,40 @@ def greyzone(
 
 def main() -> None:
     """Run a command. Whatever goes wrong, the exit status is never mistaken for a verdict."""
+    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, io.TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(errors="backslashreplace")  # a log's encoding must not cost the verdict
+    status, message = _outcome()
+    if message:
+        with suppress(OSError):
+            typer.echo(message, err=True)
+    for stream in streams:
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and then set a status of its own
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            status = COULD_NOT_RUN
+    sys.exit(status)
+
+
+def _outcome() -> tuple[int, str]:
+    """The exit status, and what is still to be said."""
     try:
         app(prog_name="greyzone")
     except SystemExit as stop:
-        # Typer exits with 1 on a closed pipe or input, which here would read as a verdict.
-        if stop.code == 1 and isinstance(stop.__context__, OSError | typer.Abort):
-            sys.exit(COULD_NOT_RUN)
-        raise
-    except (GreyzoneError, OSError) as error:
-        typer.echo(error, err=True)
-        sys.exit(COULD_NOT_RUN)
-    except Exception:
-        traceback.print_exc()
-        typer.echo("greyzone crashed, and there is no verdict. Please report the lines above.", err=True)
-        sys.exit(COULD_NOT_RUN)
+        # Only a command's own exit is a verdict. Libraries exit with 1 too, as on a closed pipe.
+        if isinstance(own := stop.__context__, typer.Exit):
+            return own.exit_code, "Interrupted." if own.exit_code == INTERRUPTED else ""
+        return COULD_NOT_RUN, stop.code if isinstance(stop.code, str) else ""
+    except GreyzoneError as error:
+        return COULD_NOT_RUN, str(error)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        advice = " Make room, and run the command again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        return COULD_NOT_RUN, f"{place}{error.strerror or error}.{advice}"
+    except MemoryError:
+        return COULD_NOT_RUN, "greyzone ran out of memory, and there is no verdict."
+    except BaseException:  # a panic in a compiled library is no Exception
+        crash = "greyzone crashed, and there is no verdict. Please report the lines above."
+        return COULD_NOT_RUN, traceback.format_exc() + crash
+    return COULD_NOT_RUN, ""

@@ -1,7 +1,5 @@
 """Results on standard output."""
 
-import io
-import sys
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -13,18 +11,18 @@ from rich.table import Table
 
 from validation.analysis.listings import Listing
 from validation.record.manifest import Use
+from validation.record.record import PROTOCOL
 from validation.report import numbers
 from validation.report.ci import SYNTHETIC, printable
 from validation.report.standing import moment, standing
 from validation.runner import Run
+from validation.studies import read_protocol
 
 if TYPE_CHECKING:
     from validation.verification import Verification
 
 
 def show(listings: Iterable[Listing]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a log's encoding must not cost the verdict
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 240  # a log wraps by itself
@@ -45,11 +43,11 @@ def show(listings: Iterable[Listing]) -> None:
 
 
 def show_run(run: Run) -> None:
-    results = run.results
+    results, protocol = run.results, read_protocol(run.folder / PROTOCOL)
     rows = [
         [
             line.id,
-            numbers.about(line),
+            numbers.measure(line, protocol),
             numbers.requirement(line),
             numbers.observed(line),
             "met" if line.passed else "NOT MET",

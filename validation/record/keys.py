@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from device.errors import InputError
-from device.files import staged
+from device.files import read_small, staged
+
+MAX_BYTES = 1_000_000
 
 
 def public_text(key: Ed25519PublicKey) -> str:
@@ -33,35 +36,52 @@ def fingerprint(text: str) -> str:
 
 
 def public_file(private: Path) -> Path:
-    return private.with_name(f"{private.name}.pub")
+    return Path(f"{private}.pub")
 
 
 def write_key(path: Path, name: str, passphrase: str | None) -> str:
-    """A new pair of files. Returns the key's fingerprint."""
-    if taken := [file for file in (path, public_file(path)) if file.exists()]:
+    """A new pair of files, or the rest of a pair that was cut short. Returns the key's fingerprint."""
+    begun = _unpaired(path, passphrase)
+    if not begun and (taken := [file for file in (path, public_file(path)) if file.exists()]):
         raise InputError(f"{taken[0]} exists. Name another file; a key is never overwritten.")
     if not name.split():
         raise InputError("--name must say whose key it is.")
-    key = Ed25519PrivateKey.generate()
+    key = begun or Ed25519PrivateKey.generate()
     public = public_text(key.public_key())
-    secrecy = serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
-    with staged(public_file(path)) as second, staged(path) as first:
-        first.touch(mode=0o600)
-        first.write_bytes(key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, secrecy))
+    secrecy = (
+        serialization.BestAvailableEncryption(os.fsencode(passphrase)) if passphrase else serialization.NoEncryption()
+    )
+    private = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, secrecy)
+    with staged(public_file(path)) as second:
         second.write_text(f"{public} {' '.join(name.split())}\n", encoding="utf-8")
+        if not begun:
+            with staged(path) as first:
+                first.touch(mode=0o600)
+                first.write_bytes(private)
     return fingerprint(public)
+
+
+def _unpaired(path: Path, passphrase: str | None) -> Ed25519PrivateKey | None:
+    """The key at this path, if it has no public file and has the very protection that is asked for."""
+    if public_file(path).exists() or not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return None
+    key = _private(path.read_bytes(), os.fsencode(passphrase) if passphrase else None)
+    return key if isinstance(key, Ed25519PrivateKey) else None
+
+
+def _private(content: bytes, password: bytes | None) -> object:
+    try:
+        return serialization.load_pem_private_key(content, password)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return None
 
 
 def read_key(path: Path, passphrase: Callable[[], str]) -> Ed25519PrivateKey:
     if not path.is_file():
         raise InputError(f"{path}: no such file. `greyzone keygen` makes a key.")
-    content = path.read_bytes()
-    password = passphrase().encode() if b"BEGIN ENCRYPTED PRIVATE KEY" in content else None
-    try:
-        key = serialization.load_pem_private_key(content, password)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
-    if isinstance(key, Ed25519PrivateKey):
+    content = read_small(path, MAX_BYTES)
+    password = os.fsencode(passphrase()) if b"BEGIN ENCRYPTED PRIVATE KEY" in content else None
+    if isinstance(key := _private(content, password), Ed25519PrivateKey):
         return key
     if key is None and password is not None:
         raise InputError(f"{path}: the passphrase is wrong.")
@@ -76,7 +96,7 @@ def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
         if not file.is_file():
             raise InputError(f"{file}: no such file of public keys.")
         try:
-            lines = file.read_text(encoding="utf-8-sig").splitlines()
+            lines = read_small(file, MAX_BYTES).decode("utf-8-sig").splitlines()
         except UnicodeDecodeError as error:
             raise InputError(f"{file}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
         for number, words in enumerate(map(str.split, lines), 1):
@@ -91,5 +111,5 @@ def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
             elif holders.setdefault(key, name) != name:
                 problems.append(f'{file}, line {number}: this key is already listed for "{holders[key]}".')
     if problems:
-        raise InputError(*problems)
+        raise InputError(*problems[:10])
     return holders

@@ -13,13 +13,14 @@ import pandas as pd
 from pydantic import AwareDatetime, ValidationError
 
 from device.errors import InputError, gather
-from device.files import differences, staged
+from device.files import differences, read_small, staged
 from device.schema import Frozen
 from validation.preparation import Prepared
 from validation.record.ledger import Cases, Ledger, Locked, held_ledger, tested_cases
 from validation.record.manifest import Amendment, LockState, Status, now
 
 MOST_LINES = 40
+MAX_BYTES = 256_000_000
 
 
 class Drawn(Frozen):
@@ -86,7 +87,7 @@ def beside(protocol: Path) -> Path:
 def read_lock(path: Path) -> LockFile:
     if not path.is_file():
         raise InputError(f"{path}: no such file. `greyzone lock` writes a lock.")
-    content = path.read_bytes()
+    content = read_small(path, MAX_BYTES)
     try:
         return LockFile(path, content, Lock.model_validate_json(content))
     except ValidationError:

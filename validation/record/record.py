@@ -1,6 +1,7 @@
 """A record is a folder: evidence under a manifest, and views that print the manifest's hash."""
 
 import json
+import os
 import platform
 import sys
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def is_record(folder: Path) -> bool:
 
 def record_around(path: Path) -> Path | None:
     """The record that anything written at `path` would spoil."""
-    return next(filter(is_record, path.resolve().parents), None)
+    return next(filter(is_record, Path(os.path.realpath(path)).parents), None)
 
 
 def member_folder(folder: Path, name: str) -> Path:

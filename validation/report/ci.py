@@ -18,9 +18,9 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def junit(results: Results, record_hash: str) -> bytes:
+def junit(protocol: Protocol, results: Results, record_hash: str) -> bytes:
     """A test for each criterion, and a failed one for whatever else fails the study."""
-    cases = [(line.id, line.passed, numbers.sentence(line)) for line in results.criteria]
+    cases = [(line.id, line.passed, numbers.sentence(line, protocol)) for line in results.criteria]
     cases += [(f"evidence-{number}", False, failure) for number, failure in enumerate(results.failures, 1)]
     cases = cases or [("evidence", False, "The study has no criterion.")]
     name, failed = printable(results.protocol), sum(not passed for _, passed, _ in cases)
@@ -54,7 +54,8 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
     for line in results.criteria:
         result = "met" if line.passed else f"NOT MET: {line.reason}" if line.reason else "NOT MET"
         estimate = numbers.with_bounds(line.estimate, line.metric)
-        cells = [line.id, numbers.about(line), estimate, numbers.requirement(line), numbers.observed(line), result]
+        measure = numbers.measure(line, protocol)
+        cells = [line.id, measure, estimate, numbers.requirement(line), numbers.observed(line), result]
         lines.append(f"| {' | '.join(map(_text, cells))} |")
     if traces := getattr(results, "requirements", None):
         lines += ["", "| Requirement | Evidence | Result |", "| --- " * 3 + "|"]

@@ -1,6 +1,7 @@
 """How numbers and criteria read, in every view."""
 
 from validation.analysis.criteria import Judgement
+from validation.protocol.base import Protocol
 from validation.stats.estimate import Estimate
 
 UNDEFINED = "n/a"
@@ -63,6 +64,12 @@ def about(line: Judgement, gold_standard: bool = True) -> str:
     return f"{what}, {line.subject}" if line.subject else what
 
 
-def sentence(line: Judgement) -> str:
-    outcome = f"{about(line)}: {requirement(line)} required, {observed(line)} found"
+def measure(line: Judgement, protocol: Protocol) -> str:
+    """`about`, in the words that suit the biomarker's reference."""
+    biomarker = getattr(protocol, "biomarkers", {}).get(line.biomarker)
+    return about(line, getattr(biomarker, "gold_standard", True))
+
+
+def sentence(line: Judgement, protocol: Protocol) -> str:
+    outcome = f"{measure(line, protocol)}: {requirement(line)} required, {observed(line)} found"
     return f"{outcome} ({line.reason})." if line.reason else f"{outcome}."

@@ -61,7 +61,7 @@ def contents(record: Record) -> tuple[Protocol, Results]:
 
 def _for_ci(record: Record) -> dict[str, bytes]:
     protocol, results = contents(record)
-    return {JUNIT: junit(results, record.hash), SUMMARY: summary(protocol, results, record).encode()}
+    return {JUNIT: junit(protocol, results, record.hash), SUMMARY: summary(protocol, results, record).encode()}
 
 
 def _html(record: Record, signatures: Sequence["Signature"] = ()) -> str:

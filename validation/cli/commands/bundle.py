@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from validation.cli.arguments import writable
+
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True)
 app.add_typer(group, name="bundle", help="Freeze weights and settings into a bundle, or describe one.")
@@ -13,7 +15,7 @@ app.add_typer(group, name="bundle", help="Freeze weights and settings into a bun
 @group.command()
 def create(
     spec: Annotated[Path, typer.Argument(help="A YAML file that names the weights and every setting.")],
-    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    out: Annotated[Path, typer.Option(callback=writable, help="A new or empty folder.")],
 ) -> None:
     """Freeze weights and settings into a bundle."""
     from validation.bundling.describe import describe

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from device.errors import InputError
+from validation.cli.arguments import writable
 
 app = typer.Typer()
 
@@ -14,7 +15,8 @@ app = typer.Typer()
 def doctor(
     qualify: Annotated[bool, typer.Option("--qualify", help="Also check known answers, and write a report.")] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The report's folder; by default a new one under runs/.")
+        Path | None,
+        typer.Option(metavar="DIR", callback=writable, help="The report's folder; by default a new one under runs/."),
     ] = None,
 ) -> None:
     """Show what this machine can do, and how to get what it lacks. Exits with 1 if a required part or a check fails."""

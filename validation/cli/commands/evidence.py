@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from device.errors import InputError
-from validation.cli.commands.study import ProtocolFile, Trust
+from validation.cli.arguments import text, writable
+from validation.cli.commands.study import PROTOCOL, ProtocolFile, Trust
 
 app = typer.Typer()
 
@@ -20,11 +21,19 @@ Folder = Annotated[Path, typer.Argument(metavar="PATH", help="A record's or a bu
 
 @app.command()
 def lock(
-    protocol: ProtocolFile,
+    protocol: ProtocolFile = PROTOCOL,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where the lock goes; by default beside the protocol.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            dir_okay=False,
+            callback=writable,
+            help="Where the lock goes; by default beside the protocol.",
+        ),
     ] = None,
-    amend: Annotated[str | None, typer.Option(metavar="REASON", help="Replace the lock, and say why.")] = None,
+    amend: Annotated[
+        str | None, typer.Option(metavar="REASON", callback=text, help="Replace the lock, and say why.")
+    ] = None,
     first_use: Annotated[
         bool, typer.Option("--first-use", help="State that no model was ever evaluated on these test cases.")
     ] = False,
@@ -49,7 +58,7 @@ def lock(
 @app.command()
 def ledger(
     record: Annotated[
-        Path | None, typer.Argument(metavar="[RECORD]", help="Only uses of this record's test cases, later ones too.")
+        Path | None, typer.Argument(metavar="RECORD", help="Only uses of this record's test cases, later ones too.")
     ] = None,
 ) -> None:
     """Check the ledger of test-set use, and list its evaluations. Exits with 1 if it is broken or lacks the record."""
@@ -74,8 +83,11 @@ def ledger(
 
 @app.command()
 def keygen(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The private key. The public one goes to FILE.pub.")],
-    name: Annotated[str, typer.Option(help="Whose key it is.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", callback=writable, help="The private key. The public one goes to FILE.pub."),
+    ],
+    name: Annotated[str, typer.Option(callback=text, help="Whose key it is.")],
     passphrase: Annotated[
         bool, typer.Option(help=f"Encrypt it. The passphrase is asked for, or is ${PASSPHRASE}.")
     ] = True,
@@ -83,7 +95,10 @@ def keygen(
     """Make a key to sign with."""
     from validation.record.keys import public_file, write_key
 
+    existed = file.exists()
     fingerprint = write_key(file, name, _passphrase(new=True) if passphrase else None)
+    if existed:
+        typer.echo(f"{file} was there already, and is unchanged. Only its public key was missing.", err=True)
     typer.echo(f"{public_file(file)} {fingerprint}")
     typer.echo(f"Keep {file} to yourself. Give {public_file(file)} to those who are to trust you.", err=True)
 
@@ -98,11 +113,15 @@ class Meaning(StrEnum):
 @app.command()
 def sign(
     path: Folder,
-    key: Annotated[Path, typer.Option(metavar="FILE", envvar="GREYZONE_KEY", help="From `greyzone keygen`.")],
-    role: Annotated[str, typer.Option(help="The capacity in which you sign.")],
+    key: Annotated[
+        Path, typer.Option(metavar="FILE", dir_okay=False, envvar="GREYZONE_KEY", help="From `greyzone keygen`.")
+    ],
+    role: Annotated[str, typer.Option(callback=text, help="The capacity in which you sign.")],
     meaning: Annotated[Meaning, typer.Option(case_sensitive=False, help="What the signature says.")],
-    name: Annotated[str | None, typer.Option(help="Your name; by default the one in the key's .pub file.")] = None,
-    comment: Annotated[str | None, typer.Option(help="Signed along with the rest.")] = None,
+    name: Annotated[
+        str | None, typer.Option(callback=text, help="Your name; by default the one in the key's .pub file.")
+    ] = None,
+    comment: Annotated[str | None, typer.Option(callback=text, help="Signed along with the rest.")] = None,
 ) -> None:
     """Verify a record or a bundle, and add a signature with name, role, meaning and time."""
     from validation import verification
@@ -140,7 +159,7 @@ def verify(
 
 
 @app.command()
-def templates(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+def templates(folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="A new folder.")]) -> None:
     """Copy the report's templates, to change those that you want and delete the rest."""
     import shutil
 

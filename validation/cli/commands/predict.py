@@ -11,6 +11,7 @@ import typer
 
 import device
 from device.files import new_folder
+from validation.cli.arguments import writable
 
 if TYPE_CHECKING:
     from device.types import Options, SlideResult
@@ -22,7 +23,9 @@ app = typer.Typer()
 def predict(
     bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
     slides: Annotated[list[Path], typer.Argument(help="Slides, or folders of them.")],
-    out: Annotated[Path | None, typer.Option(help="A new folder for a table, tile scores, heatmaps, GeoJSON.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(callback=writable, help="A new folder for a table, tile scores, heatmaps, GeoJSON.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each slide.")] = False,
     mpp: Annotated[float | None, typer.Option(help="The true microns per pixel, in place of every file's own.")] = None,
     precision: Annotated[
@@ -41,6 +44,7 @@ def predict(
     from validation import predictions
     from validation.bundling.describe import version_notice
     from validation.progress import console
+    from validation.report.ci import printable
     from validation.wording import counted
 
     names, verified = predictions.output_names(find_slides(slides)), device.open_bundle(bundle)
@@ -54,7 +58,7 @@ def predict(
     results = {}
     with new_folder(out) if out else nullcontext() as folder:
         for slide, result in _results(bundle, list(names), options, mpp, scheduler):
-            typer.echo(result.model_dump_json() if as_json else predictions.summary(result))
+            typer.echo(result.model_dump_json() if as_json else printable(predictions.summary(result)))
             if folder:
                 predictions.write_slide_outputs(slide, result, folder, names[slide])
             results[slide] = result.model_copy(update={"tile_scores": None})

@@ -1,15 +1,20 @@
 """From a protocol to a report."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from validation.cli.arguments import writable
+
 app = typer.Typer()
 
-ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", help="A protocol file.")]
+PROTOCOL = Path("protocol.yaml")
+ProtocolFile = Annotated[Path, typer.Argument(metavar="PROTOCOL", dir_okay=False, help="A protocol file.")]
 LockOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The protocol's lock, if it is not beside the protocol.")
+    Path | None,
+    typer.Option(metavar="FILE", dir_okay=False, help="The protocol's lock, if it is not beside the protocol."),
 ]
 Trust = Annotated[
     list[Path] | None,
@@ -24,18 +29,18 @@ def init(
     kind: Annotated[
         str, typer.Argument(help="clinical, comparison, precision, robustness, suite, selection, patch or explanation.")
     ],
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented protocol with synthetic sample data, ready to run."""
     from validation.starter import write_starter
 
     protocol = write_starter(kind, folder)
     typer.echo(protocol)
-    typer.echo(f"Next: greyzone run {protocol}", err=True)
+    typer.echo(f"Next: greyzone run {shlex.quote(str(protocol))}", err=True)
 
 
 @app.command()
-def check(protocol: ProtocolFile, lock: LockOption = None) -> None:
+def check(protocol: ProtocolFile = PROTOCOL, lock: LockOption = None) -> None:
     """Check a protocol and its inputs, and show its sets and power. Reveals no test result."""
     from validation.analysis.listings import Listing
     from validation.cli.printing import show
@@ -57,9 +62,10 @@ def check(protocol: ProtocolFile, lock: LockOption = None) -> None:
 
 @app.command()
 def run(
-    protocol: ProtocolFile,
+    protocol: ProtocolFile = PROTOCOL,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The record's folder; by default a new one under runs/.")
+        Path | None,
+        typer.Option(metavar="DIR", callback=writable, help="The record's folder; by default a new one under runs/."),
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.pdf and report.html.")] = True,
     scheduler: Annotated[
@@ -79,7 +85,7 @@ def run(
 @app.command()
 def report(
     record: Annotated[Path, typer.Argument(help="A record's folder.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .pdf or .html file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", callback=writable, help="A new .pdf or .html file.")],
     trust: Trust = None,
 ) -> None:
     """Render a report again from its record alone, with its signatures."""
