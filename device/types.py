@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, PositiveInt
 from pydantic.dataclasses import dataclass as checked_dataclass
 from pydantic.json_schema import SkipJsonSchema
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from device.decision import Call
 from device.errors import GreyzoneError
@@ -173,7 +173,7 @@ class SlideResult(Frozen):
             arrays |= {f"scores/{name}": scores for name, scores in tiles.scores.items()}
         with staged(path) as partial:
             contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-            save_file(contiguous, partial, metadata={"result": self.model_dump_json()})
+            partial.write_bytes(save(contiguous, metadata={"result": self.model_dump_json()}))
 
     @classmethod
     def read(cls, path: Path) -> Self:

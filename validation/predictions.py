@@ -1,6 +1,7 @@
 """What `greyzone predict` prints and writes."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ from validation.record.tables import write_csv
 from validation.wording import counted
 
 TABLE = "predictions.csv"
+_STEM_BYTES = 130
+"""With a biomarker and an ending after it, a name stays within the 255 bytes that file systems allow."""
 
 
 @contextmanager
@@ -55,9 +58,10 @@ def output_names(slides: Iterable[Path]) -> dict[Path, str]:
     names: dict[Path, str] = {}
     taken = set()
     for slide in slides:
-        name, copy = slide.stem[:150], 1
+        stem = os.fsencode(slide.stem)[:_STEM_BYTES].decode(errors="ignore")
+        name, copy = stem, 1
         while name.casefold() in taken:
-            name = f"{slide.stem[:150]}-{(copy := copy + 1)}"
+            name = f"{stem}-{(copy := copy + 1)}"
         names[slide] = name
         taken.add(name.casefold())
     return names
@@ -72,7 +76,7 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     thumbnail = backdrop(slide)
     for biomarker in tiles.scores:
         paint(thumbnail, result, biomarker).save(
-            folder / f"{name}.{safe_name(biomarker)}.heatmap.png", compress_level=3
+            folder / f"{name}.{safe_name(biomarker, 100)}.heatmap.png", compress_level=3
         )
 
 
@@ -106,7 +110,7 @@ def write_table(results: Mapping[Path, SlideResult], names: Mapping[Path, str], 
             "numeric_path": str(result.numeric_path or ""),
             **result.model_dump(include={"mpp", "stated_mpp", "seconds", "slide_hash", "bundle_digest", "synthetic"}),
             "path": str(slide).encode(errors="replace").decode(),
-            "outputs": name.encode(errors="replace").decode() if result.status == "scored" else "",
+            "outputs": name if result.status == "scored" else "",
         }
         for slide, name in names.items()
         for result in [results[slide]]

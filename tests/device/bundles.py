@@ -9,6 +9,7 @@ from device.bundle import Weights, write_bundle
 from device.decision import Thresholds
 from device.manifest import Biomarker, Manifest
 from device.models.networks import build, to_input
+from device.models.runtime import one_torch_thread
 from device.scorer import Architecture, BiomarkerModel, Network
 from device.settings import Preprocessing, Tiles
 from tests.device.slides import tissue
@@ -19,6 +20,7 @@ SETTINGS = Preprocessing(tiles=Tiles(size=SIZE, mpp=0.5, minimum=4))
 
 
 @functools.cache
+@one_torch_thread()
 def tiny_state(seed=0, slopes=(0, 1)):
     """Each output's logit is its slope times a number fitted to be about -3 at 5% nuclei, 0 at 25% and 3 at 45%."""
     torch.manual_seed(seed)

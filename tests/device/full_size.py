@@ -10,6 +10,7 @@ from device.bundle import Weights, write_bundle
 from device.decision import Thresholds
 from device.manifest import Biomarker, Manifest
 from device.models.networks import build, to_input
+from device.models.runtime import one_torch_thread
 from device.precision import measure_rounding
 from device.scorer import Architecture, BiomarkerModel, Network, TumourModel
 from device.settings import Preprocessing, Tiles
@@ -62,6 +63,7 @@ def write_large(path, width, height, tiles, mpp=0.5, codec="jpeg", nuclei=0.2):
     return path
 
 
+@one_torch_thread()
 def _network(weights, backbone, seed, bias=0.0):
     torch.manual_seed(seed)
     architecture = Architecture(backbone=backbone)

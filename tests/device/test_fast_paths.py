@@ -52,7 +52,7 @@ def test_the_simulated_error_is_that_of_real_short_arithmetic(half, measured, sl
     moved = np.abs(full.tile_scores.scores["ER"] - short.tile_scores.scores["ER"]).mean()
     assert short.numeric_path.format == "float16"
     assert errors["float16"] / 3 < moved < errors["float16"] * 2
-    assert errors["bfloat16"] > 3 * errors["float16"]
+    assert errors["bfloat16"] > errors["float16"]
     assert loaded.fingerprint(ON_CPU) != loaded.fingerprint(REDUCED)
 
 

@@ -77,3 +77,9 @@ def test_the_machine_says_how_to_get_what_it_lacks(monkeypatch, tmp_path):
     findings = {finding.name: finding for finding in examine()}
     assert [name for name, finding in findings.items() if finding.required and not finding.ok] == ["Cache"]
     assert "GREYZONE_CACHE" in findings["Cache"].remedy
+
+
+def test_long_names_still_make_file_names(tmp_path):
+    bundle = tiny_bundle(tmp_path / "bundle", ["受" * 100]).folder
+    assert predict(bundle, write_slide(tmp_path / f"{'切' * 80}.svs"), "--out", tmp_path / "out").exit_code == 0
+    assert len(list((tmp_path / "out").glob("切*.heatmap.png"))) == 1
