@@ -119,6 +119,10 @@ class PatchCriterion(Limit):
     metric: Metric
     """`invasive_` is invasive against other; `biomarker_` is positive against negative among invasive patches."""
 
+    @model_validator(mode="after")
+    def _right_way_round(self) -> Self:
+        return self.require_side(lower_is_better=False)
+
 
 class PatchProtocol(PatchesProtocol):
     kind: Literal["patch"]

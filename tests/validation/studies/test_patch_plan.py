@@ -80,6 +80,7 @@ def test_a_drawn_split_of_folders_can_be_redone_by_hand(planned):
         ({"classes": {"tumour": "Tumor", "other": "tumor"}}, "in two classes"),
         ({"classes": {"positive": "Tumor", "other": "Stroma"}}, "either tumour, or positive and negative"),
         ({"biomarker": "ER"}, "the class tumour takes none"),
+        ({"acceptance": [{"id": "A", "metric": "invasive_auc", "at_most": 0.9}]}, "takes at_least"),
         ({"bundle": "b"}, "either model"),
         ({"split": None}, "needs a split"),
         ({"acceptance": [{"id": "A", "metric": "biomarker_auc", "at_least": 0.5}]}, "has no biomarker_auc"),

@@ -13,7 +13,7 @@ import pandas as pd
 
 from device.errors import InputError, gather
 from device.slide.files import slide_hash
-from validation.cohort.cases import SYNTHETIC
+from validation.cohort.cases import SYNTHETIC, is_synthetic
 from validation.cohort.cells import read_categories, read_ids, read_numbers
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import loose
@@ -130,8 +130,7 @@ def _from_table(table: RegionTable | PatchTable, inputs: Inputs, set_column: str
     rows["slide"] = names if is_slides else rows["case_id"]
     for role, column in columns.items():
         rows[role] = _read(role, sheet, column, table)
-    synthetic = SYNTHETIC in whole.frame and bool(whole[SYNTHETIC].str.lower().isin(["true", "yes", "1"]).any())
-    return Files(rows, table.file, len(whole.frame) - len(sheet.frame), synthetic)
+    return Files(rows, table.file, len(whole.frame) - len(sheet.frame), is_synthetic(whole))
 
 
 def _read(role: str, sheet: Sheet, column: str, table: ImageTable) -> pd.Series:

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-import validation
+from validation.cohort.inputs import Inputs
 from validation.develop.annotations import Region, covered_by, read_annotations, write_geojson
 from validation.develop.synthetic import Site, generate
-from validation.record.workspace import BUNDLE
+from validation.protocol.patch import PatchProtocol
+from validation.protocol.reading import read_document
+from validation.record.workspace import BUNDLE, Workspace
+from validation.studies import patch
 from validation.studies.patch import sample
 
 CONCEPTS = {"small nuclei": ("ER_regions", "Positive"), "cell borders": ("HER2_regions", "Positive")}
@@ -19,11 +22,13 @@ CONCEPTS = {"small nuclei": ("ER_regions", "Positive"), "cell borders": ("HER2_r
 
 def write_samples(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        protocol = Path(scratch, "patch.yaml")
-        protocol.write_bytes((files("validation") / "data/protocols/patch.yaml").read_bytes())
-        sample.write_samples(protocol.parent, drawn_on_ihc=0)
-        record = validation.run(protocol, out=Path(scratch, "record"), report=False).folder
-        shutil.copytree(record / BUNDLE, folder / BUNDLE)
+        path = Path(scratch, "patch.yaml")
+        path.write_bytes((files("validation") / "data/protocols/patch.yaml").read_bytes())
+        sample.write_samples(path.parent, drawn_on_ihc=0)
+        # Not a run, which would enter the user's ledger.
+        protocol = read_document(path, PatchProtocol)
+        patch.collect(protocol, patch.STUDY.plan(protocol, Inputs(path.parent)), Workspace(path.parent))
+        shutil.copytree(path.parent / BUNDLE, folder / BUNDLE)
     write_slides(folder)
 
 

@@ -14,8 +14,7 @@ from device.manifest import Biomarker, Manifest
 from device.provenance import Development
 from device.scorer import Aggregator, BiomarkerModel, Histogram, Mean, Network, Scorer, TumourModel
 from device.settings import Preprocessing
-from device.slide import Refusal
-from device.tiles import fit_stain
+from validation.develop.freezing import reference_stain
 from validation.develop.patches.cutting import Patches
 from validation.develop.patches.listing import content_hash, to_score
 from validation.develop.patches.models import scorer_of
@@ -29,11 +28,8 @@ from validation.studies.patch.planning import FEWEST_FOR_STAGE_2, PatchPlan
 
 def preprocessing(protocol: PatchProtocol) -> Preprocessing:
     assert protocol.model
-    settings, stain = Preprocessing(tiles=protocol.model.tiles, quality=protocol.model.quality), protocol.model.stain
-    try:
-        return settings.model_copy(update={"stain": stain and fit_stain(stain.reference, settings, stain.mpp)})
-    except Refusal as refusal:
-        raise InputError(f"{stain and stain.reference} cannot be the stain reference: {refusal.message}") from refusal
+    settings = Preprocessing(tiles=protocol.model.tiles, quality=protocol.model.quality)
+    return settings.model_copy(update={"stain": reference_stain(protocol.model.stain, settings)})
 
 
 def development(protocol: PatchProtocol, plan: PatchPlan) -> Development:
