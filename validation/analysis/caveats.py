@@ -1,4 +1,4 @@
-"""What weakens a verdict in any kind of study."""
+"""What weakens or overturns a verdict in any kind of study."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

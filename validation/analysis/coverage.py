@@ -6,6 +6,7 @@ from validation.analysis.flow import Flow
 from validation.protocol.clinical import ERROR_RATES
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Intervals
+from validation.stats.metrics import Counts
 from validation.stats.power import cases_for_perfect
 from validation.wording import counted, listed
 
@@ -37,3 +38,9 @@ def missing_classes(flows: Mapping[str, Flow]) -> Iterator[str]:
         for label, cases in flow.sets["test"]:
             if not cases:
                 yield f"The {name} test set has no reference {label}s."
+
+
+def no_calls(name: str, counts: Counts, criteria: Sequence[Limit]) -> Iterator[str]:
+    """A device that calls nobody makes no error, and must not pass on that."""
+    if not counts.definite and any(each.biomarker == name and each.metric != "auc" for each in criteria):
+        yield f"No {name} test case got a definite call, so the criteria on calls show nothing."

@@ -1,9 +1,10 @@
 """Score tables and slide tables as one row per slide."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet, read_sheets
 from validation.cohort.split import rank
 from validation.protocol.tables import ScoreTable, SlideTable, Table
-from validation.wording import listed
+from validation.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ def read_slides(table: SlideTable, inputs: Inputs, columns: Iterable[str] = ()) 
     frame["path"] = [(table.folder or table.file.parent) / name for name in frame["slide"]]
     frame["mpp"] = read_numbers(sheet, table.mpp) if table.mpp else np.nan
     return _one_per_slide(frame, table, left_out, "List each slide once.", {"mpp": table.mpp or "mpp"})
+
+
+def missing_slides(paths: Iterable[Path], table: Table) -> Iterator[str]:
+    if missing := [path for path in paths if not path.exists()]:
+        yield f"{table.file}: {counted(len(missing), 'slide')} cannot be found: {listed(missing, 3)}."
+        yield "Paths start beside that table, or at its `folder`."
 
 
 def _by_rules(sheet: Sheet, table: Table, left_out: list[str]) -> Sheet:

@@ -10,13 +10,12 @@ from device.schema import Frozen, LocalPath
 from device.settings import Quality, Tiles
 from validation.bundling.specification import OrNone, StainSpec
 from validation.protocol.clinical import ClinicalCriterion, FittedBiomarker, ThresholdMethod
-from validation.protocol.cohort import CohortProtocol
+from validation.protocol.cohort import CohortProtocol, metric_problems
 from validation.protocol.criteria import criteria_problems
 from validation.protocol.fields import Name, Several
 from validation.protocol.tables import SlideTable
 from validation.protocol.text import place_of
 from validation.protocol.training import Architecture, Decoder, SlideTraining, Start
-from validation.stats.metrics import NEEDS_POSITIVE_CALLS
 
 EpochMetric = Literal["auc", "trr"]
 Merit = Literal["accuracy", "trr", "ppv", "npv", "auc", "sensitivity", "specificity"]
@@ -134,11 +133,8 @@ class SelectionProtocol(CohortProtocol):
         if self.split.hold_out_sites and not self.cases.site:
             yield f"{place_of(self.id)}hold_out_sites needs cases.site, the column of labs."
         for name, biomarker in self.biomarkers.items():
-            if biomarker.negative_only and set(self.winner.weights) <= NEEDS_POSITIVE_CALLS:
+            if set(self.winner.weights).isdisjoint(biomarker.metrics):
                 yield f"{place_of(name)}{name} is negative-only, so it has none of the metrics under winner.weights."
             if biomarker.secondary_references:
                 yield f"{place_of(name)}secondary references are reported by a clinical study, not by selection."
-        for criterion in self.acceptance:
-            known = self.biomarkers.get(criterion.biomarker)
-            if known and known.negative_only and criterion.metric in NEEDS_POSITIVE_CALLS:
-                yield f"{place_of(criterion.id)}a negative-only biomarker has no {criterion.metric}."
+        yield from metric_problems(self.acceptance, self.biomarkers)

@@ -17,13 +17,12 @@ from device.provenance import Development, Use
 from device.slide.files import slide_hash
 from device.types import Alter, Options, SlideResult
 from validation.cohort.inputs import Inputs
-from validation.cohort.specimens import read_slides
+from validation.cohort.specimens import missing_slides, read_slides
 from validation.protocol.criteria import unknown_name
 from validation.protocol.device import Device
 from validation.record.devices import Tested
 from validation.scoring.cache import Scorer, Slide
 from validation.scoring.source import NOT_LISTED, Source
-from validation.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -96,11 +95,8 @@ class BundleSource(Source):
 
     def expect(self, cases: pd.DataFrame) -> None:
         paths = self._listed(cases)["path"].dropna().unique()
-        if missing := [path for path in paths if not path.exists()]:
-            raise InputError(
-                f"{self.device.table.file}: {counted(len(missing), 'slide')} cannot be found: {listed(missing, 3)}.",
-                "Paths start beside that table, or at device.slides.folder.",
-            )
+        if problems := list(missing_slides(paths, self.device.table)):
+            raise InputError(*problems)
         for path in paths:
             self.inputs.add(path, self.digest_of)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from validation.analysis.caveats import about_device, about_exclusions, about_judging
-from validation.analysis.coverage import OF_CALLS, uncovered
+from validation.analysis.coverage import OF_CALLS, no_calls, uncovered
 from validation.analysis.criteria import Judgement
 from validation.analysis.fitting import targets_of
 from validation.analysis.misreading import misread
@@ -26,10 +26,8 @@ def failures(protocol: ClinicalProtocol, biomarkers: Biomarkers) -> Iterator[str
             reach = "no call was" if results.best_accuracy is None else f"{_floored(results.best_accuracy)} was"
             target = percent(float(targets_of(protocol.biomarkers[name], protocol.thresholds).accuracy))
             yield f"No {name} thresholds qualify for {target} accuracy, so nobody is called; {reach} within reach."
-        elif not results.counts.definite and any(
-            c.biomarker == name and c.metric != "auc" for c in protocol.acceptance
-        ):
-            yield f"No {name} test case got a definite call, so the criteria on calls show nothing."
+        else:
+            yield from no_calls(name, results.counts, protocol.acceptance)
     flows = {name: results.flow for name, results in biomarkers.items()}
     yield from size_failures(protocol, flows)
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from device.decision import Thresholds
 from validation.analysis.caveats import about_exclusions, about_judging
+from validation.analysis.coverage import no_calls
 from validation.analysis.criteria import judge
 from validation.analysis.flow import RawValue, RowOutcome, by_class, trace
 from validation.analysis.performance import Sample
@@ -36,7 +37,7 @@ def analyse(protocol: SelectionProtocol, tables: Tables) -> SelectionResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=list(_failures(biomarkers)),
+        failures=list(_failures(protocol, biomarkers)),
         caveats=[
             "The winners' test figures were used to choose them, so they are no estimate of performance. "
             "That takes a clinical study on other cases.",
@@ -81,12 +82,14 @@ def _estimate(protocol: SelectionProtocol, name: str, metric: Metric, cases: pd.
     return test.performance(protocol.intervals, protocol.biomarkers[name].negative_only).metrics[metric]
 
 
-def _failures(biomarkers: Mapping[str, BiomarkerResults]) -> Iterator[str]:
+def _failures(protocol: SelectionProtocol, biomarkers: Mapping[str, BiomarkerResults]) -> Iterator[str]:
     for name, found in biomarkers.items():
         if found.winner is None:
             yield f"No configuration for {name} reaches the limits under winner.at_least, so the bundle has no {name}."
         elif found.winner.thresholds == Thresholds():
             yield f"No thresholds for {name} meet the targets on the winner's validation set, so it calls nobody."
+        else:
+            yield from no_calls(name, found.winner.test.counts, protocol.acceptance)
 
 
 def _limitations(protocol: SelectionProtocol, biomarkers: Mapping[str, BiomarkerResults]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from validation.analysis.listings import Listing, list_cohort
 from validation.cohort.cases import Cohort, exclude, load_cohort, tally_rows
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
-from validation.cohort.specimens import read_slides
+from validation.cohort.specimens import missing_slides, read_slides
 from validation.cohort.split import sizes_of
 from validation.protocol.selection import SelectionProtocol
 from validation.studies.selection.splits import SET_NAMES, draw_split
@@ -96,12 +96,7 @@ def _splits(protocol: SelectionProtocol, cases: pd.DataFrame, masking: Bundle | 
 
 
 def _require_files(protocol: SelectionProtocol, slides: pd.DataFrame, inputs: Inputs) -> None:
-    problems = []
-    if missing := [path for path in slides["path"] if not path.exists()]:
-        problems += [
-            f"{protocol.slides.file}: {counted(len(missing), 'slide')} cannot be found: {listed(missing, 3)}.",
-            "Paths start beside that table, or at slides.folder.",
-        ]
+    problems = list(missing_slides(slides["path"], protocol.slides))
     starts = {architecture.weights for architecture in protocol.grid.architectures}
     others = [*sorted(start for start in starts if isinstance(start, Path))]
     others += [protocol.device.stain.reference] if protocol.device.stain else []

@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from device.decision import Thresholds
 from validation.protocol.clinical import FittedBiomarker
 from validation.protocol.selection import WinnerRule
 from validation.studies import read_protocol
+from validation.studies.selection.analyse import _failures
 from validation.studies.selection.choice import choose, measure_all
 from validation.studies.selection.results import Model
 
@@ -57,3 +59,10 @@ def test_an_undefined_metric_never_helps_and_an_impossible_one_is_left_out():
 
 def test_ties_go_to_the_first_of_the_grid():
     assert decide({"b": ["++++----"] * 2, "a": ["++++----"] * 2}, weights=EQUAL)[1].number == 1
+
+
+def test_a_winner_that_calls_no_test_case_fails_the_study():
+    protocol = SimpleNamespace(acceptance=[SimpleNamespace(biomarker="ER", metric="false_negative_rate")])
+    for test, failures in {"????xxxx": 1, "+???xxxx": 0}.items():
+        _, winner = decide({"only": [test]}, weights=EQUAL)
+        assert len(list(_failures(protocol, {"ER": SimpleNamespace(winner=winner)}))) == failures
