@@ -1,4 +1,4 @@
-"""Kill each writing command at random moments, and let its writes fail as on a full disk.
+"""Kill or interrupt each writing command at random moments, and let its writes fail as on a full disk.
 
 Whatever is left must be whole or absent, and the same command must then finish with the same result.
 Usage: python -m tests.benchmarks.interruptions [--trials N] [--disk DIR] [GROUP...]
@@ -19,6 +19,7 @@ from pathlib import Path
 from device.bundle import open_bundle
 from device.files import hash_folder
 from tests.validation.gate import BARE, PROTOCOL, QUICK, greyzone, write_gate
+from validation.cli import INTERRUPTED
 from validation.record.keys import public_text, read_key, read_trusted
 from validation.record.ledger import read_ledger
 from validation.record.lock import read_lock
@@ -57,6 +58,11 @@ def between_two_writes(_, writes, rng):
     on_write(lambda: next(left, None) is None and os.kill(os.getpid(), signal.SIGKILL))
 
 
+def by_ctrl_c(*arguments):
+    at_a_random_time(*arguments)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+
 def with_no_room(*arguments):
     """A write that passes this size is cut short, and then fails."""
     size = int(2 ** arguments[-1].uniform(4, 18))
@@ -85,6 +91,8 @@ def started(command, fault=lambda: None):
             fault()
             code, printed = greyzone(*command)
             status = code if printed else 3
+        except KeyboardInterrupt:  # just before or after the command
+            status = INTERRUPTED
         except AssertionError as traceback:
             print(traceback, file=sys.stderr)
         finally:
@@ -145,9 +153,11 @@ def try_command(name, command, root, trials, faults, writes):
     extent, whole, stopped = (time.perf_counter() - start, len(writes)), outputs(), 0
     for number in range(trials):
         enter(before, trial)
-        status = status_of(started(command, partial(faults[number % 3], *extent, random.Random(rng.random()))))
+        status = status_of(
+            started(command, partial(faults[number % len(faults)], *extent, random.Random(rng.random())))
+        )
         (root / "filler").unlink(missing_ok=True)
-        assert status in (0, 2, -signal.SIGKILL, -signal.SIGALRM), (name, status)
+        assert status in (0, 2, INTERRUPTED, -signal.SIGKILL, -signal.SIGALRM), (name, status)
         stopped += status != 0
         left = outputs()
         assert all(left[part] == whole[part] for part in left), name
@@ -170,7 +180,7 @@ def main():
     parser.add_argument("--trials", type=int, default=60)
     parser.add_argument("--disk", help="a file system of about 64 MB to fill, in place of a limit on file size")
     options, writes = parser.parse_args(), []
-    faults = (at_a_random_time, between_two_writes, on_a_full_disk if options.disk else with_no_room)
+    faults = (at_a_random_time, between_two_writes, on_a_full_disk if options.disk else with_no_room, by_ctrl_c)
     os.environ |= {"GREYZONE_LEDGER": "ledger", "GREYZONE_CACHE": "cache", "OMP_NUM_THREADS": "1"}
     on_write(lambda: writes.append(1))
     for group in options.groups:

@@ -67,6 +67,8 @@ def _outcome() -> tuple[int, str]:
         if isinstance(own := stop.__context__, typer.Exit):
             return own.exit_code, "Interrupted." if own.exit_code == INTERRUPTED else ""
         return COULD_NOT_RUN, stop.code if isinstance(stop.code, str) else ""
+    except KeyboardInterrupt:
+        return INTERRUPTED, "Interrupted."
     except GreyzoneError as error:
         return COULD_NOT_RUN, str(error)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ MAX_ROWS = 2_000_000
 MAX_COLUMNS = 100_000
 HEAD = 60
 """How far down a header may stand."""
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 Row = tuple[int, list[str]]
 
@@ -64,7 +66,7 @@ def _delimited(path: Path, content: bytes, encoding: str) -> list[Grid]:
             "Save it as UTF-8, or name its encoding in the protocol, such as `encoding: cp1252` or `utf-16`."
         ) from None
     _refuse_long(path, max(text.count("\n"), text.count("\r")))
-    lines = io.StringIO(text, newline="").readlines()
+    lines = _LINE.findall(text)  # a StringIO would hold four bytes for each character
     if any(len(line) > MAX_COLUMNS and max(map(line.count, ",\t;|")) > MAX_COLUMNS for line in lines):
         raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns.")
     return [Grid(_head(lines, mark), _rows(path, lines, mark), delimiter=mark) for mark in ",\t;|"]

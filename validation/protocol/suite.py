@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from device.files import safe_name
 from device.schema import Frozen, LocalPath
 from validation.protocol.base import Protocol
 from validation.protocol.criteria import unknown_name
@@ -46,9 +45,6 @@ class SuiteProtocol(Protocol):
                 if name.casefold() in seen:
                     yield f'{place_of(name)}the {what} "{name}" is listed twice.'
                 seen.add(name.casefold())
-        for name in self.members:
-            if len(safe_name(name)) > 200:
-                yield f"{place_of(name)}this name is too long for the member's folder."
         for requirement in self.requirements:
             for member in requirement.evidence or {}:
                 yield from unknown_name(member, "a member of this suite", self.members)

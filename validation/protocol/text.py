@@ -7,6 +7,7 @@ from typing import Any, Self
 import yaml
 
 from device.errors import InputError
+from device.files import read_small
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -31,11 +32,9 @@ def place_of(text: str) -> str:
 
 
 def load_yaml(path: Path) -> Any:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes. Is it the right file?")
     try:
-        source = path.read_text(encoding="utf-8-sig")
-        _check_nesting(source, path)
+        source = read_small(path, MAX_BYTES).decode("utf-8-sig")
+        _check_extent(source, path)
         root = yaml.compose(source, yaml.BaseLoader)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
@@ -49,14 +48,16 @@ def load_yaml(path: Path) -> Any:
     return _plain(root, path, iter(range(MAX_VALUES)), depth=0)
 
 
-def _check_nesting(source: str, path: Path) -> None:
-    """Composing recurses, so depth is checked on the flat stream of events first."""
-    depth = 0
+def _check_extent(source: str, path: Path) -> None:
+    """Composing recurses and keeps all, so depth and length are checked on the flat stream of events first."""
+    depth = values = 0
     for event in yaml.parse(source, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
+        values += isinstance(event, yaml.NodeEvent)
+        if depth > MAX_DEPTH or values > MAX_VALUES:
             line = event.start_mark.line + 1 if event.start_mark else 1
-            raise InputError(f"{path}, line {line}: nested deeper than {MAX_DEPTH} levels.")
+            cause = f"nested deeper than {MAX_DEPTH} levels" if depth > MAX_DEPTH else f"over {MAX_VALUES:,} values"
+            raise InputError(f"{path}, line {line}: {cause}.")
 
 
 def _plain(node: yaml.Node, path: Path, budget: Iterator[int], depth: int) -> Any:

@@ -51,11 +51,12 @@ def test_protocol_yaml_is_the_default(here):
         (SystemExit("a library gave up"), 2, "a library gave up"),
     ],
 )
-def test_only_a_command_gives_a_verdict(error, status, said, monkeypatch, capsys):
+@pytest.mark.parametrize("place", ["validation.starter.write_starter", "validation.cli.app"])
+def test_only_a_command_gives_a_verdict(place, error, status, said, monkeypatch, capsys):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("validation.starter.write_starter", fail)
+    monkeypatch.setattr(place, fail)
     monkeypatch.setattr(sys, "argv", ["greyzone", "init", "clinical"])
     with pytest.raises(SystemExit) as stop:
         cli.main()
@@ -140,3 +141,9 @@ def test_every_view_speaks_of_agreement_without_a_gold_standard(here):
     for view in (printed, Path("record/junit.xml").read_text(), Path("record/summary.md").read_text()):
         assert "ER positive percent agreement" in view
         assert "ER sensitivity" not in view
+
+
+def test_a_long_protocol_is_refused_before_it_is_read_to_the_end(here, monkeypatch):
+    monkeypatch.setattr("validation.protocol.text.MAX_VALUES", 100)
+    Path("protocol.yaml").write_text("a: [" + "1, " * 200 + "]\n: : }")
+    assert greyzone("check") == (2, "protocol.yaml, line 1: over 100 values.\n")

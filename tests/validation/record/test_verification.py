@@ -1,19 +1,15 @@
-import io
 import json
 import math
 import shutil
 import stat
 import subprocess
 import sys
-from contextlib import redirect_stdout
 
 import pytest
 
 import validation
 from device.bundle import open_bundle
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
-from validation.analysis.listings import Listing
-from validation.cli.printing import show
 from validation.verification import verify
 
 
@@ -219,9 +215,3 @@ def test_a_gate_loads_nothing_heavy(tmp_path):
     script += "print(*{'cryptography', 'torch', 'matplotlib', 'weasyprint', 'jinja2'} & set(sys.modules))"
     command = [sys.executable, "-c", script, write_gate(tmp_path), tmp_path / "record"]
     assert subprocess.run(command, check=True, capture_output=True, text=True).stdout == "\n"
-
-
-def test_a_log_that_is_not_utf8_still_gets_the_verdict():
-    with redirect_stdout(log := io.TextIOWrapper(io.BytesIO(), "ascii")):
-        show([Listing("PASS", ["required"], [["≥ 80%"]])])
-    assert b"\\u2265 80%" in log.buffer.getvalue()

@@ -74,4 +74,5 @@ def met_by_a_constant(protocol: ClinicalProtocol, flows: Mapping[str, Flow]) -> 
             if met := [criterion for criterion in waiting if judge(criterion, metrics[criterion.metric]).passed]:
                 ids = listed(criterion.id for criterion in met)
                 yield f"A constant answer meets {ids}: calling every case {name} {answer}."
-                waiting = [criterion for criterion in waiting if criterion not in met]
+                done = {criterion.id for criterion in met}
+                waiting = [criterion for criterion in waiting if criterion.id not in done]
