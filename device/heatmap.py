@@ -1,6 +1,7 @@
 """A biomarker's tile scores, drawn over the slide."""
 
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ _RAMP = np.array([[33, 102, 172], [146, 197, 222], [250, 240, 170], [244, 145, 1
 _OPACITY = 0.75
 _MIN_WIDTH, _FOOTER, _MARGIN, _BAR = 560, 84, 16, 240
 _INK = (40, 40, 40)
+_FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
+"""Pillow's own font has no accents and no Greek."""
 
 
 def colours(scores: ArrayLike) -> Pixels:
@@ -61,7 +64,8 @@ def paint(backdrop: Backdrop, result: SlideResult, biomarker: str) -> Image.Imag
 
 
 def _with_legend(picture: Image.Image, result: SlideResult, biomarker: str) -> Image.Image:
-    called, font = result.biomarkers[biomarker], ImageFont.load_default(16)
+    called = result.biomarkers[biomarker]
+    font = ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), 15)
     caption = f"{biomarker}: {called.call.replace('_', ' ')}"
     if called.score is not None:
         caption += f", score {called.score:.3f} from {called.tiles:,} tiles"
