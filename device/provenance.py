@@ -1,7 +1,7 @@
 """Which cases, sites and slides each component of a bundle was developed on. A bundle holds only their hashes."""
 
 import hashlib
-import unicodedata
+import re
 from collections.abc import Iterable
 from typing import Literal, Self
 
@@ -11,12 +11,17 @@ from device.settings import Sha256
 Kind = Literal["cases", "sites", "slides"]
 Component = Literal["network", "thresholds", "tumour model"]
 KINDS: tuple[Kind, ...] = ("cases", "sites", "slides")
+_ADDED_OR_LOST = re.compile(r"^0+(?=\d)|(?<=\d)\.0+$")
+
+
+def loose(name: str) -> str:
+    """An id without what spreadsheets and typing change: spaces around it, letter case, leading zeros, `.0`."""
+    return _ADDED_OR_LOST.sub("", name.strip().casefold())
 
 
 def hash_id(kind: Kind, name: str) -> str:
-    """Letter case and stray spaces do not make another case. A slide's id is already its hash."""
-    name = " ".join(unicodedata.normalize("NFC", name).casefold().split())
-    return name if kind == "slides" else hashlib.sha256(f"{kind}:{name}".encode()).hexdigest()
+    """Another spelling does not make another case. A slide's id is already its hash."""
+    return name.strip().lower() if kind == "slides" else hashlib.sha256(f"{kind}:{loose(name)}".encode()).hexdigest()
 
 
 class Use(Frozen):

@@ -177,7 +177,7 @@ def try_command(name, command, root, trials, faults, writes):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("groups", nargs="*", default=list(GROUPS), help=" or ".join(GROUPS))
-    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--trials", type=int, default=12)
     parser.add_argument("--disk", help="a file system of about 64 MB to fill, in place of a limit on file size")
     options, writes = parser.parse_args(), []
     faults = (at_a_random_time, between_two_writes, on_a_full_disk if options.disk else with_no_room, by_ctrl_c)

@@ -30,9 +30,8 @@ from validation.bundling.specification import (
     StainSpec,
     TumourSpec,
 )
-from validation.cohort.cells import read_ids
 from validation.cohort.inputs import Inputs
-from validation.cohort.sheet import read_sheet
+from validation.cohort.training_ids import read_training_ids
 from validation.progress import track
 from validation.protocol.tables import Table
 
@@ -152,7 +151,7 @@ class _Maker:
 
     def _development(self, spec: DevelopmentSpec) -> Development:
         def ids(given: list[str] | Table | None) -> list[str] | None:
-            return list(read_ids(read_sheet(given, [], self._inputs), given)) if isinstance(given, Table) else given
+            return None if given is None else read_training_ids(given, self._inputs)
 
         slides = None if spec.slides is None else map(slide_hash, track(find_slides(spec.slides), "Hashing slides"))
         return Development.of(cases=ids(spec.cases), sites=ids(spec.sites), slides=slides)

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, GetPydanticSchema, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from device.decision import Thresholds
 from device.early import EarlyCalls
@@ -10,7 +12,7 @@ from device.schema import Frozen, LocalPath
 from device.scorer import Aggregator, Architecture, Mean, Output
 from device.settings import Positive, Quality, Share, Tiles
 from validation.protocol.fields import Name, Several, Statement
-from validation.protocol.tables import Table
+from validation.protocol.tables import Table, TrainingId
 
 T = TypeVar("T")
 
@@ -19,10 +21,14 @@ def _none(value: Any) -> Any:
     return None if value == "none" else value
 
 
-OrNone = Annotated[T | None, BeforeValidator(_none)]
+def _or_the_word(schema: CoreSchema, describe: GetJsonSchemaHandler) -> JsonSchemaValue:
+    return {"anyOf": [*describe(schema)["anyOf"], {"const": "none"}]}
+
+
+OrNone = Annotated[T | None, BeforeValidator(_none), GetPydanticSchema(get_pydantic_json_schema=_or_the_word)]
 """The word `none` stands for nothing."""
 _Listed = BeforeValidator(lambda value: [] if value == "none" else [value] if isinstance(value, str) else value)
-Ids = Annotated[list[Name] | Table, _Listed]
+Ids = Annotated[list[TrainingId] | Table, _Listed]
 Argument = Annotated[int | float | bool | tuple[int, ...] | str, Field(union_mode="left_to_right")]
 
 

@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterable, Set
 from pathlib import Path, PureWindowsPath
 
 from device.errors import InputError
+from device.provenance import loose
 from validation.wording import counted, listed
-
-_LEADING_ZEROS = re.compile(r"^0+(?=\d)")
-_ZERO_FRACTION = re.compile(r"(?<=\d)\.0+$")
 
 
 def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
@@ -39,8 +37,3 @@ def named_by(names: Collection[str], cases: Iterable[str]) -> list[str]:
 
 def _starts(name: str) -> set[str]:
     return {loose(name[: mark.start()]) for mark in re.finditer(r"[-_. ]", name)}
-
-
-def loose(case: str) -> str:
-    """An id without what spreadsheets and typing change."""
-    return _ZERO_FRACTION.sub("", _LEADING_ZEROS.sub("", case.casefold()))

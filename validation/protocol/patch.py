@@ -13,7 +13,7 @@ from device.settings import Quality, Tiles
 from validation.bundling.specification import OrNone, StainSpec
 from validation.protocol.cohort import Meaning
 from validation.protocol.criteria import Limit, criteria_problems
-from validation.protocol.fields import Name, Several, Share
+from validation.protocol.fields import Name, Several, Share, Statement
 from validation.protocol.patches import TUMOUR, PatchesProtocol
 from validation.protocol.tables import CaseTable
 from validation.protocol.text import place_of
@@ -133,6 +133,8 @@ class PatchProtocol(PatchesProtocol):
     """A model to train."""
     bundle: LocalPath | None = None
     """A frozen bundle to judge instead. Every annotated case is then a test case, unless `split` is given."""
+    accept_shared_sites: Statement | None = None
+    """A reason to judge a frozen bundle on labs that also gave its training data. Without one, that is refused."""
     split: PatchSplit | None = None
     stage_2: SecondStage | None = None
     """Without it, a slide's score is the mean over its invasive patches."""

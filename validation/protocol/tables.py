@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from device.schema import Frozen, LocalPath
 from validation.protocol.fields import Encoding, Name, Pattern, Several, Statement
@@ -65,23 +65,23 @@ class SpecimenTable(Table):
     """A reason to leave out cases that this table does not cover. Without one they count as no result."""
 
 
+def _no_file_name(name: str) -> str:
+    """Taken for an id, a file's name would match no test case, and so would seem to prove independence."""
+    if name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
+        raise ValueError(f'"{name}" would be taken for an id. List ids, or say cases: {{file: FILE, id: COLUMN}}')
+    return name
+
+
+TrainingId = Annotated[Name, AfterValidator(_no_file_name)]
+
+
 class TrainedOn(Frozen):
     """What a model was developed on. No test case may be among it."""
 
-    cases: Several[Name] | Table | None = None
+    cases: Several[TrainingId] | Table | None = None
     """Case ids, or a table of them."""
-    sites: Several[Name] | None = None
+    sites: Several[TrainingId] | None = None
     """Labs, as `cases.site` names them."""
-
-    @model_validator(mode="after")
-    def _names_no_file(self) -> Self:
-        """Taken for an id, a file's name would match no test case, and so would seem to prove independence."""
-        for name in [*(self.cases if isinstance(self.cases, list) else []), *(self.sites or [])]:
-            if name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
-                raise ValueError(
-                    f'"{name}" would be taken for an id. List ids, or say cases: {{file: FILE, id: COLUMN}}'
-                )
-        return self
 
 
 class ScoreTable(SpecimenTable):

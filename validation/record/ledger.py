@@ -67,8 +67,7 @@ def tested_cases(cases: pd.DataFrame) -> Cases:
 
 
 def _hashed(ids: Iterable[str]) -> Cases:
-    # A spreadsheet drops leading zeros, which must not make a case look new.
-    hashes = (hash_id("cases", str(name).strip().lstrip("0"))[:16] for name in ids)
+    hashes = (hash_id("cases", str(name))[:16] for name in ids)
     return np.unique(np.frombuffer(bytes.fromhex("".join(hashes)), ">u8").astype(np.uint64))
 
 

@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
-from device.provenance import Use
-from validation.cohort.cells import read_ids
+from device.provenance import Use, loose
 from validation.cohort.inputs import Inputs
-from validation.cohort.matching import loose, named_by
-from validation.cohort.rules import broken_rules
-from validation.cohort.sheet import read_sheet
+from validation.cohort.matching import named_by
 from validation.cohort.specimens import read_scores
+from validation.cohort.training_ids import read_training_ids
 from validation.protocol.device import Device
-from validation.protocol.tables import ScoreTable, Table
+from validation.protocol.tables import ScoreTable
 from validation.record.devices import Tested
 from validation.scoring.source import NOT_LISTED, Source
 
@@ -26,17 +24,15 @@ from validation.scoring.source import NOT_LISTED, Source
 class TableSource(Source):
     table: ScoreTable
     trained_cases: Sequence[str]
+    trained_sites: list[str]
     given: Mapping[str, Thresholds]
 
     @classmethod
     def open(cls, device: Device, biomarkers: Collection[str], inputs: Inputs, columns: Iterable[str] = ()) -> Self:
         assert device.scores
         table = device.scores
-        trained = table.trained_on.cases
-        if isinstance(trained, Table):
-            sheet = read_sheet(trained, [], inputs)
-            trained = read_ids(sheet.where(broken_rules(sheet, trained) == ""), trained).tolist()
-        return cls(device, read_scores(table, biomarkers, inputs, columns), table, _items(trained), {})
+        trained = [read_training_ids(ids or [], inputs) for ids in (table.trained_on.cases, table.trained_on.sites)]
+        return cls(device, read_scores(table, biomarkers, inputs, columns), table, trained[0], trained[1], {})
 
     @property
     def identity(self) -> Tested:
@@ -72,8 +68,8 @@ class TableSource(Source):
         return self.score(cases)["score"].notna()
 
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
-        sites = _items(self.table.trained_on.sites)
-        known_sites, declared = set(map(loose, sites)), {"cases": self.trained_cases, "sites": sites}
+        known_sites = set(map(loose, self.trained_sites))
+        declared = {"cases": self.trained_cases, "sites": self.trained_sites}
         use = {
             "component": "network",
             "cases": named_by(self.trained_cases, cases["case_id"].unique()),
@@ -82,8 +78,3 @@ class TableSource(Source):
             "undeclared": [kind for kind, names in declared.items() if not names],
         }
         return [Use.model_validate(use)]
-
-
-def _items(names: Sequence[str] | None) -> list[str]:
-    """Without brackets YAML reads `A2, D8` as one name, so its parts count too."""
-    return [item for name in names or () for item in {name, *map(str.strip, name.split(","))} if item]

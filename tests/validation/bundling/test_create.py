@@ -57,7 +57,7 @@ def test_a_specification_becomes_a_working_bundle(create, tmp_path):
     assert list(bundle.manifest.files.values()) == [sha256(tmp_path / "er.safetensors")]
     assert set(er.rounding_error) == {"bfloat16", "float16"}
     used = bundle.manifest.uses("ER", cases=["007", "7"], slides=[reference])[0]
-    assert (used.cases, used.slides, used.undeclared) == (("007",), (reference,), ())
+    assert (used.cases, used.slides, used.undeclared) == (("007", "7"), (reference,), ())
     assert bundle.manifest.uses("HER2/neu", cases=["010", "8"])[1].cases == ("010",)
     assert device.predict_slide(bundle.folder, tmp_path / "reference.svs").biomarkers["ER"].call == "positive"
     assert create(SPECIFICATION, "twin").digest == bundle.digest
@@ -99,3 +99,11 @@ def test_a_mistake_is_named_and_nothing_is_written(create, tmp_path, old, new, m
     with pytest.raises(InputError, match=message):
         create(SPECIFICATION.replace(old, new))
     assert not (tmp_path / "bundle").exists()
+
+
+def test_declared_cases_are_found_however_they_are_written(create):
+    listed = SPECIFICATION.replace("{cases: [010]}", "\n      cases: A-1, 010")
+    uses = create(listed).manifest.uses("HER2/neu", cases=["a-1", "10", "10.0", "100"])
+    assert uses[1].cases == ("10", "10.0", "a-1")
+    with pytest.raises(InputError, match="would be taken for an id"):
+        create(SPECIFICATION.replace("{file: cases.csv, id: case}", "cases.csv"), "other")

@@ -83,7 +83,10 @@ def test_a_frozen_bundle_gives_the_same_results_and_refuses_its_own_training_cas
         run(folder, "leaky", "patch", **frozen, split=None)
     slides = yaml.safe_load((PROTOCOLS / "patch.yaml").read_text())["slides"]
     slides["include"] = {"case_id": pd.read_csv(trained.folder / "patches.csv")["case_id"].unique().tolist()}
-    assert run(folder, "again", "patch", **frozen, split=None, slides=slides).results.tasks == trained.results.tasks
+    with pytest.raises(InputError, match="accept_shared_sites"):
+        run(folder, "same-labs", "patch", **frozen, split=None, slides=slides)
+    again = run(folder, "again", "patch", **frozen, split=None, slides=slides, accept_shared_sites="The same split.")
+    assert again.results.tasks == trained.results.tasks
 
 
 def test_a_copy_of_a_training_slide_under_a_test_case_stops_the_training(trained):

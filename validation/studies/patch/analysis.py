@@ -199,7 +199,8 @@ def _caveats(protocol: PatchProtocol, tables: Tables, slides: Sequence[SlideCut]
     if tested.unverified:
         yield f"Independence from training data is unverified: {tested.unverified}."
     if tested.shared_sites:
-        yield f"Test and training data share sites ({tested.shared_sites})."
+        reason = f" Reason: {protocol.accept_shared_sites}" if protocol.accept_shared_sites else ""
+        yield f"Test and training data share sites ({tested.shared_sites}).{reason}"
     judged = {criterion.metric for criterion in protocol.acceptance}
     for task in TASKS if protocol.biomarker else ["invasive"]:
         if f"{task}_auc" not in judged and not {f"{task}_sensitivity", f"{task}_specificity"} <= judged:

@@ -83,7 +83,7 @@ def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Developm
         Tested(name=name, version=""),
         {protocol.subject: [use]},
         test,
-        "page one says so",
+        protocol.accept_shared_sites if protocol.bundle else "A split of one table shares its labs by design.",
     )
 
 
