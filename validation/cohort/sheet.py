@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 import pandera.pandas as pa
 
@@ -47,13 +48,14 @@ class Sheet:
 
     def translate(self, column: str, meaning: Callable[[str], object], problem: str, advice: str) -> pd.Series:
         """What each cell means. A cell that means `None` is an error."""
-        meanings = {cell: meaning(cell) for cell in self[column].unique()}
-        understood = pa.Check.isin([cell for cell, meant in meanings.items() if meant is not None])
+        codes, distinct = pd.factorize(self[column].to_numpy(object), use_na_sentinel=False)
+        meanings = [meaning(cell) for cell in distinct.tolist()]
+        understood = pd.Series(np.array([meant is not None for meant in meanings], bool)[codes])
         try:
-            pa.SeriesSchema(checks=understood).validate(self[column].reset_index(drop=True))
+            pa.SeriesSchema(checks=pa.Check(lambda _: understood)).validate(self[column].reset_index(drop=True))
         except pa.errors.SchemaError as error:
             raise InputError(*self._problems(column, error.failure_cases, problem), advice) from None
-        return self[column].map(meanings)
+        return pd.Series(np.array(meanings, object)[codes], self.frame.index, object, column)
 
     def _problems(self, column: str, failures: pd.DataFrame, problem: str) -> Iterator[str]:
         by_cell = failures.groupby("failure_case", sort=False)["index"]
@@ -93,7 +95,7 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     positions = _positions(path, header, wanted).values()
     # A TCGA biotab has three header rows, and the last is marked.
     marked = [row for row, cells in enumerate(grid.head[: top + 3]) if "".join(cells).startswith("CDE_ID:")]
-    numbers, rows = [], []
+    numbers, kept = [], []
     for number, cells in islice(grid.rows, max([top, *marked]) + 1, None):
         if cells == grid.head[top] or not "".join(cells).strip():
             continue
@@ -107,11 +109,12 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
                 )
             cells = cells + [""] * (len(header) - len(cells))
         numbers.append(number)
-        rows.append([tidy(cells[position]) for position in positions])
-    if not rows:
+        kept += map(cells.__getitem__, positions)
+    if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
     index = pd.MultiIndex.from_product([[str(path)], numbers])
-    return Sheet(pd.DataFrame(rows, index=index, columns=[str(name) for name in wanted], dtype=object), grid.delimiter)
+    columns = {str(name): list(map(tidy, kept[place :: len(wanted)])) for place, name in enumerate(wanted)}
+    return Sheet(pd.DataFrame(columns, index=index, dtype=object), grid.delimiter)
 
 
 def _find_header(path: Path, table: Table, wanted: Sequence[str], grids: list[Grid]) -> tuple[Grid, int]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
@@ -47,9 +47,8 @@ def clinical_sizes(pool: Sizes, calibration: Decimal, fine_tune: Decimal, ratio:
     }
 
 
-def sizes_of(references: Iterable[str]) -> Sizes:
-    labels = list(references)
-    return Sizes(labels.count("positive"), labels.count("negative"))
+def sizes_of(references: "pd.Series[str]") -> Sizes:
+    return Sizes(*(int((references == label).sum()) for label in Sizes._fields))
 
 
 def deal(cases: pd.DataFrame, sizes: Mapping[str, Sizes], seed: int, biomarker: str) -> "pd.Series[str]":

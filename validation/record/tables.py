@@ -32,7 +32,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _per_value(column: "pd.Series[str]") -> "pd.Series[str]":
-    risky = any(_defused(value) is not value for value in column.unique())
+    risky = any(_defused(value) is not value for value in set(column.tolist()))
     return column.map(_defused) if risky else column
 
 

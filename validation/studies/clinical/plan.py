@@ -52,7 +52,8 @@ def _split(cases: pd.DataFrame, name: str, protocol: ClinicalProtocol) -> pd.Dat
         pool, ratio = sizes_of(cases["reference"][kept]), protocol.biomarkers[name].population_ratio
         sizes = clinical_sizes(pool, split.calibration, split.fine_tune, ratio)
         cases.loc[kept, "set"] = deal(cases[kept], sizes, protocol.seed, name)
-        restored = left_out.index[would_test(left_out, cases[kept], protocol.seed, name)]
+        if len(left_out):
+            restored = left_out.index[would_test(left_out, cases[kept], protocol.seed, name)]
     elif split:
         cases.loc[kept, "set"] = cases["supplied_set"]
         restored = left_out.index[left_out["supplied_set"] == "test"]
