@@ -43,6 +43,8 @@ class Tissue:
             )
 
     def normaliser(self, stain: Stain | None) -> Normaliser | None:
+        if stain and len(self.sample) < SAMPLE:
+            self.counts()  # every tile has been seen, and a fault among them is the truer reason than an odd stain
         return Normaliser.between(estimate(self.sample), stain.reference) if stain else None
 
     def exclude(self, numbers: Numbers, verdict: Verdict) -> None:

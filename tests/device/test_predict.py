@@ -22,7 +22,7 @@ from device.settings import Quality, Tiles
 from device.tiles import fit_stain, logits
 from device.types import TileCounts
 from tests.device.bundles import SETTINGS, TINY, tiny_bundle, tiny_network, tiny_state
-from tests.device.slides import GLASS, on_glass, tissue, write_slide
+from tests.device.slides import GLASS, HAEMATOXYLIN, on_glass, tissue, write_slide
 
 THRESHOLDS = Thresholds(negative=0.3, positive=0.7)
 
@@ -212,3 +212,9 @@ def test_predicting_leaves_torch_as_it_was(slide, tmp_path):
     loaded.predict(slide)
     assert (torch.get_num_threads(), torch.is_grad_enabled()) == (threads, True)
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_blurred_slide_is_not_refused_for_the_stain_of_its_one_sharp_tile(stained, tmp_path):
+    pixels = cv2.GaussianBlur(tissue(256, 256), (0, 0), 6)
+    pixels[:64, :64] = tissue(64, 64, stains=(HAEMATOXYLIN, HAEMATOXYLIN))
+    assert stained.predict(write_slide(tmp_path / "a.svs", pixels)).reason == Reason.OUT_OF_FOCUS

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 import device
 from device.bundle import open_bundle
 from device.types import SlideResult, TileCounts
 from validation.cohort.split import rank
+from validation.develop.patches.montage import montage
 from validation.protocol.clinical import ClinicalProtocol
 from validation.record.tables import table_of
 from validation.record.workspace import Workspace
@@ -25,7 +25,7 @@ OUTCOMES = {
     "FN": ("positive", "negative"),
     "TN": ("negative", "negative"),
 }
-SLIDES_SHOWN, TILES_SHOWN, TILE_SIDE = 3, 4, 160
+SLIDES_SHOWN, TILES_SHOWN = 3, 4
 
 
 def fine_tuned(
@@ -92,7 +92,7 @@ def _gallery(
                     for x, y in result.tile_scores.xy[shown]
                 ]
                 path, picture = workspace.picture(f"{name}-{outcome}-{number}.jpg")
-                Image.fromarray(np.hstack(tiles)).resize((TILE_SIDE * len(tiles), TILE_SIDE)).save(path, quality=88)
+                montage(tiles, len(tiles)).save(path, quality=88)
                 yield GalleryRow(
                     biomarker=str(name),
                     outcome=outcome,
