@@ -95,7 +95,7 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     positions = _positions(path, header, wanted).values()
     # A TCGA biotab has three header rows, and the last is marked.
     marked = [row for row, cells in enumerate(grid.head[: top + 3]) if "".join(cells).startswith("CDE_ID:")]
-    numbers, kept = [], []
+    numbers, kept = [], list[str]()
     for number, cells in islice(grid.rows, max([top, *marked]) + 1, None):
         if cells == grid.head[top] or not "".join(cells).strip():
             continue

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from device.errors import InputError, gather
+from device.provenance import loose
 from device.slide.files import slide_hash
 from validation.cohort.cases import SYNTHETIC, is_synthetic
 from validation.cohort.cells import read_categories, read_ids, read_numbers
 from validation.cohort.inputs import Inputs
-from validation.cohort.matching import loose
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet
 from validation.develop.annotations import read_annotations
