@@ -43,7 +43,8 @@ def test_three_classes_are_learnt_and_the_result_is_plain_timm():
     assert trained.curve.reconstruction.iloc[-1] < trained.curve.reconstruction.iloc[0]
 
 
-def test_each_metric_keeps_the_network_of_its_own_best_epoch():
+def test_each_metric_keeps_the_network_of_its_own_best_epoch(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # the comparison needs full precision
     seen = []
 
     def judge(bags, probabilities):
