@@ -224,3 +224,11 @@ def test_a_rule_may_leave_out_a_whole_file_of_tiles(tmp_path):
     found = scores_of(tmp_path / "*.csv", exclude={"file_name": {"matches": "normal"}}, **table)
     assert found.frame[["slide", "score:ER"]].to_numpy().tolist() == [["P1-tumour", 0.5]]
     assert found.frame["score:ER"].dtype == float and found.left_out.count("file_name is among those excluded") == 2
+
+
+def test_stamps_table_for_each_fold(tmp_path):
+    for fold, row in enumerate(["P1,Positive,Positive,0.1,0.9,0.1", "P2,Negative,Negative,0.8,0.2,0.2"]):
+        (tmp_path / f"split-{fold}").mkdir()
+        save(tmp_path, f"PATIENT,ER,pred,ER_Negative,ER_Positive,loss\n{row}\n", f"split-{fold}/patient-preds.csv")
+    table = ScoreTable(file=tmp_path / "split-*/patient-preds.csv", id="PATIENT", columns={"ER": "ER_Positive"})
+    assert read_scores(table, ["ER"], Inputs(tmp_path)).frame["score:ER"].tolist() == [0.9, 0.2]
