@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-# Benchmarks that take no argument. Name some to run only those: make bench BENCHMARKS="score_tables predict"
+# Name some to run only those: make bench BENCHMARKS="score_tables predict"
 BENCHMARKS ?= score_tables comparison ledger predict slide_memory slide_accuracy reduced_precision early_calls \
-	service_overhead service_kills alignment_accuracy alignment_speed patch_path training_busy learning \
-	selection_grid false_passes guaranteed_vs_mapie interruptions limits
+	service_overhead service_kills alignment_accuracy $(if $(SLIDE),alignment_speed) patch_path training_busy \
+	learning selection_grid false_passes guaranteed_vs_mapie interruptions limits
+ARGUMENT_learning = runs/learning-$$$$
+ARGUMENT_selection_grid = runs/selection-grid-$$$$
+ARGUMENT_alignment_speed = $(SLIDE)
 
 .PHONY: demo test examples lint reference bench
 
@@ -27,7 +30,7 @@ reference: $(READY)
 	$(BIN)/python docs/generate.py
 
 bench: $(READY)
-	@for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; done
+	$(foreach name,$(BENCHMARKS),$(BIN)/python -m tests.benchmarks.$(name) $(ARGUMENT_$(name)) &&) true
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
