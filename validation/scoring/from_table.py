@@ -1,6 +1,6 @@
 """A model known only by its scores."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,7 +23,7 @@ from validation.scoring.source import NOT_LISTED, Source
 @dataclass(frozen=True)
 class TableSource(Source):
     table: ScoreTable
-    trained_cases: Sequence[str]
+    trained_cases: list[str]
     trained_sites: list[str]
     given: Mapping[str, Thresholds]
 
@@ -31,8 +31,9 @@ class TableSource(Source):
     def open(cls, device: Device, biomarkers: Collection[str], inputs: Inputs, columns: Iterable[str] = ()) -> Self:
         assert device.scores
         table = device.scores
-        trained = [read_training_ids(ids or [], inputs) for ids in (table.trained_on.cases, table.trained_on.sites)]
-        return cls(device, read_scores(table, biomarkers, inputs, columns), table, trained[0], trained[1], {})
+        cases = read_training_ids(table.trained_on.cases or [], inputs)
+        sites = read_training_ids(table.trained_on.sites or [], inputs)
+        return cls(device, read_scores(table, biomarkers, inputs, columns), table, cases, sites, {})
 
     @property
     def identity(self) -> Tested:

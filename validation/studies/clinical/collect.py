@@ -16,9 +16,10 @@ from validation.studies.clinical.plan import ClinicalPlan, needs_score
 def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
     cases, original = plan.cases, plan.source
     test = cases[cases["set"] == "test"]
-    original.verified(test)  # so that leakage stops the run before the slow part
+    tested = original.verified(test)  # first, so that leakage stops the run before the slow part
     calibrated, tables = calibrate(protocol, original, cases[cases["set"].isin(["threshold", "fine_tune"])], workspace)
-    tested = calibrated.verified(test)
+    if calibrated.identity.parent:
+        tested = calibrated.verified(test)
     scored = calibrated.score(cases[needs_score(cases)], workspace.scheduler)
     if tested.parent:
         before = original.score(test, workspace.scheduler)
