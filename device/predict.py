@@ -22,7 +22,9 @@ from device.scoring import Scoring
 from device.slide import open_slide
 from device.slide.files import slide_hash
 from device.slide.grid import Grid
+from device.slide.processes import Processes, processes
 from device.slide.tissue import Tissue
+from device.threads import cores
 from device.tiles import TileBatch, iter_tiles
 from device.tumour import keep_tumour
 from device.types import (
@@ -73,7 +75,8 @@ class Device:
             try:
                 with open_slide(path, mpp, self.manifest.preprocessing.icc) as opened:
                     facts["mpp"] = opened.mpp
-                    facts |= self._examine(Tissue(opened, self.manifest.preprocessing, options, progress), options)
+                    tissue = Tissue(opened, self.manifest.preprocessing, options, progress, self._processes(options))
+                    facts |= self._examine(tissue, options)
                 if content.exception():
                     raise Refusal(Reason.UNREADABLE, "Part of the file cannot be read, so it has no hash.")
             except Refusal as refusal:
@@ -89,6 +92,7 @@ class Device:
     def prepare(self, options: Options = REFERENCE) -> None:
         """Load the readers and networks now, rather than at the first slide."""
         import_module("device.slide.formats")
+        self._processes(options)
         self._tumour_runner(options)
         self._runner(options, self.numeric_path(options))
 
@@ -170,6 +174,10 @@ class Device:
         biomarkers = dict.fromkeys(self.manifest.select(options.biomarkers), BiomarkerResult(reason=refusal.reason))
         why = {"reason": refusal.reason, "message": refusal.message, "quality": refusal.counts}
         return {"status": "no_result", "biomarkers": biomarkers, **why}
+
+    def _processes(self, options: Options) -> Processes | None:
+        wanted = self.numeric_path(options).hardware == "cuda" if options.processes is None else options.processes
+        return processes(options.workers or cores()) if wanted and not options.alter else None
 
     def _runner(self, options: Options, path: NumericPath) -> Runner:
         models = [biomarker.model for biomarker in self.manifest.select(options.biomarkers).values()]

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import cv2
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,6 +15,11 @@ R = TypeVar("R")
 def cores() -> int:
     """How many cores this process may use, within its affinity and its container's quota."""
     return cv2.getNumberOfCPUs()
+
+
+def keep_freed_memory() -> None:
+    """After freeing this much at once, glibc keeps a batch's memory for the next instead of mapping it anew."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def in_parallel(work: Callable[[T], R], jobs: Iterable[T], workers: int) -> Generator[R, None, None]:

@@ -21,8 +21,9 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
     cells = grid.at(tissue.grid.xy(tissue.candidates) + tissue.grid.side / 2)
 
     def judge(part: Numbers) -> Verdicts:
-        pixels, decoded = tissue.read(grid, part)
-        verdicts = np.where(decoded, Verdict.NOT_TUMOUR, Verdict.CORRUPT).astype(np.int8)
+        pixels, verdicts = tissue.read(grid, part)
+        decoded = verdicts != Verdict.CORRUPT
+        verdicts[decoded] = Verdict.NOT_TUMOUR
         stained = np.flatnonzero(decoded & (pixels.min(axis=(1, 2, 3)) < STAINED))
         if len(stained):
             [logits] = runner(pixels[stained], normaliser)

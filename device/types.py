@@ -44,6 +44,8 @@ class Options:
     """Changes each tile's raw pixels, at the bundle's resolution, before any check or estimate sees them."""
     workers: PositiveInt | None = None
     """Threads for one slide; by default one for each core."""
+    processes: bool | None = None
+    """Read tiles in a process for each worker; by default only for a GPU. Tiles to be altered are read in threads."""
     batch: PositiveInt | None = None
     """Tiles that pass through a network together."""
 

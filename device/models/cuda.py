@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from device.slide.stain import Normaliser
-from device.threads import cores, in_parallel
+from device.threads import cores, in_parallel, keep_freed_memory
 
 
 class Recorded:
@@ -38,7 +38,7 @@ class Recorded:
 def warm_up(batch: int, size: int) -> None:
     """Pay now for what each thread's first batch would: pinned memory, a cuBLAS handle, and loading kernels."""
     cv2.setNumThreads(0)  # every core already has a worker, and OpenCV's own threads would spin beside them
-    np.empty(31 * 2**20, np.uint8)  # after freeing this much at once, glibc keeps batches' memory for the next
+    keep_freed_memory()
     together = threading.Barrier(cores())
 
     def rehearse(_: int) -> None:

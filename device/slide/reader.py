@@ -1,7 +1,11 @@
 """An open slide: its resolution, and its pixels at any scale."""
 
+import functools
 import io
 import math
+import uuid
+import weakref
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -20,13 +24,26 @@ PLAUSIBLE_MPP = (0.05, 40.0)
 _BLOCK = 2048
 
 
-class Slide:
-    """Several threads may read one slide at once."""
+@dataclass(frozen=True)
+class Opening:
+    """All that another process needs to open the same slide in the same way."""
 
-    def __init__(self, source: Source, stated_mpp: float | None, icc: Literal["ignore", "apply"]) -> None:
-        self._source = source
-        self._declared = source.mpp if stated_mpp is None else (stated_mpp, stated_mpp)
-        self._to_srgb = _transform(source.profile) if icc == "apply" and source.profile else None
+    file: Path
+    stamp: tuple[int, int, int]
+    mpp: float | None
+    icc: Literal["ignore", "apply"]
+    occasion: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
+class Slide:
+    """Several threads may read one slide at once. Handed to another process, it opens its file there too."""
+
+    def __init__(self, source: Source, opening: Opening) -> None:
+        self.opening, self._source = opening, source
+        self.close = weakref.finalize(self, source.close)
+        self.close.atexit = False  # a thread may still be reading
+        self._declared = source.mpp if opening.mpp is None else (opening.mpp, opening.mpp)
+        self._to_srgb = _transform(source.profile) if opening.icc == "apply" and source.profile else None
         self.levels = source.levels
         self.width, self.height = self.levels[0].width, self.levels[0].height
         if max(self.width, self.height) > MAX_SIDE:
@@ -39,8 +56,8 @@ class Slide:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        self._source.close()
+    def __reduce__(self) -> tuple[object, ...]:
+        return reopened, (self.opening,)
 
     @property
     def mpp(self) -> float | None:
@@ -113,14 +130,20 @@ def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore"
     if mpp is not None and not 0 < mpp < math.inf:
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
     try:
-        source = open_source(main_file(Path(path)))
+        file = main_file(Path(path)).absolute()
+        stat = file.stat()
+        source = open_source(file)
     except OSError as error:
         raise unreadable(error) from error
-    try:
-        return Slide(source, mpp, icc)
-    except Refusal:
-        source.close()
-        raise
+    return Slide(source, Opening(file, (stat.st_ino, stat.st_size, stat.st_mtime_ns), mpp, icc))
+
+
+@functools.lru_cache(maxsize=4)
+def reopened(opening: Opening) -> Slide:
+    slide = open_slide(opening.file, opening.mpp, opening.icc)
+    if slide.opening.stamp != opening.stamp:
+        raise Refusal(Reason.UNREADABLE, "The file changed while it was being read.")
+    return slide
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:

@@ -2,34 +2,43 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from device.errors import InputError
-from device.settings import Preprocessing, Stain
+from device.settings import Preprocessing, Quality, Stain
 from device.slide.grid import Grid, Numbers
-from device.slide.quality import Verdict, check_tiles, count_tiles, he_share, require_fit, thinned
+from device.slide.processes import Processes
+from device.slide.quality import Verdict, Verdicts, check_tiles, count_tiles, he_share, require_fit, thinned
 from device.slide.reader import Slide
 from device.slide.stain import Normaliser, estimate
 from device.threads import cores, in_parallel
-from device.types import REFERENCE, Options, Pixels, Progress, Reason, Refusal, TileCounts
+from device.types import REFERENCE, Alter, Options, Pixels, Progress, Reason, Refusal, TileCounts
 
 T = TypeVar("T")
 
 SAMPLE = 64
 """Usable tiles from which a slide's stains are judged and measured."""
+_WAITING = 4
+"""Threads beyond one for each process, which then has work while these wait for the GPU."""
 
 
 class Tissue:
     """Refuses at once a slide that is not H&E. Other refusals wait for `counts`, when every tile has been seen."""
 
     def __init__(
-        self, slide: Slide, settings: Preprocessing, options: Options = REFERENCE, progress: Progress | None = None
+        self,
+        slide: Slide,
+        settings: Preprocessing,
+        options: Options = REFERENCE,
+        progress: Progress | None = None,
+        processes: Processes | None = None,
     ) -> None:
         self.settings, self._alter, self._progress = settings, options.alter, progress
-        self._workers = options.workers or cores()
+        self._processes = processes
+        self._workers = processes.count + _WAITING if processes else options.workers or cores()
         self.grid = Grid(slide, settings.tiles)
         self.candidates = self.grid.neighbourly(self.grid.candidates(self._workers))
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
@@ -51,23 +60,16 @@ class Tissue:
         """Leave tiles out, even if they pass the checks."""
         self._if_fit[numbers] = verdict
 
-    def read(self, grid: Grid, numbers: Numbers) -> tuple[Pixels, NDArray[np.bool_]]:
-        """Unchecked tiles of any grid on this slide, and which of them could be decoded."""
-        pixels, decoded = grid.read(numbers)
-        if self._alter:
-            for index in np.flatnonzero(decoded):
-                altered = self._alter(pixels[index])
-                if (altered.shape, altered.dtype) != (pixels.shape[1:], pixels.dtype):
-                    raise InputError("`alter` must return uint8 pixels of the shape that it was given.")
-                pixels[index] = altered
-        return pixels, decoded
+    def read(self, grid: Grid, numbers: Numbers, limits: Quality | None = None) -> tuple[Pixels, Verdicts]:
+        """Tiles of any grid on this slide, and their verdicts. Without limits, all that decode are usable."""
+        job = partial(_read, grid, numbers, limits, self._alter)
+        return self._processes.run(job) if self._processes else job()
 
     def scan(self, numbers: Numbers, batch: int, use: Callable[[Numbers, Pixels], T]) -> Generator[T, None, None]:
         """Read and check tiles in batches, and hand the usable ones of each, if only none, to `use` in its thread."""
 
         def work(part: Numbers) -> T:
-            pixels, decoded = self.read(self.grid, part)
-            checked = np.where(decoded, check_tiles(pixels, self.settings.quality), Verdict.CORRUPT)
+            pixels, checked = self.read(self.grid, part, self.settings.quality)
             self._verdicts[part] = verdicts = np.where(checked == Verdict.USABLE, self._if_fit[part], checked)
             usable = verdicts == Verdict.USABLE
             return use(part[usable], pixels if usable.all() else pixels[usable])
@@ -97,3 +99,15 @@ class Tissue:
         if not parts:
             self.counts()
         return np.stack(parts[:SAMPLE])
+
+
+def _read(grid: Grid, numbers: Numbers, limits: Quality | None, alter: Alter | None) -> tuple[Pixels, Verdicts]:
+    pixels, decoded = grid.read(numbers)
+    if alter:
+        for index in np.flatnonzero(decoded):
+            altered = alter(pixels[index])
+            if (altered.shape, altered.dtype) != (pixels.shape[1:], pixels.dtype):
+                raise InputError("`alter` must return uint8 pixels of the shape that it was given.")
+            pixels[index] = altered
+    checked = check_tiles(pixels, limits) if limits else Verdict.USABLE
+    return pixels, np.where(decoded, checked, Verdict.CORRUPT).astype(np.int8)

@@ -1,0 +1,152 @@
+"""Processes that read tiles, because threads that share Python's lock cannot decode as fast as a GPU scores.
+
+They are plain subprocesses. Those of `multiprocessing` run the caller's script again, and neither the service's
+workers nor Dask's may start any.
+"""
+
+import functools
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection, Pipe
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+
+from device.errors import GreyzoneError, InputError
+from device.slide.reader import reopened
+from device.threads import in_parallel, keep_freed_memory
+from device.types import Pixels
+
+T = TypeVar("T")
+
+MOST = 24
+"""More would outrun any one GPU, and only take memory."""
+_IDLE_SECONDS = 1.0
+"""After which a process lets go of its slides, so that a deleted one is gone from the disk."""
+_starting = threading.Lock()
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._shared = os.fdopen(os.memfd_create("tiles"), "rb")
+        self._connection, theirs = Pipe()
+        descriptors = theirs.fileno(), self._shared.fileno()
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                pass_fds=descriptors,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C is the caller's to handle
+            )
+        self._busy = False
+
+    @property
+    def ready(self) -> bool:
+        return not self._busy and self._child.poll() is None
+
+    def run(self, job: Callable[[], tuple[Pixels, T]]) -> tuple[Pixels, T]:
+        request = pickle.dumps(job)
+        self._busy = True
+        try:
+            self._connection.send_bytes(request)
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise GreyzoneError("A process that was reading the slide died. Is memory short?") from None
+        self._busy = False
+        if isinstance(answer, Exception):
+            raise answer
+        shape, rest = answer
+        pixels = np.empty(shape, np.uint8)
+        _transfer(os.preadv, self._shared.fileno(), pixels)
+        return pixels, rest
+
+    def stop(self) -> None:
+        self._child.communicate()
+
+
+class Processes:
+    """Any thread may hand in a job, and waits for a process to be free."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._free: SimpleQueue[_Process] = SimpleQueue()
+        for _ in range(count):
+            self._free.put(_Process())
+        list(in_parallel(self.run, [_load_readers] * count, count))
+
+    def run(self, job: Callable[[], tuple[Pixels, T]]) -> tuple[Pixels, T]:
+        """What the job returns or raises. Its pixels come through shared memory, and the rest is pickled."""
+        process = self._free.get()
+        try:
+            if not process.ready:
+                process.stop()
+                process = _Process()
+            return process.run(job)
+        finally:
+            self._free.put(process)
+
+
+def processes(count: int) -> Processes:
+    """Started on first use, and kept until this process ends."""
+    if not hasattr(os, "memfd_create"):
+        raise InputError("Reading tiles in processes needs Linux.")
+    with _starting:
+        return _started(min(count, MOST), os.getpid())
+
+
+@functools.cache
+def _started(count: int, _owner: int) -> Processes:
+    """A fork has another owner, and must not take the answers that are meant for its parent."""
+    return Processes(count)
+
+
+def _load_readers() -> tuple[Pixels, None]:
+    import_module("device.slide.formats")
+    import_module("device.slide.tissue")
+    return np.empty(0, np.uint8), None
+
+
+def _transfer(call: Callable[[int, list[Any], int], int], shared: int, pixels: Pixels) -> None:
+    flat, done = pixels.reshape(-1), 0
+    while done < len(flat):
+        done += call(shared, [flat[done:]], done)
+
+
+def _serve(connection: Connection, shared: int) -> None:
+    cv2.setNumThreads(0)
+    keep_freed_memory()
+    threading.Thread(target=_end_with_caller, daemon=True).start()
+    while True:
+        if not connection.poll(_IDLE_SECONDS):
+            reopened.cache_clear()
+        request = connection.recv_bytes()
+        connection.send(_answer(request, shared))
+
+
+def _answer(request: bytes, shared: int) -> object:
+    try:
+        pixels, rest = pickle.loads(request)()
+        _transfer(os.pwritev, shared, pixels)
+    except Exception as error:
+        return error
+    return pixels.shape, rest
+
+
+def _end_with_caller() -> None:
+    """Even if it was killed, and a job is stuck on a disk."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        _serve(Connection(int(sys.argv[1])), int(sys.argv[2]))
