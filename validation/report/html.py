@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 class Page:
     """Numbers the sections, figures and tables as a template asks for them."""
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, *, draw: bool) -> None:
+        self._record, self._draw = record, draw
         self.sections: list[str] = []
         self._figures = self._tables = 0
 
@@ -41,7 +41,7 @@ class Page:
         return Markup('<h2 id="section-{0}">{0}&ensp;{1}</h2>').format(len(self.sections), title)
 
     def figure(self, figure: Figure, caption: str) -> Markup:
-        return self._captioned(_data_url("image/svg+xml", figures.to_svg(figure)), caption)
+        return self._captioned(_data_url("image/svg+xml", figures.to_svg(figure) if self._draw else b""), caption)
 
     def picture(self, name: str, caption: str) -> Markup:
         return self._captioned(self.source(name), caption)
@@ -67,9 +67,12 @@ class Page:
         return self.diagram(caption, lambda: Markup('<img src="{}" alt="{}">').format(source, caption))
 
 
-def render_html(record: Record, protocol: Protocol, results: Results, signatures: Sequence["Signature"] = ()) -> str:
+def render_html(
+    record: Record, protocol: Protocol, results: Results, signatures: Sequence["Signature"] = (), *, draw: bool = True
+) -> str:
+    """Unless told to `draw`, it leaves the figures empty, which saves most of the time."""
     own = record.folder / TEMPLATES if protocol.report.templates else None
-    sandbox, page, drawn = environment(own), Page(record), f"{figures.__name__}.{protocol.kind}"
+    sandbox, page, drawn = environment(own), Page(record, draw=draw), f"{figures.__name__}.{protocol.kind}"
     sandbox.globals |= {
         "record": record,
         "protocol": protocol,

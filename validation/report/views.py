@@ -45,7 +45,7 @@ def altered_views(record: Record, *, compare: bool) -> Iterator[str]:
     stored = {name: path.read_bytes() for name, path in paths.items() if path.exists()}
     fresh = _for_ci(record) if compare else {}
     if compare and HTML in stored:
-        fresh[HTML] = _html(record).encode()
+        fresh[HTML] = _html(record, draw=False).encode()
     yield from (f"{name}: missing" for name in (JUNIT, SUMMARY) if name not in stored)
     for name, content in stored.items():
         if record.hash.encode() not in content:
@@ -64,10 +64,10 @@ def _for_ci(record: Record) -> dict[str, bytes]:
     return {JUNIT: junit(protocol, results, record.hash), SUMMARY: summary(protocol, results, record).encode()}
 
 
-def _html(record: Record, signatures: Sequence["Signature"] = ()) -> str:
+def _html(record: Record, signatures: Sequence["Signature"] = (), *, draw: bool = True) -> str:
     from validation.report.html import render_html
 
-    return render_html(record, *contents(record), signatures)
+    return render_html(record, *contents(record), signatures, draw=draw)
 
 
 def _pdf(record: Record, html: str) -> bytes:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -19,6 +20,7 @@ from validation.report.ci import printable
 
 WIDTH = 7.0
 """Inches between the margins."""
+_POINTS_PER_INCH = 72
 BLUE, ORANGE, GREEN, PURPLE, INK, GREY, PALE = (
     "#0060a0",
     "#e69f00",
@@ -114,7 +116,21 @@ def label(text: str, width: int = 26) -> str:
     return "\n".join(lines).replace("_", "\u200b_", text.startswith("_"))  # legends drop labels that start with _
 
 
+class _Ungrouped(RendererSVG):
+    """The groups around each tick and label are half of a figure's elements, and each costs time in the PDF."""
+
+    def open_group(self, s: str, gid: str | None = None) -> None: ...
+
+    def close_group(self, s: str) -> None: ...
+
+
 def to_svg(figure: Figure) -> bytes:
-    out = io.BytesIO()
-    figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
-    return out.getvalue().replace(b"'DejaVu Sans'", b"'Noto Sans', 'DejaVu Sans', sans-serif")
+    """Drawn once, where `savefig` would draw twice."""
+    out, no_metadata = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    FigureCanvasSVG(figure)
+    figure.set_dpi(_POINTS_PER_INCH)
+    width, height = figure.get_size_inches() * _POINTS_PER_INCH
+    renderer: Any = _Ungrouped(width, height, out, metadata=no_metadata)  # type: ignore[no-untyped-call]
+    figure.draw(renderer)
+    renderer.finalize()
+    return out.getvalue().replace("'DejaVu Sans'", "'Noto Sans', 'DejaVu Sans', sans-serif").encode()
