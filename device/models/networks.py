@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +14,8 @@ _REACHING_OUT = ("pretrained", "checkpoint", "cache_dir")
 
 def build(architecture: Architecture, outputs: int) -> nn.Module:
     """An untrained network. Nothing is downloaded."""
+    import timm  # which takes seconds that a study of cached scores need not wait
+
     name, arguments = architecture.backbone, architecture.arguments
     if not timm.is_model(name):
         raise InputError(f'timm has no backbone "{name}". `timm.list_models()` names them all.')

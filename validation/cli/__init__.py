@@ -1,6 +1,7 @@
 """The `greyzone` command. Each module of `commands` adds its own, and imports what they need only when called."""
 
 import errno
+import gc
 import io
 import os
 import pkgutil
@@ -45,7 +46,9 @@ def main() -> None:
     streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, io.TextIOWrapper)]
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")  # a log's encoding must not cost the verdict
+    gc.set_threshold(20_000)  # at Python's own, a tenth of a report's time goes on looking for garbage
     status, message = _outcome()
+    gc.freeze()  # nor is it worth collecting on the way out
     if message:
         with suppress(OSError):
             typer.echo(message, err=True)
