@@ -1,14 +1,36 @@
 """Which files make up a slide. DICOM, MIRAX and Hamamatsu VMS spread one over several."""
 
 import configparser
+import functools
 import hashlib
+import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from device.errors import InputError
 from device.files import sha256
 
 SUFFIXES = (".svs", ".tif", ".tiff", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm")
+_SETTLED_SECONDS = 5
+"""File systems keep times coarsely, so a file changed this recently might change again and keep its stamp."""
+
+
+class Stamp(NamedTuple):
+    """Changes whenever a file is written to or replaced."""
+
+    inode: int
+    size: int
+    modified: int
+    changed: int
+    """Cannot be set back, but moves with a new link or permission too."""
+
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        with file.open("rb") as opened:  # NFS answers from a cache about a file that is not opened
+            stat = os.fstat(opened.fileno())
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 def find_slides(paths: Iterable[Path]) -> list[Path]:
@@ -56,8 +78,20 @@ def slide_files(slide: Path) -> list[Path]:
 
 def slide_hash(slide: str | Path) -> str:
     """The SHA-256 of the file or, for several, of their sorted hashes. Names and places do not count."""
-    hashes = sorted(sha256(file) for file in slide_files(Path(slide)))
+    hashes = sorted(map(_file_hash, slide_files(Path(slide))))
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("\n".join(hashes).encode()).hexdigest()
+
+
+def _file_hash(file: Path) -> str:
+    """A slide is gigabytes and a study asks for its hash several times, so a process reads an unchanged one once."""
+    stamp = Stamp.of(file)
+    settled = time.time() - stamp.changed / 1e9 > _SETTLED_SECONDS
+    return _remembered_hash(file.resolve(), stamp) if settled else sha256(file)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _remembered_hash(file: Path, _: Stamp) -> str:
+    return sha256(file)
 
 
 def _slides_under(folder: Path) -> list[Path]:

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from device.errors import InputError
-from device.slide.files import main_file
+from device.slide.files import Stamp, main_file
 from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
@@ -29,7 +29,7 @@ class Opening:
     """All that another process needs to open the same slide in the same way."""
 
     file: Path
-    stamp: tuple[int, int, int]
+    stamp: Stamp
     mpp: float | None
     icc: Literal["ignore", "apply"]
     occasion: uuid.UUID = field(default_factory=uuid.uuid4)
@@ -131,17 +131,17 @@ def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore"
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
     try:
         file = main_file(Path(path)).absolute()
-        stat = file.stat()
+        stamp = Stamp.of(file)
         source = open_source(file)
     except OSError as error:
         raise unreadable(error) from error
-    return Slide(source, Opening(file, (stat.st_ino, stat.st_size, stat.st_mtime_ns), mpp, icc))
+    return Slide(source, Opening(file, stamp, mpp, icc))
 
 
 @functools.lru_cache(maxsize=4)
 def reopened(opening: Opening) -> Slide:
     slide = open_slide(opening.file, opening.mpp, opening.icc)
-    if slide.opening.stamp != opening.stamp:
+    if slide.opening.stamp._replace(changed=opening.stamp.changed) != opening.stamp:
         raise Refusal(Reason.UNREADABLE, "The file changed while it was being read.")
     return slide
 

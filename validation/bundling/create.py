@@ -32,7 +32,7 @@ from validation.bundling.specification import (
 )
 from validation.cohort.inputs import Inputs
 from validation.cohort.training_ids import read_training_ids
-from validation.progress import track
+from validation.hashing import hash_each
 from validation.protocol.tables import Table
 
 
@@ -153,7 +153,7 @@ class _Maker:
         def ids(given: list[str] | Table | None) -> list[str] | None:
             return None if given is None else read_training_ids(given, self._inputs)
 
-        slides = None if spec.slides is None else map(slide_hash, track(find_slides(spec.slides), "Hashing slides"))
+        slides = None if spec.slides is None else hash_each(slide_hash, find_slides(spec.slides)).values()
         return Development.of(cases=ids(spec.cases), sites=ids(spec.sites), slides=slides)
 
 

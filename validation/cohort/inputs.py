@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from device.files import sha256
+from validation.hashing import hash_each
 
 
 class Inputs:
@@ -30,7 +31,6 @@ class Inputs:
         self._unhashed[self.name(path)] = lambda: digest(path)
 
     def hashes(self) -> dict[str, str]:
-        while self._unhashed:
-            name, digest = self._unhashed.popitem()
-            self._hashes[name] = digest()
+        self._hashes |= hash_each(lambda name: self._unhashed[name](), self._unhashed)
+        self._unhashed.clear()
         return dict(sorted(self._hashes.items()))

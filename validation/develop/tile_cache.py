@@ -21,6 +21,7 @@ from device.tiles import iter_tiles
 from device.types import Reason, Refusal
 from validation.develop.bags import Bag, StoredTiles
 from validation.execution import each
+from validation.hashing import hash_each
 from validation.progress import track
 
 
@@ -60,10 +61,12 @@ class Tiler:
 
     def cut(self, slides: Iterable[Slide], scheduler: str | None = None) -> dict[Slide, Tiled]:
         jobs = list(dict.fromkeys(slides))
-        return dict(track(each(self._cut, jobs, scheduler), "Cutting tiles", len(jobs)))
+        hashes = hash_each(slide_hash, (slide.path for slide in jobs))
+        cut = each(self._cut, [(slide, hashes[slide.path]) for slide in jobs], scheduler)
+        return {slide: tiled for (slide, _), tiled in track(cut, "Cutting tiles", len(jobs))}
 
-    def _cut(self, slide: Slide) -> Tiled:
-        content = slide_hash(slide.path)
+    def _cut(self, job: tuple[Slide, str]) -> Tiled:
+        slide, content = job
         tumour = self.masking.manifest.tumour if self.masking else None
         # Fewer than the minimum would let through a slide that the device refuses.
         limit = max(self.limit, self.preprocessing.tiles.minimum)

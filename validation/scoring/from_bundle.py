@@ -18,6 +18,7 @@ from device.slide.files import slide_hash
 from device.types import Alter, Options, SlideResult
 from validation.cohort.inputs import Inputs
 from validation.cohort.specimens import missing_slides, read_slides
+from validation.hashing import hash_each
 from validation.protocol.criteria import unknown_name
 from validation.protocol.device import Device
 from validation.record.devices import Tested
@@ -104,8 +105,9 @@ class BundleSource(Source):
         """For each row, the slide that it names."""
         self.expect(cases)
         found = self._listed(cases)
+        digests = hash_each(self.digest_of, found["path"].dropna())
         return [
-            Slide(path, self.digest_of(path), None if math.isnan(mpp) else mpp) if isinstance(path, Path) else None
+            Slide(path, digests[path], None if math.isnan(mpp) else mpp) if path in digests else None
             for path, mpp in zip(found["path"], found["mpp"], strict=True)
         ]
 

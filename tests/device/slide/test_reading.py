@@ -1,4 +1,7 @@
+import hashlib
+import os
 import struct
+from unittest import mock
 
 import numpy as np
 import openslide
@@ -9,6 +12,7 @@ from PIL import Image, ImageCms
 
 from device import Reason
 from device.errors import InputError
+from device.files import sha256
 from device.settings import Tiles
 from device.slide import Refusal, open_slide
 from device.slide.files import find_slides, slide_hash
@@ -157,6 +161,21 @@ def test_the_hash_of_a_mirax_slide_covers_its_folder(tmp_path):
     before = slide_hash(tmp_path / "a.mrxs")
     (tmp_path / "a" / "Data0000.dat").write_bytes(b"others")
     assert slide_hash(tmp_path / "a.mrxs") != before
+
+
+@pytest.mark.parametrize(("age", "reads"), [(0, 3), (60, 2)])
+def test_a_slide_is_hashed_again_if_it_changed_or_is_too_new_to_tell(tmp_path, monkeypatch, age, reads):
+    slide, read = tmp_path / "a.svs", mock.Mock(side_effect=sha256)
+    slide.write_bytes(b"pixels")
+    written = slide.stat()
+    monkeypatch.setattr("device.slide.files.sha256", read)
+    monkeypatch.setattr("device.slide.files.time", mock.Mock(time=lambda: written.st_ctime + age))
+    assert slide_hash(slide) == slide_hash(slide) == hashlib.sha256(b"pixels").hexdigest()
+    while slide.stat().st_ctime_ns == written.st_ctime_ns:
+        slide.write_bytes(b"others")
+        os.utime(slide, ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert slide_hash(slide) == hashlib.sha256(b"others").hexdigest()
+    assert read.call_count == reads
 
 
 def test_every_path_without_a_slide_is_reported(tmp_path):

@@ -17,6 +17,7 @@ from device.fingerprint import code_hash
 from device.schema import Frozen
 from device.settings import Preprocessing
 from device.slide import Refusal, open_slide
+from device.slide.files import slide_hash
 from device.slide.quality import thinned
 from device.slide.reader import MAX_SIDE
 from device.slide.stain import estimate
@@ -27,8 +28,8 @@ from validation.develop.alignment import Alignment, align
 from validation.develop.annotations import read_annotations
 from validation.develop.bags import Bag, StoredTiles
 from validation.develop.patches.labels import Labelling
-from validation.develop.patches.listing import content_hash
 from validation.execution import each
+from validation.hashing import hash_each
 from validation.progress import track
 
 Place = tuple[int, int] | str
@@ -73,13 +74,15 @@ class Cutter:
     def cut(self, rows: pd.DataFrame, scheduler: str | None = None) -> list[Patches]:
         """From rows of a listing: annotated slides, or patches."""
         slides = [group for _, group in rows.groupby(["case_id", "slide"], sort=True)]
+        if scheduler is None:
+            hash_each(slide_hash, rows["path"])  # side by side now, and remembered for the keys
         work = each(partial(_cut_one, self), list(slides), scheduler)
         done = [patches for _, patches in track(work, "Cutting patches", len(slides))]
         return sorted(done, key=lambda patches: (patches.case_id, patches.slide))
 
     def key(self, rows: pd.DataFrame) -> str:
         paths = [path for column in ("path", "annotations", "drawn_on") for path in rows[column].dropna()]
-        files = [(path.name, content_hash(path)) for path in paths]
+        files = [(path.name, slide_hash(path)) for path in paths]
         here = Path(__file__).parent
         code = [sha256(path) for path in sorted([*here.glob("*.py"), *here.parent.glob("alignment/*.py")])]
         facts = [files, rows["label"].tolist(), rows["mpp"].tolist(), repr(self), code, code_hash()]

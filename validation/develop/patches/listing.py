@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from validation.cohort.inputs import Inputs
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet
 from validation.develop.annotations import read_annotations
+from validation.hashing import hash_each
 from validation.protocol.patches import ImageTable, PatchesProtocol, PatchFolder, PatchTable, RegionTable
 from validation.protocol.text import place_of
 from validation.scoring.cache import Slide
@@ -82,23 +83,13 @@ def expect(paths: Sequence[Path], source: Path | str, inputs: Inputs) -> None:
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{source}: {counted(len(missing), 'file')} cannot be found: {listed(missing, 3)}.")
     for path in paths:
-        inputs.add(path, content_hash)
+        inputs.add(path, slide_hash)
 
 
 def to_score(rows: pd.DataFrame) -> list[Slide]:
     pairs = zip(rows["path"], rows["mpp"], strict=True)
-    return [Slide(path, content_hash(path), None if pd.isna(mpp) else mpp) for path, mpp in pairs]
-
-
-def content_hash(path: Path) -> str:
-    """A slide is gigabytes, and a study asks for its hash several times."""
-    facts = path.stat()
-    return _content_hash(path.resolve(), facts.st_size, facts.st_ctime_ns)
-
-
-@cache
-def _content_hash(path: Path, *_: int) -> str:
-    return slide_hash(path)
+    hashes = hash_each(slide_hash, rows["path"])
+    return [Slide(path, hashes[path], None if pd.isna(mpp) else mpp) for path, mpp in pairs]
 
 
 def _labels_in(path: Path) -> list[str]:

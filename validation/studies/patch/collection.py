@@ -10,10 +10,10 @@ from device.errors import InputError
 from device.provenance import Development
 from device.scorer import Scorer
 from device.settings import Preprocessing
+from device.slide.files import slide_hash
 from device.tiles import logits
 from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
-from validation.develop.patches.listing import content_hash
 from validation.develop.patches.models import scores_of
 from validation.develop.patches.montage import montage
 from validation.progress import track
@@ -75,7 +75,7 @@ def _cutter(protocol: PatchProtocol, preprocessing: Preprocessing) -> Cutter:
 def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Development) -> Tested:
     """Stops, before any training, if a test case or a copy of one of its files is among the development data."""
     test = plan.rows[plan.rows["set"] == "test"]
-    test = test.assign(slide_hash=test["path"].map(content_hash))
+    test = test.assign(slide_hash=test["path"].map(slide_hash))
     sites = test["site"][test["site"] != ""]
     use = development.use("network", test["case_id"], sites, test["slide_hash"])
     name = protocol.model.name if protocol.model else str(protocol.bundle)
@@ -118,7 +118,7 @@ def _outcomes(protocol: PatchProtocol, plan: PatchPlan, cut: Sequence[Patches]) 
         yield SlideCut.model_validate(
             counts
             | {"case_id": each.case_id, "slide": each.slide, "set": row["set"]}
-            | {"slide_hash": content_hash(row["path"]) if protocol.slides else None}
+            | {"slide_hash": slide_hash(row["path"]) if protocol.slides else None}
             | {"failure": each.cut.failure or (None if each.cut.classes else "no labelled patch")}
             | ({"quality": alignment.quality, "residual": alignment.residual} if alignment else {})
         )

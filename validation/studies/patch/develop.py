@@ -14,9 +14,10 @@ from device.manifest import Biomarker, Manifest
 from device.provenance import Development
 from device.scorer import Aggregator, BiomarkerModel, Histogram, Mean, Network, Scorer, TumourModel
 from device.settings import Preprocessing
+from device.slide.files import slide_hash
 from validation.develop.freezing import reference_stain
 from validation.develop.patches.cutting import Patches
-from validation.develop.patches.listing import content_hash, to_score
+from validation.develop.patches.listing import to_score
 from validation.develop.patches.models import scorer_of
 from validation.develop.training import train
 from validation.protocol.patch import PatchProtocol, SecondStage
@@ -37,7 +38,7 @@ def development(protocol: PatchProtocol, plan: PatchPlan) -> Development:
     rows = plan.rows[~plan.rows["set"].isin(["test", "unused"])]
     files = [*rows["path"], *([protocol.model.stain.reference] if protocol.model.stain else [])]
     sites = None if (rows["site"] == "").any() else rows["site"]
-    return Development.of(cases=rows["case_id"], sites=sites, slides=map(content_hash, files))
+    return Development.of(cases=rows["case_id"], sites=sites, slides=map(slide_hash, files))
 
 
 def train_bundle(
