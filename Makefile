@@ -1,15 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-# Name some to run only those: make bench BENCHMARKS="score_tables predict"
-BENCHMARKS ?= score_tables comparison ledger predict slide_memory slide_accuracy reduced_precision early_calls \
-	service_overhead service_kills alignment_accuracy $(if $(SLIDE),alignment_speed) patch_path training_busy \
-	learning selection_grid false_passes guaranteed_vs_mapie interruptions limits
+# The Python of an environment with TIAToolbox, which is made if it is missing.
+PEER ?= runs/peer/bin/python
+BENCHMARKS := peer predict feeding commands score_tables comparison ledger kinds slide_memory service_overhead \
+	service_kills alignment_speed training_busy limits learning slide_accuracy reduced_precision early_calls \
+	alignment_accuracy patch_path selection_grid false_passes guaranteed_vs_mapie interruptions
+ARGUMENT_peer = $(PEER)
 ARGUMENT_learning = runs/learning-$$$$
 ARGUMENT_selection_grid = runs/selection-grid-$$$$
-ARGUMENT_alignment_speed = $(SLIDE)
 
 .PHONY: demo test examples lint reference bench
+.NOTPARALLEL:
 
 demo: $(READY)
 	$(BIN)/greyzone demo
@@ -29,8 +31,16 @@ lint: $(READY)
 reference: $(READY)
 	$(BIN)/python docs/generate.py
 
-bench: $(READY)
-	$(foreach name,$(BENCHMARKS),$(BIN)/python -m tests.benchmarks.$(name) $(ARGUMENT_$(name)) &&) true
+bench: $(BENCHMARKS:%=bench-%)
+
+bench-%: $(READY)
+	$(BIN)/python -m tests.benchmarks.$* $(ARGUMENT_$*)
+
+bench-peer: | $(PEER)
+
+runs/peer/bin/python:
+	$(PYTHON) -m venv runs/peer
+	$@ -m pip install --quiet tiatoolbox==2.1.3 || { rm -r runs/peer; false; }
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

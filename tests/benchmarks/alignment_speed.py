@@ -1,15 +1,11 @@
 """Time, memory and error of `greyzone align` between a large slide and a turned, mirrored, paler copy of it.
 
-python -m tests.benchmarks.alignment_speed SLIDE
+python -m tests.benchmarks.alignment_speed [SLIDE]
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -17,6 +13,8 @@ import numpy as np
 import tifffile
 
 from device.slide import open_slide
+from tests.benchmarks.samples import write_mosaic
+from tests.benchmarks.timing import apart, cost
 from tests.device.slides import GLASS, write_slide
 from tests.validation.develop.sections import moved
 
@@ -41,13 +39,8 @@ def write_copy(slide, copy):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         copy, out = Path(scratch, "copy.svs"), Path(scratch, "alignment.json")
-        with ProcessPoolExecutor(1) as apart:  # so that the command does not inherit this memory
-            corners, copied = apart.submit(write_copy, sys.argv[1], copy).result()
-        start = time.perf_counter()
-        command = subprocess.Popen(
-            [Path(sys.executable).with_name("greyzone"), "align", sys.argv[1], copy, "--out", out]
-        )
-        usage = os.wait4(command.pid, 0)[2]
-        seconds = time.perf_counter() - start
+        slide = Path(sys.argv[1]).resolve() if sys.argv[1:] else write_mosaic(Path(scratch, "slide.svs"), 20_000)
+        corners, copied = apart(write_copy, slide, copy)
+        spent = cost(["align", slide, copy, "--out", out], scratch)
         error = np.linalg.norm(moved(json.loads(out.read_text())["matrix"], copied) - corners, axis=1).max()
-        print(f"{seconds:.1f} s, {usage.ru_maxrss / 1024:.0f} MB, {error:.2f} px at the worst corner of the slide")
+        print(f"{spent}, {error:.2f} px at the worst corner of the slide")

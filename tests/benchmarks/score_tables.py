@@ -2,8 +2,6 @@
 
 import os
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,21 +10,12 @@ import numpy as np
 import pandas as pd
 
 import validation
+from tests.benchmarks.timing import cost
 from validation.starter import write_starter
 
 
 def measure(label, arguments, scratch, repeats=3):
-    seconds, peaks = [], []
-    for _ in range(repeats):
-        with TemporaryDirectory(dir=scratch) as folder:
-            start = time.perf_counter()
-            command = [Path(sys.executable).with_name("greyzone"), *arguments]
-            process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds.append(time.perf_counter() - start)
-            peaks.append(usage.ru_maxrss / 1024)
-            assert os.waitstatus_to_exitcode(status) in (0, 1), label
-    print(f"{label}: {statistics.median(seconds):.2f} s, {max(peaks):.0f} MB", flush=True)
+    print(f"{label}: {statistics.median_low(cost(arguments, scratch) for _ in range(repeats))}", flush=True)
 
 
 def enlarged(folder, count, sites):
