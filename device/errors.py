@@ -22,6 +22,10 @@ class IntegrityError(GreyzoneError):
     """A bundle, record or ledger is not what it was when it was written."""
 
 
+class CrashError(GreyzoneError):
+    """A process died at its work. Another try may succeed."""
+
+
 def gather(steps: Iterable[tuple[Key, Callable[[], Value]]]) -> dict[Key, Value]:
     """The result of every step by its key, or one error with the problems of all of them."""
     results, problems = {}, []

@@ -16,11 +16,12 @@ import numpy as np
 
 from device.bundle import Bundle
 from device.calls import aggregate, call_early, clear_of_thresholds
+from device.errors import CrashError
 from device.fingerprint import code_hash
 from device.models.runtime import Runner, Runtime, full_precision, one_torch_thread, reduced_format
 from device.scoring import Scoring
 from device.slide import open_slide
-from device.slide.files import slide_hash
+from device.slide.files import slide_hash, watch
 from device.slide.grid import Grid
 from device.slide.processes import Processes, processes
 from device.slide.tissue import Tissue
@@ -70,6 +71,7 @@ class Device:
         self.prepare(options)
         started, path = time.perf_counter(), Path(slide)
         facts: dict[str, object] = {}
+        changed = watch(path)
         with ThreadPoolExecutor(1) as background, one_torch_thread():
             content = background.submit(slide_hash, path)
             try:
@@ -81,10 +83,15 @@ class Device:
                     raise Refusal(Reason.UNREADABLE, "Part of the file cannot be read, so it has no hash.")
             except Refusal as refusal:
                 facts = {"mpp": facts.get("mpp"), **self._refused(refusal, options)}
+            except CrashError as error:
+                raise CrashError(f"{path}: {error}") from None
+        digest = None if content.exception() else content.result()
+        if changed():  # so neither the hash nor the scores are known to be of one file
+            digest, facts = None, self._refused(Refusal(Reason.UNREADABLE, "The file changed as it was read."), options)
         return SlideResult.model_validate(
             facts
             | {"slide": os.fsencode(path.name).decode(errors="replace")}
-            | {"slide_hash": None if content.exception() else content.result(), "stated_mpp": mpp}
+            | {"slide_hash": digest, "stated_mpp": mpp}
             | {"bundle_digest": self.digest, "synthetic": self.manifest.synthetic}
             | {"seconds": round(time.perf_counter() - started, 3)}
         )

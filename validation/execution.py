@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-from device.errors import GreyzoneError, InputError
+from device.errors import CrashError, GreyzoneError, InputError
 from validation.progress import console
 
 J = TypeVar("J")
@@ -72,7 +72,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
 
 
 def _spread(client: Any, function: Callable[[J], R], jobs: Sequence[J], killed: list[J]) -> Iterator[tuple[J, R]]:
-    """The results of the jobs. Those that Dask gave up on, for dying workers, go to `killed`."""
+    """The results of the jobs. Those that killed workers, or a process of one, go to `killed`."""
     distributed = import_module("distributed")
     # Inside a partial, a job is hidden from Dask, which would otherwise look for tasks in its tuples and texts.
     run = partial(_on_worker, version("greyzone"), Path.cwd(), function)
@@ -81,7 +81,7 @@ def _spread(client: Any, function: Callable[[J], R], jobs: Sequence[J], killed: 
         job = pending.pop(future)
         try:
             result = future.result()
-        except distributed.KilledWorker:
+        except (distributed.KilledWorker, CrashError):
             killed.append(job)
         else:
             yield job, result

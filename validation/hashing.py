@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from validation.progress import track
@@ -14,9 +14,8 @@ _MOST_THREADS = 8
 
 
 def hash_each(digest: Callable[[File], str], files: Iterable[File]) -> dict[File, str]:
-    distinct = list(dict.fromkeys(files))
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    try:
-        return dict(zip(distinct, track(threads.map(digest, distinct), "Hashing files", len(distinct)), strict=True))
-    finally:
-        threads.shutdown(cancel_futures=True)
+    if not (distinct := list(dict.fromkeys(files))):
+        return {}
+    # Unlike an executor, this pool does not make Ctrl-C wait for the files in hand.
+    with ThreadPool(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        return dict(zip(distinct, track(threads.imap(digest, distinct), "Hashing files", len(distinct)), strict=True))

@@ -5,9 +5,9 @@ import functools
 import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from device.errors import InputError
 from device.files import sha256
@@ -17,20 +17,11 @@ _SETTLED_SECONDS = 5
 """File systems keep times coarsely, so a file changed this recently might change again and keep its stamp."""
 
 
-class Stamp(NamedTuple):
-    """Changes whenever a file is written to or replaced."""
-
-    inode: int
-    size: int
-    modified: int
+class _Stamp(NamedTuple):
+    content: tuple[int, int, int]
+    """Inode, size and time of the last write."""
     changed: int
-    """Cannot be set back, but moves with a new link or permission too."""
-
-    @classmethod
-    def of(cls, file: Path) -> Self:
-        with file.open("rb") as opened:  # NFS answers from a cache about a file that is not opened
-            stat = os.fstat(opened.fileno())
-        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    """This time cannot be set back, but moves with a new link or permission too."""
 
 
 def find_slides(paths: Iterable[Path]) -> list[Path]:
@@ -82,15 +73,37 @@ def slide_hash(slide: str | Path) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("\n".join(hashes).encode()).hexdigest()
 
 
+def watch(slide: Path) -> Callable[[], bool]:
+    """A function that tells whether the slide has been written to, replaced or removed since now."""
+    try:
+        before = {file: _stamp(file).content for file in slide_files(slide)}
+    except OSError:  # it is refused when it is opened
+        before = {}
+
+    def changed() -> bool:
+        try:
+            return any(_stamp(file).content != content for file, content in before.items())
+        except OSError:
+            return True
+
+    return changed
+
+
+def _stamp(file: Path) -> _Stamp:
+    with file.open("rb") as opened:  # NFS answers from a cache about a file that is not opened
+        stat = os.fstat(opened.fileno())
+    return _Stamp((stat.st_ino, stat.st_size, stat.st_mtime_ns), stat.st_ctime_ns)
+
+
 def _file_hash(file: Path) -> str:
     """A slide is gigabytes and a study asks for its hash several times, so a process reads an unchanged one once."""
-    stamp = Stamp.of(file)
+    stamp = _stamp(file)
     settled = time.time() - stamp.changed / 1e9 > _SETTLED_SECONDS
     return _remembered_hash(file.resolve(), stamp) if settled else sha256(file)
 
 
 @functools.lru_cache(maxsize=2**16)
-def _remembered_hash(file: Path, _: Stamp) -> str:
+def _remembered_hash(file: Path, _: _Stamp) -> str:
     return sha256(file)
 
 

@@ -15,6 +15,8 @@ from device.types import Pixels, Reason, Refusal
 
 
 class OpenSlideSource:
+    in_memory = False
+
     def __init__(self, path: Path) -> None:
         self._path, self._closing = path, ExitStack()
         slide = openslide.OpenSlide(path)
@@ -73,6 +75,8 @@ class OpenSlideSource:
 
 class PictureSource:
     """An ordinary PNG or JPEG. Its dots per inch describe a print, and are ignored."""
+
+    in_memory = True
 
     def __init__(self, path: Path) -> None:
         with Image.open(path, formats=["PNG", "JPEG"]) as picture:

@@ -7,20 +7,22 @@ workers nor Dask's may start any.
 import functools
 import os
 import pickle
+import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import cv2
 import numpy as np
 
-from device.errors import GreyzoneError, InputError
+from device.errors import CrashError
 from device.slide.reader import reopened
 from device.threads import in_parallel, keep_freed_memory
 from device.types import Pixels
@@ -36,7 +38,7 @@ _starting = threading.Lock()
 
 class _Process:
     def __init__(self) -> None:
-        self._shared = os.fdopen(os.memfd_create("tiles"), "rb")
+        self._shared = _shared_memory()
         self._connection, theirs = Pipe()
         descriptors = theirs.fileno(), self._shared.fileno()
         with theirs:
@@ -60,7 +62,9 @@ class _Process:
             self._connection.send_bytes(request)
             answer = self._connection.recv()
         except (EOFError, OSError):
-            raise GreyzoneError("A process that was reading the slide died. Is memory short?") from None
+            status = self._child.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise CrashError(f"A process died while reading the slide ({cause}).") from None
         self._busy = False
         if isinstance(answer, Exception):
             raise answer
@@ -97,8 +101,6 @@ class Processes:
 
 def processes(count: int) -> Processes:
     """Started on first use, and kept until this process ends."""
-    if not hasattr(os, "memfd_create"):
-        raise InputError("Reading tiles in processes needs Linux.")
     with _starting:
         return _started(min(count, MOST), os.getpid())
 
@@ -107,6 +109,11 @@ def processes(count: int) -> Processes:
 def _started(count: int, _owner: int) -> Processes:
     """A fork has another owner, and must not take the answers that are meant for its parent."""
     return Processes(count)
+
+
+def _shared_memory() -> IO[bytes]:
+    """Not /dev/shm, which containers keep small. Many builds of Python, such as conda's, lack the first way."""
+    return os.fdopen(os.memfd_create("tiles"), "rb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 def _load_readers() -> tuple[Pixels, None]:

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from device.errors import InputError
-from device.slide.files import Stamp, main_file
+from device.slide.files import main_file
 from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
@@ -29,10 +29,10 @@ class Opening:
     """All that another process needs to open the same slide in the same way."""
 
     file: Path
-    stamp: Stamp
     mpp: float | None
     icc: Literal["ignore", "apply"]
     occasion: uuid.UUID = field(default_factory=uuid.uuid4)
+    """Tells apart two slides that held the same path in turn."""
 
 
 class Slide:
@@ -44,7 +44,7 @@ class Slide:
         self.close.atexit = False  # a thread may still be reading
         self._declared = source.mpp if opening.mpp is None else (opening.mpp, opening.mpp)
         self._to_srgb = _transform(source.profile) if opening.icc == "apply" and source.profile else None
-        self.levels = source.levels
+        self.levels, self.in_memory = source.levels, source.in_memory
         self.width, self.height = self.levels[0].width, self.levels[0].height
         if max(self.width, self.height) > MAX_SIDE:
             size = f"{self.width:,} x {self.height:,}"
@@ -131,19 +131,15 @@ def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore"
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
     try:
         file = main_file(Path(path)).absolute()
-        stamp = Stamp.of(file)
         source = open_source(file)
     except OSError as error:
         raise unreadable(error) from error
-    return Slide(source, Opening(file, stamp, mpp, icc))
+    return Slide(source, Opening(file, mpp, icc))
 
 
 @functools.lru_cache(maxsize=4)
 def reopened(opening: Opening) -> Slide:
-    slide = open_slide(opening.file, opening.mpp, opening.icc)
-    if slide.opening.stamp._replace(changed=opening.stamp.changed) != opening.stamp:
-        raise Refusal(Reason.UNREADABLE, "The file changed while it was being read.")
-    return slide
+    return open_slide(opening.file, opening.mpp, opening.icc)
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:

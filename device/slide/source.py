@@ -36,6 +36,8 @@ class Source(Protocol):
     """Across and down, as the file declares them."""
     profile: bytes | None
     """An ICC profile."""
+    in_memory: bool
+    """All of it was decoded on opening."""
 
     def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
         """A rectangle in the level's own pixels. What is transparent, absent or outside the slide is white."""

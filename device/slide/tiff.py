@@ -119,6 +119,8 @@ class TiffImage:
 
 
 class TiffSource:
+    in_memory = False
+
     def __init__(self, path: Path) -> None:
         self._file = open_tiff(path)
         self._images: list[TiffImage] = []

@@ -37,8 +37,8 @@ class Tissue:
         processes: Processes | None = None,
     ) -> None:
         self.settings, self._alter, self._progress = settings, options.alter, progress
-        self._processes = processes
-        self._workers = processes.count + _WAITING if processes else options.workers or cores()
+        self._processes = None if slide.in_memory else processes  # each would hold the whole picture
+        self._workers = self._processes.count + _WAITING if self._processes else options.workers or cores()
         self.grid = Grid(slide, settings.tiles)
         self.candidates = self.grid.neighbourly(self.grid.candidates(self._workers))
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)

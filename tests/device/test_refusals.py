@@ -1,3 +1,4 @@
+import os
 from functools import partial
 
 import cv2
@@ -120,3 +121,19 @@ def test_a_slide_past_the_limits_is_refused_without_being_read(predict, tmp_path
         for tag in ("ImageWidth", "ImageLength"):
             file.pages[0].tags[tag].overwrite(side)
     assert predict(tmp_path / "a.ome.tif", mpp=0.5).reason == Reason.TOO_LARGE
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_slide_that_changes_as_it_is_scored_has_no_result_and_no_hash(predict, tmp_path, in_place):
+    slide = write_slide(tmp_path / "a.svs", compression=None)
+    os.utime(slide, (0, 0))
+    other = write_slide(tmp_path / "b.svs", tissue(nuclei=0.45), compression=None)
+
+    def change(*_):
+        if other.exists():
+            slide.write_bytes(other.read_bytes()) if in_place else other.replace(slide)
+            other.unlink(missing_ok=True)
+
+    result = predict(slide, progress=change)
+    assert (result.reason, result.slide_hash) == (Reason.UNREADABLE, None)
+    assert result.message == "The file changed as it was read."

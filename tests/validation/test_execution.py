@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from device.errors import GreyzoneError, InputError
+from device.errors import CrashError, GreyzoneError, InputError
 from tests.validation.cluster import cluster
 from validation import execution
 from validation.execution import each
@@ -81,6 +81,18 @@ def test_a_job_that_keeps_killing_workers_is_named_after_the_rest_finish(schedul
     with pytest.raises(GreyzoneError, match="killed every worker that ran it: bad\nLook"):
         finished.extend(job for job, _ in each(deadly, ["a", "bad", "b", "c", "d"], scheduler))
     assert sorted(finished) == ["a", "b", "c", "d"]
+
+
+def test_a_job_whose_reading_process_dies_does_not_stop_the_others(scheduler):
+    def crashing(job):
+        if job == "bad":
+            raise CrashError("A process died.")
+        return job
+
+    finished = []
+    with pytest.raises(GreyzoneError, match="killed every worker that ran it: bad"):
+        finished.extend(job for job, _ in each(crashing, ["bad", "a", "b", "c"], scheduler))
+    assert sorted(finished) == ["a", "b", "c"]
 
 
 def test_a_scheduler_that_goes_away_is_a_clear_error(monkeypatch):

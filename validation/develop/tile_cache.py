@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from device.bundle import Bundle, open_bundle
+from device.errors import InputError
 from device.files import cache_folder, staged
 from device.fingerprint import code_hash
 from device.models.runtime import Runtime
@@ -79,6 +80,8 @@ class Tiler:
                 with staged(path) as draft, draft.open("wb") as file:
                     for batch in iter_tiles(slide.path, self.preprocessing, slide.mpp, tumour, runtime, limit):
                         file.write(batch.pixels.tobytes())
+                    if slide_hash(slide.path) != content:
+                        raise InputError(f"{slide.path}: changed while the study ran. Run it again.")
             except Refusal as refusal:  # not kept: a file server that failed today may answer tomorrow
                 return Tiled(content, reason=refusal.reason)
         return Tiled(content, StoredTiles(path, self.preprocessing.tiles.size))

@@ -12,21 +12,21 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 import device
-from device import Options, Reason
+from device import Options
 from device.bundle import Weights
 from device.early import EarlyCalls
-from device.errors import GreyzoneError
+from device.errors import CrashError
 from device.scorer import TumourModel
 from device.settings import Tiles
-from device.slide import Refusal, open_slide
+from device.slide import open_slide
 from device.slide.grid import Grid
-from device.slide.processes import processes
+from device.slide.processes import Processes, processes
 from tests.device.bundles import SETTINGS, tiny_bundle, tiny_network
 from tests.device.slides import damage, on_glass, tissue, write_slide
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 IN_THREADS = Options(workers=2, processes=False)
 IN_PROCESSES = Options(workers=2, processes=True)
 
@@ -99,12 +99,18 @@ def test_another_slide_at_the_same_relative_path_is_read_afresh(loaded, tmp_path
     assert [loaded.predict(slide, IN_PROCESSES).biomarkers["ER"].call for slide in slides] == ["negative", "positive"]
 
 
-def test_a_file_replaced_after_it_was_opened_is_refused(slide, tmp_path):
+def test_a_picture_is_not_decoded_again_in_each_process(loaded, tmp_path, monkeypatch):
+    Image.fromarray(tissue()).save(tmp_path / "a.png")
+    loaded.prepare(IN_PROCESSES)
+    monkeypatch.delattr(Processes, "run")
+    assert loaded.predict(tmp_path / "a.png", IN_PROCESSES, mpp=0.5).status == "scored"
+
+
+def test_a_python_without_memfd_shares_a_temporary_file(slide, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
     with open_slide(slide) as opened:
-        write_slide(tmp_path / "other.svs").replace(slide)
-        with pytest.raises(Refusal, match="changed while it was being read") as refusal:
-            processes(2).run(partial(Grid(opened, SETTINGS.tiles).read, np.arange(2)))
-    assert refusal.value.reason == Reason.UNREADABLE
+        read = partial(Grid(opened, SETTINGS.tiles).read, np.arange(40, 50))
+        np.testing.assert_array_equal(Processes(1).run(read)[0], read()[0])
 
 
 def test_an_alteration_need_not_be_picklable(loaded, slide):
@@ -113,7 +119,7 @@ def test_an_alteration_need_not_be_picklable(loaded, slide):
 
 
 def test_a_process_that_dies_is_an_error_and_is_replaced(loaded, slide):
-    with pytest.raises(GreyzoneError, match="died"):
+    with pytest.raises(CrashError, match="exit status 1"):
         processes(2).run(partial(os._exit, 1))
     for reader in readers():
         reader.kill()

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,3 +97,14 @@ def test_unusable_slides_give_their_reason_and_no_tiles(tmp_path):
     reasons = {fault: tiled[Slide(path)].reason for fault, path in zip(faulty.fault, faulty.path, strict=True)}
     assert (reasons["blank"], reasons["out of focus"]) == ("blank", "out_of_focus")
     assert reasons["cut short"] and all(slide.tiles is None for slide in tiled.values())
+
+
+def test_tiles_are_not_cached_under_the_hash_of_a_slide_that_was_replaced(rows, tmp_path, monkeypatch):
+    slide = Slide(shutil.copy(rows.path[0], tmp_path / "a.svs"))
+    with monkeypatch.context() as patched:
+        patched.setattr(tile_cache, "iter_tiles", lambda to, *how: iter_tiles(shutil.copy(rows.path[1], to), *how))
+        with pytest.raises(InputError, match="changed while the study ran"):
+            Tiler(SETTINGS, 7).cut([slide])
+    original = Slide(rows.path[0])
+    expected = np.concatenate([batch.pixels for batch in iter_tiles(original.path, SETTINGS, limit=7)])
+    assert np.array_equal(Tiler(SETTINGS, 7).cut([original])[original].tiles[np.arange(7)], expected)
