@@ -11,8 +11,9 @@ from torch.nn import functional
 
 _POINTS = np.array([0, 2**-0.5, -(2**-0.5), 2**0.5, -(2**0.5)])
 """With infinity, where the polynomials are evaluated. Points near 1 in size keep float32's rounding small."""
-_CACHED_VALUES = 2**18
-"""Pictures are taken a few at a time, so that what lies between the steps stays in the processor's cache."""
+_SQUARES = 128
+"""Pictures are taken a few at a time: enough of their 4 x 4 squares to pay for fetching the kernel, and no more, so
+that what lies between the steps stays in the processor's cache."""
 
 
 def _evaluation(terms: int) -> Tensor:
@@ -20,13 +21,9 @@ def _evaluation(terms: int) -> Tensor:
     return torch.from_numpy(np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]]))
 
 
-def _in_both_directions(matrix: Tensor) -> Tensor:
-    return torch.kron(matrix.contiguous(), matrix.contiguous())
-
-
-_KERNEL = _in_both_directions(_evaluation(3))
+_KERNEL = torch.kron(_evaluation(3).contiguous(), _evaluation(3).contiguous())
 _INPUT = _evaluation(6).inverse().T.float().contiguous()
-_OUTPUT = _in_both_directions(_evaluation(4).T).float()
+_OUTPUT = _evaluation(4).T.float().contiguous()
 
 
 class Winograd(nn.Module):
@@ -51,7 +48,7 @@ class Winograd(nn.Module):
         count, inputs, height, width = pictures.shape
         rows, columns, outputs = -(-height // 4), -(-width // 4), len(self.bias)
         result = pictures.new_empty(count, rows, 4, columns, 4, outputs)
-        few = max(_CACHED_VALUES // (inputs * height * width), 1)
+        few = max(_SQUARES // (rows * columns), 1)
         for source, target in zip(
             torch.split(pictures.permute(0, 2, 3, 1), few), torch.split(result, few), strict=True
         ):
@@ -59,6 +56,7 @@ class Winograd(nn.Module):
             down = _INPUT @ padded.unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
             across = _INPUT @ down.view(-1, 4 * columns + 2, inputs).unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
             products = torch.bmm(across.view(36, -1, inputs), self.kernel)
-            squares = (_OUTPUT @ products.view(36, -1)).view(4, 4, -1, rows, columns, outputs)
+            narrowed = (_OUTPUT @ products.view(6, -1)).view(4, 6, -1)
+            squares = torch.bmm(_OUTPUT.expand(4, 4, 6), narrowed).view(4, 4, -1, rows, columns, outputs)
             torch.add(squares.permute(2, 3, 1, 4, 0, 5), self.bias, out=target)
         return result.view(count, 4 * rows, 4 * columns, outputs)[:, :height, :width].permute(0, 3, 1, 2)
