@@ -37,13 +37,15 @@ def run(command, folder):
 
 def write_slides(folder):
     from device.early import EarlyCalls
+    from device.settings import Preprocessing, Tiles
+    from tests.device.bundles import tiny_bundle
     from tests.device.full_size import large_bundle, write_large
 
     for name, tiles in TILES.items():
         side = round((tiles / 0.6) ** 0.5 * 256)
         write_large(folder / f"{name}.svs", side, side, tiles)
     large_bundle(folder / "early", folder / "small.svs", early_calls=EarlyCalls(risk=1e-4))
-    large_bundle(folder / "light", folder / "small.svs", backbone="test_resnet")
+    tiny_bundle(folder / "light", preprocessing=Preprocessing(tiles=Tiles(size=64, mpp=2)))
 
 
 def from_python(folder):
