@@ -16,6 +16,7 @@ from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
 from validation.develop.patches.models import scores_of
 from validation.develop.patches.montage import montage
+from validation.hashing import hash_each
 from validation.progress import track
 from validation.protocol.patch import PatchProtocol
 from validation.record.devices import Tested
@@ -75,7 +76,7 @@ def _cutter(protocol: PatchProtocol, preprocessing: Preprocessing) -> Cutter:
 def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Development) -> Tested:
     """Stops, before any training, if a test case or a copy of one of its files is among the development data."""
     test = plan.rows[plan.rows["set"] == "test"]
-    test = test.assign(slide_hash=test["path"].map(slide_hash))
+    test = test.assign(slide_hash=test["path"].map(hash_each(slide_hash, test["path"])))
     sites = test["site"][test["site"] != ""]
     use = development.use("network", test["case_id"], sites, test["slide_hash"])
     name = protocol.model.name if protocol.model else str(protocol.bundle)

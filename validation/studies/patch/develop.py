@@ -20,6 +20,7 @@ from validation.develop.patches.cutting import Patches
 from validation.develop.patches.listing import to_score
 from validation.develop.patches.models import scorer_of
 from validation.develop.training import train
+from validation.hashing import hash_each
 from validation.protocol.patch import PatchProtocol, SecondStage
 from validation.protocol.training import Architecture
 from validation.record.workspace import Workspace
@@ -38,7 +39,7 @@ def development(protocol: PatchProtocol, plan: PatchPlan) -> Development:
     rows = plan.rows[~plan.rows["set"].isin(["test", "unused"])]
     files = [*rows["path"], *([protocol.model.stain.reference] if protocol.model.stain else [])]
     sites = None if (rows["site"] == "").any() else rows["site"]
-    return Development.of(cases=rows["case_id"], sites=sites, slides=map(slide_hash, files))
+    return Development.of(cases=rows["case_id"], sites=sites, slides=hash_each(slide_hash, files).values())
 
 
 def train_bundle(
