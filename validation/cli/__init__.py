@@ -48,11 +48,11 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # a log's encoding must not cost the verdict
     gc.set_threshold(20_000)  # at Python's own, a tenth of a report's time goes on looking for garbage
     status, message = _outcome()
-    if not message:
-        gc.freeze()  # nor is it worth collecting on the way out, unless work was left unfinished
     if message:
         with suppress(OSError):
             typer.echo(message, err=True)
+    else:
+        gc.freeze()  # no work was left unfinished, so nothing is worth collecting on the way out
     for stream in streams:
         try:
             stream.flush()
