@@ -14,7 +14,7 @@ from device.errors import InputError, IntegrityError
 from device.files import differences, hash_folder, new_folder
 from device.manifest import Biomarker, Manifest
 from device.provenance import Development
-from device.scorer import BiomarkerModel, Network, Scorer, TumourModel
+from device.scorer import BiomarkerModel, Classifier, Network, TumourModel
 from device.types import NumberFormat
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Bundle:
             raise IntegrityError(f"{path}: changed")
         return content
 
-    def weights_of(self, *scorers: Scorer) -> Weights:
+    def weights_of(self, *scorers: Classifier) -> Weights:
         """The files of some of its scorers, to go into another bundle."""
         return Weights({network.weights: self.weights(network) for scorer in scorers for network in scorer.networks})
 

@@ -10,7 +10,7 @@ from device.early import EarlyCalls
 from device.errors import InputError
 from device.provenance import Component, Development, Use
 from device.schema import Frozen
-from device.scorer import BiomarkerModel, Network, Scorer, TumourModel
+from device.scorer import BiomarkerModel, Classifier, Network, TumourModel
 from device.settings import Positive, Preprocessing, Sha256
 from device.types import NumberFormat
 
@@ -70,7 +70,7 @@ class Manifest(Frozen):
         return self
 
     @property
-    def scorers(self) -> list[Scorer]:
+    def scorers(self) -> list[Classifier]:
         return [*(biomarker.model for biomarker in self.biomarkers.values()), *filter(None, [self.tumour])]
 
     @property

@@ -67,7 +67,7 @@ class Histogram(Frozen):
 Aggregator = Annotated[Mean | Histogram, Field(discriminator="method")]
 
 
-class Scorer(Frozen):
+class Classifier(Frozen):
     """One or more networks with named outputs."""
 
     networks: tuple[Network, ...] = Field(min_length=1)
@@ -102,7 +102,7 @@ class Scorer(Frozen):
         return np.asarray(ours - theirs, dtype=np.float64)
 
 
-class BiomarkerModel(Scorer):
+class BiomarkerModel(Classifier):
     """Scores the bundle's tiles. With an `other` output it also decides which of them are invasive."""
 
     outputs: tuple[Output, ...] = ("negative", "positive")
@@ -125,7 +125,7 @@ class BiomarkerModel(Scorer):
         return self._log_odds(logits, ("positive",), ("negative",))
 
 
-class TumourModel(Scorer):
+class TumourModel(Classifier):
     """Yields a mask on a grid of its own. A tile is scored if its centre lies in the mask."""
 
     outputs: tuple[Output, ...] = ("other", "tumour")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from device.models.runtime import Logits, Runtime, full_precision, one_torch_thread
-from device.scorer import Scorer, TumourModel
+from device.scorer import Classifier, TumourModel
 from device.settings import Preprocessing, Stain, StainProfile
 from device.slide import open_slide
 from device.slide.files import slide_hash
@@ -33,7 +33,7 @@ class TileBatch:
     """In level-0 pixels."""
 
 
-def logits(scorer: Scorer, weights: Mapping[str, bytes]) -> Callable[[Pixels], Logits]:
+def logits(scorer: Classifier, weights: Mapping[str, bytes]) -> Callable[[Pixels], Logits]:
     """A function from normalised tiles to networks x tiles x outputs, computed in full precision as `predict` does."""
     runtime, path = Runtime(lambda network: weights[network.weights]), full_precision("auto")
 

@@ -14,7 +14,7 @@ from device.errors import InputError
 from device.models import cuda
 from device.models.networks import Scale, restore
 from device.models.tuning import tuned
-from device.scorer import Network, Scorer
+from device.scorer import Classifier, Network
 from device.slide.stain import Normaliser
 from device.types import Hardware, NumberFormat, NumericPath, Pixels
 
@@ -84,7 +84,7 @@ class Runtime:
         self._loaded: dict[object, Forward] = {}
         self._lock = threading.Lock()
 
-    def runner(self, scorers: Sequence[Scorer], size: int, path: NumericPath, batch: int | None = None) -> Runner:
+    def runner(self, scorers: Sequence[Classifier], size: int, path: NumericPath, batch: int | None = None) -> Runner:
         batch = batch or default_batch(path, size)
 
         def forward(network: Network, outputs: int) -> Forward:

@@ -20,7 +20,7 @@ from device.service.intake import Intake
 from device.service.jobs import Identity, Job, Lookup, Outcome, Upload
 from device.service.metrics import Metrics
 from device.service.problems import documented, explain_failures
-from device.service.runner import Runner
+from device.service.runner import JobRunner
 from device.service.store import ConflictError, Store
 from device.service.tokens import Tokens
 from device.types import SlideResult
@@ -35,7 +35,7 @@ class Service:
     tokens: Tokens
     store: Store
     intake: Intake
-    runner: Runner
+    runner: JobRunner
     metrics: Metrics
 
 

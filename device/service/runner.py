@@ -21,7 +21,7 @@ MAX_ATTEMPTS = 6
 _IDLE_SECONDS = 1
 
 
-class Runner:
+class JobRunner:
     def __init__(self, settings: Settings, device: Identity, store: Store, metrics: Metrics) -> None:
         self._settings, self._device, self._store, self._metrics = settings, device, store, metrics
         self._workers = [Worker(settings, device.bundle_digest) for _ in range(settings.workers)]

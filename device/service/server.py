@@ -20,7 +20,7 @@ from device.service.intake import Intake
 from device.service.jobs import Identity
 from device.service.logs import log
 from device.service.metrics import Metrics
-from device.service.runner import Runner
+from device.service.runner import JobRunner
 from device.service.settings import Settings
 from device.service.store import Store
 from device.service.tokens import Tokens
@@ -71,7 +71,7 @@ def running(settings: Settings) -> Iterator[Service]:
         store = Store(settings.state, audit, settings.max_queue)
         closing.callback(store.close)
         metrics = Metrics(device, store)
-        runner = Runner(settings, device, store, metrics)
+        runner = JobRunner(settings, device, store, metrics)
         audit.record("started", bundle_digest=device.bundle_digest, software_version=device.software_version)
         closing.callback(audit.record, "stopped")
         closing.callback(runner.stop)

@@ -9,12 +9,12 @@ import openslide
 import tifffile
 from PIL import Image, UnidentifiedImageError
 
-from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
-from device.slide.tiff import TiffImage, TiffSource, decodes_as_openslide, on_white, open_tiff
+from device.slide.pyramid import WHITE, Level, Pyramid, UndecodableError, unreadable
+from device.slide.tiff import TiffImage, TiffPyramid, decodes_as_openslide, on_white, open_tiff
 from device.types import Pixels, Reason, Refusal
 
 
-class OpenSlideSource:
+class OpenSlidePyramid:
     in_memory = False
 
     def __init__(self, path: Path) -> None:
@@ -73,7 +73,7 @@ class OpenSlideSource:
             self._idle.pop().close()
 
 
-class PictureSource:
+class PicturePyramid:
     """An ordinary PNG or JPEG. Its dots per inch describe a print, and are ignored."""
 
     in_memory = True
@@ -94,14 +94,14 @@ class PictureSource:
         self._picture.close()
 
 
-def open_source(path: Path) -> Source:
+def open_pyramid(path: Path) -> Pyramid:
     try:
         with path.open("rb") as file:
             is_tiff = file.read(2) in (b"II", b"MM")
         vendor = openslide.OpenSlide.detect_format(path)
         if is_tiff and (vendor is None or (vendor == "generic-tiff" and _is_ome(path))):
-            return TiffSource(path)
-        return OpenSlideSource(path) if vendor else PictureSource(path)
+            return TiffPyramid(path)
+        return OpenSlidePyramid(path) if vendor else PicturePyramid(path)
     except Refusal:
         raise
     except Image.DecompressionBombError:

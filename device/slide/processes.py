@@ -118,7 +118,7 @@ def _shared_memory() -> IO[bytes]:
 
 def _load_readers() -> tuple[Pixels, None]:
     import_module("device.slide.formats")
-    import_module("device.slide.tissue")
+    import_module("device.slide.checking")
     return np.empty(0, np.uint8), None
 
 

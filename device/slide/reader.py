@@ -15,7 +15,7 @@ from PIL import Image, ImageCms
 
 from device.errors import InputError
 from device.slide.files import main_file
-from device.slide.source import WHITE, Level, Source, UndecodableError, unreadable
+from device.slide.pyramid import WHITE, Level, Pyramid, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
 MAX_SIDE = 1_000_000
@@ -38,13 +38,13 @@ class Opening:
 class Slide:
     """Several threads may read one slide at once. Handed to another process, it opens its file there too."""
 
-    def __init__(self, source: Source, opening: Opening) -> None:
-        self.opening, self._source = opening, source
-        self.close = weakref.finalize(self, source.close)
+    def __init__(self, pyramid: Pyramid, opening: Opening) -> None:
+        self.opening, self._pyramid = opening, pyramid
+        self.close = weakref.finalize(self, pyramid.close)
         self.close.atexit = False  # a thread may still be reading
-        self._declared = source.mpp if opening.mpp is None else (opening.mpp, opening.mpp)
-        self._to_srgb = _transform(source.profile) if opening.icc == "apply" and source.profile else None
-        self.levels, self.in_memory = source.levels, source.in_memory
+        self._declared = pyramid.mpp if opening.mpp is None else (opening.mpp, opening.mpp)
+        self._to_srgb = _transform(pyramid.profile) if opening.icc == "apply" and pyramid.profile else None
+        self.levels, self.in_memory = pyramid.levels, pyramid.in_memory
         self.width, self.height = self.levels[0].width, self.levels[0].height
         if max(self.width, self.height) > MAX_SIDE:
             size = f"{self.width:,} x {self.height:,}"
@@ -86,7 +86,7 @@ class Slide:
 
     def read(self, level: Level, x: int, y: int, width: int, height: int) -> Pixels:
         """A rectangle in a level's own pixels. Raises UndecodableError if any of it is damaged."""
-        pixels = self._source.read(level, x, y, width, height)
+        pixels = self._pyramid.read(level, x, y, width, height)
         return np.asarray(self._to_srgb.apply(Image.fromarray(pixels))) if self._to_srgb else pixels
 
     def region(
@@ -125,16 +125,16 @@ class Slide:
 
 def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore", "apply"] = "ignore") -> Slide:
     """Open a slide, or raise a Refusal. `mpp` states the true microns per level-0 pixel, whatever the file says."""
-    from device.slide.formats import open_source
+    from device.slide.formats import open_pyramid
 
     if mpp is not None and not 0 < mpp < math.inf:
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
     try:
         file = main_file(Path(path)).absolute()
-        source = open_source(file)
+        pyramid = open_pyramid(file)
     except OSError as error:
         raise unreadable(error) from error
-    return Slide(source, Opening(file, mpp, icc))
+    return Slide(pyramid, Opening(file, mpp, icc))
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,7 +11,7 @@ import numpy as np
 import simplejpeg  # type: ignore[import-untyped]
 import tifffile
 
-from device.slide.source import WHITE, Level, UndecodableError, unreadable
+from device.slide.pyramid import WHITE, Level, UndecodableError, unreadable
 from device.types import Pixels, Reason, Refusal
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # the result says what is wrong with a file
@@ -118,7 +118,7 @@ class TiffImage:
         return contents
 
 
-class TiffSource:
+class TiffPyramid:
     in_memory = False
 
     def __init__(self, path: Path) -> None:

@@ -7,15 +7,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from device.errors import InputError
 from device.settings import Preprocessing, Quality, Stain
+from device.slide.checking import read_checked
 from device.slide.grid import Grid, Numbers
 from device.slide.processes import Processes
-from device.slide.quality import Verdict, Verdicts, check_tiles, count_tiles, he_share, require_fit, thinned
+from device.slide.quality import Verdict, Verdicts, count_tiles, he_share, require_fit, thinned
 from device.slide.reader import Slide
 from device.slide.stain import Normaliser, estimate
 from device.threads import cores, in_parallel
-from device.types import REFERENCE, Alter, Options, Pixels, Progress, Reason, Refusal, TileCounts
+from device.types import REFERENCE, Options, Pixels, Progress, Reason, Refusal, TileCounts
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Tissue:
 
     def read(self, grid: Grid, numbers: Numbers, limits: Quality | None = None) -> tuple[Pixels, Verdicts]:
         """Tiles of any grid on this slide, and their verdicts. Without limits, all that decode are usable."""
-        job = partial(_read, grid, numbers, limits, self._alter)
+        job = partial(read_checked, grid, numbers, limits, self._alter)
         return self._processes.run(job) if self._processes else job()
 
     def scan(self, numbers: Numbers, batch: int, use: Callable[[Numbers, Pixels], T]) -> Generator[T, None, None]:
@@ -99,15 +99,3 @@ class Tissue:
         if not parts:
             self.counts()
         return np.stack(parts[:SAMPLE])
-
-
-def _read(grid: Grid, numbers: Numbers, limits: Quality | None, alter: Alter | None) -> tuple[Pixels, Verdicts]:
-    pixels, decoded = grid.read(numbers)
-    if alter:
-        for index in np.flatnonzero(decoded):
-            altered = alter(pixels[index])
-            if (altered.shape, altered.dtype) != (pixels.shape[1:], pixels.dtype):
-                raise InputError("`alter` must return uint8 pixels of the shape that it was given.")
-            pixels[index] = altered
-    checked = check_tiles(pixels, limits) if limits else Verdict.USABLE
-    return pixels, np.where(decoded, checked, Verdict.CORRUPT).astype(np.int8)

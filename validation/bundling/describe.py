@@ -6,7 +6,7 @@ from typing import get_args
 from device.bundle import Bundle, device_version
 from device.manifest import Biomarker
 from device.provenance import KINDS, Development
-from device.scorer import Scorer
+from device.scorer import Classifier
 from device.settings import Stain, Tiles
 from device.types import NumberFormat
 from validation.wording import counted
@@ -66,7 +66,7 @@ def _biomarker(biomarker: Biomarker) -> Iterator[Line]:
     yield "Reduced precision", "; ".join(errors) or "not measured, so not used"
 
 
-def _scorer(scorer: Scorer) -> Iterator[Line]:
+def _scorer(scorer: Classifier) -> Iterator[Line]:
     for network in scorer.networks:
         yield "Network", f"{network.backbone}, weights {network.weights[:12]}"
     yield "Outputs", ", ".join(scorer.outputs)

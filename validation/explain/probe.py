@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from device.errors import InputError
 from device.models.networks import restore, to_input
-from device.scorer import Output, Scorer
+from device.scorer import Classifier, Output
 from device.types import Pixels
 from validation.stats.estimate import Floats
 from validation.wording import did_you_mean
@@ -40,7 +40,7 @@ class Seen:
 class Probe:
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: Classifier,
         weights: Mapping[str, bytes],
         layer: str | None,
         these: Iterable[Output],

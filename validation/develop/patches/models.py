@@ -5,12 +5,12 @@ from scipy.special import expit
 
 from device.bundle import Bundle
 from device.errors import InputError
-from device.scorer import BiomarkerModel, Floats, Scorer
+from device.scorer import BiomarkerModel, Classifier, Floats
 from device.settings import Preprocessing
 from validation.wording import listed
 
 
-def scorer_of(bundle: Bundle, biomarker: str | None) -> tuple[Scorer, Preprocessing]:
+def scorer_of(bundle: Bundle, biomarker: str | None) -> tuple[Classifier, Preprocessing]:
     """A biomarker's model, or with none the tumour model, and the settings of the patches that it sees."""
     manifest = bundle.manifest
     if biomarker:
@@ -22,6 +22,6 @@ def scorer_of(bundle: Bundle, biomarker: str | None) -> tuple[Scorer, Preprocess
     return tumour, manifest.preprocessing.model_copy(update={"tiles": tumour.tiles, "stain": tumour.stain})
 
 
-def scores_of(scorer: Scorer, logits: ArrayLike) -> Floats:
+def scores_of(scorer: Classifier, logits: ArrayLike) -> Floats:
     """For every patch, invasive or not: positive against negative or, from a tumour model, invasive against other."""
     return expit(scorer.log_odds(logits)) if isinstance(scorer, BiomarkerModel) else scorer.invasive_scores(logits)

@@ -10,7 +10,7 @@ import pandas as pd
 from device.errors import InputError
 from device.heatmap import heatmap
 from device.provenance import Development
-from device.scorer import Output, Scorer
+from device.scorer import Classifier, Output
 from device.types import Options
 from validation.cohort.split import rank
 from validation.develop.patches.listing import to_score
@@ -92,7 +92,7 @@ def _require_enough(pool: Collection, scored: Collection, concepts: Mapping[str,
 def _view(
     protocol: ExplanationProtocol, plan: ExplanationPlan, name: str, pool: Collection, scored: Collection
 ) -> View:
-    scorer: Scorer = plan.scorers[name]
+    scorer: Classifier = plan.scorers[name]
     these: tuple[Output, ...] = ("positive",) if protocol.explain else ("tumour", "positive", "negative")
     those: tuple[Output, ...] = ("negative",) if protocol.explain else ("other",)
     probe = Probe(scorer, plan.bundle.weights_of(scorer), protocol.tcav.layer, these, those)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from device.bundle import Bundle, open_bundle
-from device.scorer import Scorer
+from device.scorer import Classifier
 from device.settings import Preprocessing
 from validation.analysis.listings import Listing
 from validation.cohort.inputs import Inputs
@@ -22,7 +22,7 @@ from validation.wording import counted, listed
 class ExplanationPlan(Plan):
     files: Files
     bundle: Bundle
-    scorers: dict[str, Scorer]
+    scorers: dict[str, Classifier]
     preprocessing: Preprocessing
     folders: dict[str, list[Path]]
     """The images of each concept that has its own."""

@@ -8,7 +8,7 @@ import pandas as pd
 from device.bundle import Bundle
 from device.errors import InputError
 from device.provenance import Development
-from device.scorer import Scorer
+from device.scorer import Classifier
 from device.settings import Preprocessing
 from device.slide.files import slide_hash
 from device.tiles import logits
@@ -88,7 +88,7 @@ def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Developm
     )
 
 
-def _scored(protocol: PatchProtocol, bundle: Bundle, scorer: Scorer, test: Sequence[Patches]) -> pd.DataFrame:
+def _scored(protocol: PatchProtocol, bundle: Bundle, scorer: Classifier, test: Sequence[Patches]) -> pd.DataFrame:
     if not test:
         raise InputError("No test case has a usable patch. Check that the regions lie on tissue, in level-0 pixels.")
     run = logits(scorer, bundle.weights_of(scorer))

@@ -12,7 +12,7 @@ from device.bundle import Bundle, Weights, write_bundle
 from device.errors import InputError
 from device.manifest import Biomarker, Manifest
 from device.provenance import Development
-from device.scorer import Aggregator, BiomarkerModel, Histogram, Mean, Network, Scorer, TumourModel
+from device.scorer import Aggregator, BiomarkerModel, Classifier, Histogram, Mean, Network, TumourModel
 from device.settings import Preprocessing
 from device.slide.files import slide_hash
 from validation.develop.freezing import reference_stain
@@ -49,7 +49,7 @@ def train_bundle(
     patches: Mapping[str, Sequence[Patches]],
     workspace: Workspace,
     folder: str,
-) -> tuple[Bundle, Scorer, dict[str, pd.DataFrame]]:
+) -> tuple[Bundle, Classifier, dict[str, pd.DataFrame]]:
     """The frozen bundle, its model, and the record's tables about their making."""
     model, weights = protocol.model, Weights()
     assert model

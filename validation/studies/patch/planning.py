@@ -9,7 +9,7 @@ import pandas as pd
 
 from device.bundle import Bundle, open_bundle
 from device.errors import InputError
-from device.scorer import Scorer
+from device.scorer import Classifier
 from device.settings import Preprocessing
 from validation.analysis.listings import Listing
 from validation.cohort.cases import load_cohort
@@ -36,7 +36,7 @@ class PatchPlan(Plan):
     """The files' rows, each with its `set`."""
     labels: pd.DataFrame
     """`label, class, count`, with no class for a label that the protocol does not use."""
-    frozen: tuple[Bundle, Scorer, Preprocessing] | None
+    frozen: tuple[Bundle, Classifier, Preprocessing] | None
 
 
 def plan(protocol: PatchProtocol, inputs: Inputs) -> PatchPlan:
@@ -139,7 +139,7 @@ def _require_enough(protocol: PatchProtocol, cases: pd.DataFrame) -> None:
         raise InputError(*problems)
 
 
-def _open_model(protocol: PatchProtocol, inputs: Inputs) -> tuple[Bundle, Scorer, Preprocessing] | None:
+def _open_model(protocol: PatchProtocol, inputs: Inputs) -> tuple[Bundle, Classifier, Preprocessing] | None:
     if model := protocol.model:
         named = [model.stain.reference] if model.stain else []
         expect(named + ([] if isinstance(model.weights, str) else [model.weights]), "model", inputs)

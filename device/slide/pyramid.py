@@ -28,8 +28,8 @@ class Level:
     """Level-0 pixels in each of its own."""
 
 
-class Source(Protocol):
-    """An open file, which several threads may read at once."""
+class Pyramid(Protocol):
+    """The images in an open file, which several threads may read at once."""
 
     levels: list[Level]
     mpp: tuple[float, float] | None
