@@ -15,12 +15,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.concurrency import run_in_threadpool
 
 from device.service import heatmaps
+from device.service.dispatcher import Dispatcher
 from device.service.fhir import fhir_bundle
 from device.service.intake import Intake
-from device.service.jobs import Identity, Job, Lookup, Outcome, Upload
+from device.service.jobs import Identity, JobOutcome, JobStatus, Lookup, Upload
 from device.service.metrics import Metrics
 from device.service.problems import documented, explain_failures
-from device.service.runner import JobRunner
 from device.service.store import ConflictError, Store
 from device.service.tokens import Tokens
 from device.types import SlideResult
@@ -35,7 +35,7 @@ class Service:
     tokens: Tokens
     store: Store
     intake: Intake
-    runner: JobRunner
+    dispatcher: Dispatcher
     metrics: Metrics
 
 
@@ -78,7 +78,7 @@ Client = Annotated[str, Depends(_client)]
 Wait = Annotated[float, Query(ge=0, le=300, description="Wait up to this many seconds for the job to be done.")]
 
 
-async def _job(service: Running, job: UUID, wait: Wait = 0) -> Job:
+async def _job(service: Running, job: UUID, wait: Wait = 0) -> JobStatus:
     deadline = time.monotonic() + wait
     while (found := service.store.job(job)) and found.status != "done" and time.monotonic() < deadline:
         await asyncio.sleep(_POLL_SECONDS)
@@ -87,17 +87,17 @@ async def _job(service: Running, job: UUID, wait: Wait = 0) -> Job:
     return found
 
 
-Found = Annotated[Job, Depends(_job)]
+Found = Annotated[JobStatus, Depends(_job)]
 
 
-def _outcome(request: Request, service: Running, client: Client, found: Found) -> Outcome:
+def _outcome(request: Request, service: Running, client: Client, found: Found) -> JobOutcome:
     if (outcome := service.store.outcome(found.id)) is None:
         raise ConflictError(f"The job is {found.status}. Ask again later, or add ?wait=SECONDS.")
     service.store.audit.record("read", job=found.id, client=client, what=request.scope["route"].name)
     return outcome
 
 
-Done = Annotated[Outcome, Depends(_outcome)]
+Done = Annotated[JobOutcome, Depends(_outcome)]
 
 public = APIRouter(tags=["service"])
 guarded = APIRouter(dependencies=[Depends(_client)], responses=documented(401))
@@ -123,19 +123,19 @@ async def submit(
     client: Client,
     upload: Annotated[Upload, Query()],
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
-) -> Job:
+) -> JobStatus:
     """Name a slide in JSON, or send it as the body with its options in the query.
 
     The job is on disk before this answers. The same request with the same `Idempotency-Key` gives the same job.
     """
     job = await service.intake.accept(request, client, idempotency_key, upload)
-    service.runner.wake()
+    service.dispatcher.wake()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
 
 
 @guarded.get("/v1/jobs/{job}", tags=["jobs"], responses=documented(404, 422))
-async def status(found: Found) -> Job:
+async def status(found: Found) -> JobStatus:
     return found
 
 
@@ -199,6 +199,6 @@ def metrics(service: Running) -> Response:
 @public.get("/v1/health", responses=documented(503))
 async def health(service: Running) -> dict[str, str]:
     """Whether slides can be scored. Needs no token, and says nothing else."""
-    if not service.runner.healthy:
+    if not service.dispatcher.healthy:
         raise HTTPException(503, "Jobs are held up. The service's log says why.")
     return {"status": "ok"}

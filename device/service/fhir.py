@@ -5,7 +5,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 
 from device.decision import Call
 from device.files import safe_name
-from device.service.jobs import Outcome
+from device.service.jobs import JobOutcome
 from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
 
 Json = dict[str, Any]
@@ -16,7 +16,7 @@ _HL7 = "http://terminology.hl7.org/CodeSystem"
 _INTERPRETATIONS = {Call.POSITIVE: "POS", Call.NEGATIVE: "NEG", Call.INDETERMINATE: "IND"}
 
 
-def fhir_bundle(outcome: Outcome) -> Json:
+def fhir_bundle(outcome: JobOutcome) -> Json:
     """A transaction whose ids follow from the job, so that posting it twice to a FHIR server files one report."""
     device = _device(outcome)
     observations = [_observation(outcome, biomarker, device) for biomarker in outcome.result.biomarkers]
@@ -35,7 +35,7 @@ def fhir_bundle(outcome: Outcome) -> Json:
     return {"resourceType": "Bundle", "type": "transaction", "entry": entries}
 
 
-def _report(outcome: Outcome, observations: list[Json]) -> Json:
+def _report(outcome: JobOutcome, observations: list[Json]) -> Json:
     specimen = _reference("Specimen", outcome.subject.specimen)
     statements = [statement(outcome, biomarker) for biomarker in outcome.result.biomarkers]
     return _resource("DiagnosticReport", outcome.job, outcome) | _present(
@@ -48,7 +48,7 @@ def _report(outcome: Outcome, observations: list[Json]) -> Json:
     )
 
 
-def _observation(outcome: Outcome, biomarker: str, device: Json) -> Json:
+def _observation(outcome: JobOutcome, biomarker: str, device: Json) -> Json:
     call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
     name = f"{biomarker} status predicted from H&E; not an IHC result"
     observation = _resource("Observation", uuid5(outcome.job, biomarker), outcome) | _present(
@@ -74,7 +74,7 @@ def _observation(outcome: Outcome, biomarker: str, device: Json) -> Json:
     return observation
 
 
-def _device(outcome: Outcome) -> Json:
+def _device(outcome: JobOutcome) -> Json:
     device = outcome.device
     return {
         "resourceType": "Device",
@@ -88,7 +88,7 @@ def _device(outcome: Outcome) -> Json:
     }
 
 
-def _resource(kind: str, identity: UUID, outcome: Outcome) -> Json:
+def _resource(kind: str, identity: UUID, outcome: JobOutcome) -> Json:
     order = _reference("ServiceRequest", outcome.subject.accession)
     return _present(
         resourceType=kind,

@@ -7,17 +7,17 @@ from PIL import Image
 
 from device.files import staged
 from device.heatmap import Backdrop, paint
-from device.service.store import Files
+from device.service.store import JobFiles
 from device.types import SlideResult
 
 
-def keep(files: Files, backdrop: Backdrop, result: SlideResult) -> None:
+def keep(files: JobFiles, backdrop: Backdrop, result: SlideResult) -> None:
     result.save(files.tile_scores)
     with staged(files.backdrop) as partial:
         Image.fromarray(backdrop.grey).save(partial, quality=85, comment=repr(backdrop.scale))
 
 
-def png(files: Files, biomarker: str) -> bytes:
+def png(files: JobFiles, biomarker: str) -> bytes:
     """Raises FileNotFoundError if nothing was kept."""
     with Image.open(files.backdrop, formats=["JPEG"]) as picture:
         backdrop = Backdrop(np.asarray(picture), float(picture.info["comment"]))

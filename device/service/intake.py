@@ -13,7 +13,7 @@ from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from device.errors import InputError
-from device.service.jobs import Job, Lookup, Upload
+from device.service.jobs import JobStatus, Lookup, Upload
 from device.service.settings import Settings
 from device.service.store import Store
 
@@ -28,7 +28,7 @@ class Intake:
         self._settings, self._store = settings, store
         self._arriving = 0
 
-    async def accept(self, request: Request, client: str, key: str | None, upload: Upload) -> Job:
+    async def accept(self, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if kind == "application/json":
             if request.query_params:
@@ -40,7 +40,7 @@ class Intake:
             raise HTTPException(415, f"{advice}, or name one with Content-Type application/json.")
         return await self._receive(request, client, key, upload)
 
-    def _look_up(self, lookup: Lookup, client: str, key: str | None) -> Job:
+    def _look_up(self, lookup: Lookup, client: str, key: str | None) -> JobStatus:
         # A retry succeeds even if the slide has since been moved away.
         if earlier := self._store.repeated(client, key, lookup, None):
             return earlier
@@ -50,7 +50,7 @@ class Intake:
             raise InputError("This service takes no UIDs: it was started without --dicomweb. Upload the slide.")
         return self._store.accept(uuid4(), client, key, lookup, None)
 
-    async def _receive(self, request: Request, client: str, key: str | None, upload: Upload) -> Job:
+    async def _receive(self, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
         # Uploads under way hold a place too, or together they could fill the disk.
         if not self._store.knows(client, key):
             self._store.require_room(self._arriving)

@@ -62,7 +62,7 @@ class Lookup(Order):
         return self
 
 
-class Job(Frozen):
+class JobStatus(Frozen):
     """How far a job is. It says nothing of the patient or the calls."""
 
     id: UUID
@@ -103,7 +103,7 @@ class Identity(Frozen):
         )
 
 
-class Outcome(Frozen):
+class JobOutcome(Frozen):
     """All that a report needs. It keeps its device, because the service may later be given another bundle."""
 
     job: UUID

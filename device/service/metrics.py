@@ -5,8 +5,8 @@ from functools import partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from device.decision import Call
-from device.service.jobs import Identity, Outcome
-from device.service.store import Claim, Store
+from device.service.jobs import Identity, JobOutcome
+from device.service.store import ClaimedJob, Store
 from device.types import Reason
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
@@ -39,7 +39,7 @@ class Metrics:
             for call in Call:
                 self._calls.labels(biomarker, call)
 
-    def finished(self, claim: Claim, outcome: Outcome) -> None:
+    def finished(self, claim: ClaimedJob, outcome: JobOutcome) -> None:
         self._turnaround.observe((outcome.finished - claim.accepted).total_seconds())
         if outcome.result.status == "scored":
             self._scoring.observe(outcome.result.seconds)

@@ -16,11 +16,11 @@ from device.bundle import open_bundle
 from device.errors import InputError
 from device.service.api import Service, create_app
 from device.service.audit import Audit
+from device.service.dispatcher import Dispatcher
 from device.service.intake import Intake
 from device.service.jobs import Identity
 from device.service.logs import log
 from device.service.metrics import Metrics
-from device.service.runner import JobRunner
 from device.service.settings import Settings
 from device.service.store import Store
 from device.service.tokens import Tokens
@@ -71,12 +71,12 @@ def running(settings: Settings) -> Iterator[Service]:
         store = Store(settings.state, audit, settings.max_queue)
         closing.callback(store.close)
         metrics = Metrics(device, store)
-        runner = JobRunner(settings, device, store, metrics)
+        dispatcher = Dispatcher(settings, device, store, metrics)
         audit.record("started", bundle_digest=device.bundle_digest, software_version=device.software_version)
         closing.callback(audit.record, "stopped")
-        closing.callback(runner.stop)
-        runner.start()
-        yield Service(device, tokens, store, Intake(settings, store), runner, metrics)
+        closing.callback(dispatcher.stop)
+        dispatcher.start()
+        yield Service(device, tokens, store, Intake(settings, store), dispatcher, metrics)
 
 
 @contextmanager

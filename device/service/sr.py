@@ -9,7 +9,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from device.decision import Call
-from device.service.jobs import Outcome
+from device.service.jobs import JobOutcome
 from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
 
 SCHEME = "99GREYZONE"
@@ -24,7 +24,7 @@ _REQUIRED_EVEN_IF_EMPTY = (
 )
 
 
-def structured_report(outcome: Outcome, images: list[Dataset]) -> Dataset:
+def structured_report(outcome: JobOutcome, images: list[Dataset]) -> Dataset:
     """`images` are the headers of the slide's instances. The report's UIDs follow from the job."""
     device = outcome.device
     for keyword in _REQUIRED_EVEN_IF_EMPTY:
@@ -55,7 +55,7 @@ def structured_report(outcome: Outcome, images: list[Dataset]) -> Dataset:
     )
 
 
-def _group(outcome: Outcome, biomarker: str, images: list[Dataset]) -> sr.MeasurementsAndQualitativeEvaluations:
+def _group(outcome: JobOutcome, biomarker: str, images: list[Dataset]) -> sr.MeasurementsAndQualitativeEvaluations:
     call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
     value = NO_RESULT if call == Call.NO_RESULT else Code(SNOMED[call][0], "SCT", SNOMED[call][1])
     group = sr.MeasurementsAndQualitativeEvaluations(

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from device.files import staged
 from device.heatmap import backdrop
 from device.service import heatmaps, pacs
-from device.service.jobs import Lookup, Order, Outcome, Subject
-from device.service.store import Files
+from device.service.jobs import JobOutcome, Lookup, Order, Subject
+from device.service.store import JobFiles
 from device.service.worker import Bench
 from device.slide.files import slide_files
 from device.types import Reason, Refusal, SlideResult
@@ -43,7 +43,7 @@ def locate(bench: Bench, name: str) -> Path:
     return slide
 
 
-def retrieve(bench: Bench, request: Lookup, files: Files) -> Subject:
+def retrieve(bench: Bench, request: Lookup, files: JobFiles) -> Subject:
     """Fetch a series, make sure that it is the one that was asked for, and say whose it is."""
     settings = bench.settings
     if not (settings.archive and request.study_uid and request.series_uid):
@@ -74,18 +74,18 @@ def score(bench: Bench, slide: Path, order: Order) -> SlideResult:
     return bench.device.predict(slide, options, mpp=order.mpp, progress=bench.alive)
 
 
-def keep_for_heatmaps(_: Bench, slide: Path, result: SlideResult, files: Files) -> None:
+def keep_for_heatmaps(_: Bench, slide: Path, result: SlideResult, files: JobFiles) -> None:
     heatmaps.keep(files, backdrop(slide), result)
 
 
-def write_report(_: Bench, outcome: Outcome, files: Files) -> None:
+def write_report(_: Bench, outcome: JobOutcome, files: JobFiles) -> None:
     from device.service.sr import structured_report
 
     with staged(files.report) as partial:
         structured_report(outcome, _images(files)).save_as(partial)
 
 
-def _images(files: Files) -> list["Dataset"]:
+def _images(files: JobFiles) -> list["Dataset"]:
     from pydicom import dcmread
 
     try:

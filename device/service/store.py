@@ -14,7 +14,7 @@ from uuid import UUID
 
 from device.errors import GreyzoneError, InputError
 from device.service.audit import Audit
-from device.service.jobs import Job, Lookup, Outcome, Upload
+from device.service.jobs import JobOutcome, JobStatus, Lookup, Upload
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -51,7 +51,7 @@ class ConflictError(GreyzoneError):
 
 
 @dataclass(frozen=True)
-class Files:
+class JobFiles:
     """Where one job's files are."""
 
     folder: Path
@@ -79,8 +79,8 @@ class Files:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A job that a runner has taken."""
+class ClaimedJob:
+    """A job that the dispatcher has taken."""
 
     id: UUID
     request: Upload | Lookup
@@ -111,10 +111,12 @@ class Store:
             self._reader.close()
             self._writer.close()
 
-    def files(self, job: UUID) -> Files:
-        return Files(self._folder / str(job))
+    def files(self, job: UUID) -> JobFiles:
+        return JobFiles(self._folder / str(job))
 
-    def accept(self, job: UUID, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None) -> Job:
+    def accept(
+        self, job: UUID, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None
+    ) -> JobStatus:
         """Queue a job, or give back the one that this client's key already stands for."""
         with self._transaction() as db:
             if earlier := self.repeated(client, key, request, upload_hash):
@@ -127,12 +129,14 @@ class Store:
             ).fetchone()
             asked = request.model_dump(exclude_defaults=True)
             self.audit.record("accepted", job=job, client=client, request=asked, upload_hash=upload_hash)
-        return Job(**row)
+        return JobStatus(**row)
 
     def knows(self, client: str, key: str | None) -> bool:
         return bool(self._rows("SELECT 1 FROM jobs WHERE client = ? AND key = ?", client, key))
 
-    def repeated(self, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None) -> Job | None:
+    def repeated(
+        self, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None
+    ) -> JobStatus | None:
         """The job that the very same request has made before."""
         for row in self._rows("SELECT id, request, upload_hash FROM jobs WHERE client = ? AND key = ?", client, key):
             if (_request(row), row["upload_hash"]) != (request, upload_hash):
@@ -147,15 +151,15 @@ class Store:
     def count(self, status: str) -> int:
         return int(self._rows("SELECT count(*) FROM jobs WHERE status = ?", status)[0][0])
 
-    def job(self, job: UUID) -> Job | None:
+    def job(self, job: UUID) -> JobStatus | None:
         rows = self._rows(f"SELECT {_JOB} FROM jobs WHERE id = ?", str(job))
-        return Job(**rows[0]) if rows else None
+        return JobStatus(**rows[0]) if rows else None
 
-    def outcome(self, job: UUID) -> Outcome | None:
+    def outcome(self, job: UUID) -> JobOutcome | None:
         rows = self._rows("SELECT outcome FROM jobs WHERE id = ? AND status = 'done'", str(job))
-        return Outcome.model_validate_json(rows[0]["outcome"]) if rows else None
+        return JobOutcome.model_validate_json(rows[0]["outcome"]) if rows else None
 
-    def claim(self) -> Claim | None:
+    def claim(self) -> ClaimedJob | None:
         """The oldest job that is due."""
         with self._transaction() as db:
             row = db.execute(
@@ -165,7 +169,7 @@ class Store:
             ).fetchone()
         if row is None:
             return None
-        return Claim(UUID(row["id"]), _request(row), datetime.fromisoformat(row["accepted"]), row["attempts"])
+        return ClaimedJob(UUID(row["id"]), _request(row), datetime.fromisoformat(row["accepted"]), row["attempts"])
 
     def release(self, job: UUID, *, wait: float = 0, counts: bool = True) -> None:
         """Put a job back. An attempt that ended through no fault of the job does not count."""
@@ -176,7 +180,7 @@ class Store:
                 (time.time() + wait, not counts, str(job)),
             )
 
-    def finish(self, outcome: Outcome, report: str | None) -> None:
+    def finish(self, outcome: JobOutcome, report: str | None) -> None:
         """Give a running job its result. Nothing can replace it."""
         with self._transaction() as db:
             if db.execute(
@@ -214,7 +218,7 @@ class Store:
             if folder.name not in statuses:
                 shutil.rmtree(folder, ignore_errors=True)
             elif statuses[folder.name] == "done":
-                shutil.rmtree(Files(folder).input, ignore_errors=True)
+                shutil.rmtree(JobFiles(folder).input, ignore_errors=True)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -1,7 +1,7 @@
 """What every report says. The word "negative" appears only in a negative call, for systems that search the text."""
 
 from device.decision import Call
-from device.service.jobs import Outcome
+from device.service.jobs import JobOutcome
 
 TITLE = "Biomarker status predicted from H&E; not an IHC result"
 SNOMED = {
@@ -11,7 +11,7 @@ SNOMED = {
 }
 
 
-def caveat(outcome: Outcome) -> str:
+def caveat(outcome: JobOutcome) -> str:
     device = outcome.device
     text = (
         f"Predicted from an H&E slide by {device.name} {device.version}. This is not an immunohistochemistry (IHC) "
@@ -20,7 +20,7 @@ def caveat(outcome: Outcome) -> str:
     return f"NOT FOR PATIENTS: this model was made from synthetic data. {text}" if device.synthetic else text
 
 
-def statement(outcome: Outcome, biomarker: str) -> str:
+def statement(outcome: JobOutcome, biomarker: str) -> str:
     result = outcome.result.biomarkers[biomarker]
     unknown = "The status is unknown: do the usual laboratory test."
     if result.call == Call.NO_RESULT:
@@ -30,7 +30,7 @@ def statement(outcome: Outcome, biomarker: str) -> str:
     return f"{biomarker}: predicted {result.call} from H&E."
 
 
-def reported_score(outcome: Outcome, biomarker: str) -> float | None:
+def reported_score(outcome: JobOutcome, biomarker: str) -> float | None:
     """Only a definite call shows its score. A low score beside "indeterminate" invites reading it as negative."""
     result = outcome.result.biomarkers[biomarker]
     return result.score if result.call in (Call.POSITIVE, Call.NEGATIVE) else None

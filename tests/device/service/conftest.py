@@ -1,9 +1,11 @@
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
 from tests.device.bundles import tiny_bundle
-from tests.device.service.harness import DICOMWEB_PLUGIN, ORTHANC, ORTHANC_AUTHORIZATION, Server, orthanc
+from tests.device.service.harness import DICOMWEB_PLUGIN, ORTHANC, ORTHANC_AUTHORIZATION, TOKEN, Server, orthanc
+from tests.device.service.in_process import serving
 from tests.device.slides import tissue, write_slide
 
 
@@ -37,3 +39,9 @@ def server(served_bundle, slides, dicomweb, tmp_path_factory):
     credentials = {"GREYZONE_DICOMWEB_AUTHORIZATION": ORTHANC_AUTHORIZATION}
     with Server(served_bundle, tmp_path_factory.mktemp("service"), *options, **credentials) as running:
         yield running
+
+
+@pytest.fixture
+def start(served_bundle, slides, tmp_path, monkeypatch):
+    monkeypatch.setenv("GREYZONE_TOKEN", TOKEN)
+    return partial(serving, TOKEN, bundle=served_bundle, state=tmp_path / "state", slides=slides)

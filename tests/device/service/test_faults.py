@@ -4,52 +4,25 @@ import asyncio
 import errno
 import sqlite3
 import threading
-from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 
 import httpx
 import pytest
-from fastapi.testclient import TestClient
 from pydicom import dcmread
 
 import device
 from device.errors import InputError
-from device.service import intake, runner, steps
-from device.service.api import create_app
+from device.service import dispatcher, intake, steps
 from device.service.audit import Audit
-from device.service.server import running
-from device.service.settings import Archive, Settings
-from device.service.worker import Bench
+from device.service.settings import Archive
 from device.types import Reason, Refusal
 from tests.device.service.dicom import write_series
-from tests.device.service.harness import AUTHORIZATION, TOKEN, audit, eventually, result, submit
+from tests.device.service.harness import AUTHORIZATION, audit, eventually, result, submit
 from tests.device.slides import tissue
 
 UIDS = {"study_uid": "1.2.3", "series_uid": "1.2.3.4"}
-
-
-@pytest.fixture
-def start(served_bundle, slides, tmp_path, monkeypatch):
-    class InProcess:
-        def __init__(self, settings, _):
-            self.bench = Bench(device.load(settings.bundle), device.FAST, settings, lambda *_: None)
-            self.start = self.close = lambda: None
-
-        def call(self, step, *arguments):
-            return step(self.bench, *arguments)
-
-    @contextmanager
-    def service(**changes):
-        usual = {"bundle": served_bundle, "state": tmp_path / "state", "slides": slides, "retry_seconds": 0.005}
-        with running(Settings(**usual | changes)) as started, TestClient(create_app(started)) as http:
-            http.headers.update(AUTHORIZATION)
-            yield http
-
-    monkeypatch.setattr(runner, "Worker", InProcess)
-    monkeypatch.setenv("GREYZONE_TOKEN", TOKEN)
-    return service
 
 
 @pytest.fixture
@@ -179,7 +152,7 @@ def test_a_full_disk_refuses_new_jobs_and_only_delays_accepted_ones(start, tmp_p
         assert list((tmp_path / "state/jobs").iterdir()) == []
         full = {"finished"}
         job = submit(http, json={"path": "unscaled.svs"})
-        eventually(lambda: failures.count("finished") > runner.MAX_ATTEMPTS)
+        eventually(lambda: failures.count("finished") > dispatcher.MAX_ATTEMPTS)
         assert http.get("/v1/health").status_code == 503
         full = set()
         assert result(http, job)["reason"] == "no_resolution"

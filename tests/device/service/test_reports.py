@@ -10,7 +10,7 @@ from fhir.resources.R4B.bundle import Bundle
 from highdicom import sr
 
 from device.service.fhir import fhir_bundle
-from device.service.jobs import Identity, Outcome, Subject
+from device.service.jobs import Identity, JobOutcome, Subject
 from device.service.sr import SCORE, STATUS, structured_report
 from device.types import BiomarkerResult, SlideResult
 from tests.device.service.dicom import write_series
@@ -31,7 +31,9 @@ def outcome(synthetic=False, subject=None, **biomarkers):
     device = Identity(**about, synthetic=synthetic, bundle_digest="ab" * 32, thresholds={})
     status = "scored" if any(result.score is not None for result in biomarkers.values()) else "no_result"
     result = SlideResult(slide="a.svs", status=status, biomarkers=biomarkers, bundle_digest=device.bundle_digest)
-    return Outcome(job=uuid4(), finished=datetime.now(UTC), device=device, subject=subject or Subject(), result=result)
+    return JobOutcome(
+        job=uuid4(), finished=datetime.now(UTC), device=device, subject=subject or Subject(), result=result
+    )
 
 
 def as_fhir(outcome):

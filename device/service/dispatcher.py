@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from device.service import pacs, steps
-from device.service.jobs import Identity, Lookup, Outcome, Subject, Upload
+from device.service.jobs import Identity, JobOutcome, Lookup, Subject, Upload
 from device.service.logs import log, log_failure
 from device.service.metrics import Metrics
 from device.service.settings import Archive, Settings
-from device.service.store import Claim, Store
+from device.service.store import ClaimedJob, Store
 from device.service.worker import CannotStartError, Worker
 from device.types import BiomarkerResult, Reason, Refusal, SlideResult
 
@@ -21,7 +21,7 @@ MAX_ATTEMPTS = 6
 _IDLE_SECONDS = 1
 
 
-class JobRunner:
+class Dispatcher:
     def __init__(self, settings: Settings, device: Identity, store: Store, metrics: Metrics) -> None:
         self._settings, self._device, self._store, self._metrics = settings, device, store, metrics
         self._workers = [Worker(settings, device.bundle_digest) for _ in range(settings.workers)]
@@ -103,7 +103,7 @@ class JobRunner:
             release()
             del self._unfinished[worker]
 
-    def _run(self, worker: Worker, claim: Claim) -> tuple[Outcome, str | None]:
+    def _run(self, worker: Worker, claim: ClaimedJob) -> tuple[JobOutcome, str | None]:
         """The job's outcome, and the state of its structured report."""
         files, request = self._store.files(claim.id), claim.request
         subject, slide = Subject(**request.model_dump(include=set(Subject.model_fields))), None
@@ -115,7 +115,9 @@ class JobRunner:
         except Refusal as refusal:
             result = self._refused(refusal, request)
         result = result.model_copy(update={"slide": _name(request)})
-        outcome = Outcome(job=claim.id, finished=datetime.now(UTC), device=self._device, subject=subject, result=result)
+        outcome = JobOutcome(
+            job=claim.id, finished=datetime.now(UTC), device=self._device, subject=subject, result=result
+        )
         if slide and result.tile_scores:
             self._try(claim, "heatmap", partial(worker.call, steps.keep_for_heatmaps, slide, result, files))
         if slide == files.input and self._settings.archive and self._settings.archive.store_reports:
@@ -123,7 +125,7 @@ class JobRunner:
             return outcome, "pending" if written else "failed"
         return outcome, None
 
-    def _obtain(self, worker: Worker, claim: Claim, subject: Subject) -> tuple[Path, Subject]:
+    def _obtain(self, worker: Worker, claim: ClaimedJob, subject: Subject) -> tuple[Path, Subject]:
         files, request = self._store.files(claim.id), claim.request
         if isinstance(request, Upload):
             worker.call(steps.check_upload, files.upload)
@@ -150,7 +152,7 @@ class JobRunner:
         )
 
     @staticmethod
-    def _try(claim: Claim, what: str, step: Callable[[], None]) -> bool:
+    def _try(claim: ClaimedJob, what: str, step: Callable[[], None]) -> bool:
         """A failure after scoring does not cost the calls."""
         try:
             step()

@@ -1,0 +1,64 @@
+"""The state folder of a released service that was killed at its work. Its patients and slides are synthetic."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from pydicom import dcmread
+
+from tests.device.service.harness import audit, result
+from tests.device.service.in_process import serving
+
+STORED = Path(__file__).parent / "1"
+TOKEN = "synthetic-token-of-the-lims"
+# By the number in their identifiers: SYN-PATIENT-1, SYN-SLIDE-1.svs, SYN-KEY-1 and so on.
+JOBS = {
+    1: "6c5cb5ed-0440-4617-9e75-2fc6e2fcb407",  # uploaded
+    2: "e8a8fdd7-4236-4b7a-9faa-a833e7399427",  # by path
+    3: "0c6cfa9a-085e-4550-b8fa-21a334aba8af",  # no result
+    4: "8854b230-ceb2-4333-868c-850339a835bf",  # its report is in the archive
+    5: "1a7c69bd-78d4-4733-bbc6-d5806680d6f3",  # its report is waiting
+    6: "87625725-e9f8-4988-969b-df26a69cc16c",  # deleted
+    7: "d5ca8742-7a6e-4930-bebf-0c18143ff5c2",  # running
+    8: "ab793714-2da9-4bba-9dc7-e98f7d8b5b2a",  # queued
+}
+
+
+@pytest.fixture
+def state(tmp_path, monkeypatch):
+    monkeypatch.delenv("GREYZONE_TOKEN", raising=False)
+    return shutil.copytree(STORED / "service", tmp_path / "state")
+
+
+def opened(state, **settings):
+    return serving(TOKEN, bundle=STORED / "bundle", state=state, **settings)
+
+
+def address(number):
+    return f"/v1/jobs/{JOBS[number]}"
+
+
+def test_every_job_is_there_and_the_unfinished_ones_finish(state):
+    with opened(state) as http:
+        answers = {number: result(http, address(number)) for number in JOBS if number != 6}
+        reports = {number: http.get(address(number)).json()["report"] for number in answers}
+        for number in answers:
+            subject = http.get(f"{address(number)}/fhir").json()["entry"][0]["resource"]["subject"]
+            assert subject["identifier"]["value"] == f"SYN-PATIENT-{number}"
+        assert http.get(address(6)).status_code == 404
+        assert http.get(f"{address(1)}/heatmap").content.startswith(b"\x89PNG")
+    assert answers[1]["biomarkers"]["ER"]["score"] == 0.5854872018098831
+    assert answers[3]["reason"] == "no_resolution"
+    assert [answers[number]["slide"] for number in (1, 2, 7, 8)] == [f"SYN-SLIDE-{n}.svs" for n in (1, 2, 7, 8)]
+    assert answers[7]["status"] == answers[8]["status"] == "scored"
+    assert {number: report for number, report in reports.items() if report} == {4: "stored", 5: "pending"}
+    assert dcmread(state / "jobs" / JOBS[5] / "report.dcm").PatientID == "SYN-PATIENT-5"
+    assert [line["job"] for line in audit(state, "accepted")] == list(JOBS.values())
+    assert [line["job"] for line in audit(state, "interrupted")] == [JOBS[7]]
+
+
+def test_an_idempotency_key_still_gives_its_job(state):
+    request = {"path": "SYN-SLIDE-2.svs", "patient": "ward|SYN-PATIENT-2"}
+    request |= {"specimen": "SYN-SPECIMEN-2", "accession": "SYN-ORDER-2"}
+    with opened(state) as http:
+        assert http.post("/v1/jobs", json=request, headers={"Idempotency-Key": "SYN-KEY-2"}).json()["id"] == JOBS[2]
