@@ -8,20 +8,56 @@ import pytest
 import device
 import validation
 from tests.device.slides import write_slide
+from tests.validation.gate import greyzone
 from validation.record.ledger import read_ledger
 from validation.verification import report
 
-each_format = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name
-)
+FORMATS = Path(__file__).parent
+TRAINING_CASES = ("007", "S24/0006", "TCGA-ZX-A001", "TCGA-ZX-A002-01", "TCGA-ZX-A003-01Z-00-DX1", "TCGA.ZX.A004")
+
+
+def each(name, *patterns):
+    found = sorted(path for pattern in patterns for path in FORMATS.glob(pattern) if path.is_dir())
+    return pytest.mark.parametrize(name, found, ids=lambda path: path.relative_to(FORMATS).as_posix())
+
+
+each_format = each("stored", "[0-9]*")
+
+
+@each("record", "[0-9]*/record", "[0-9]*/records/*")
+def test_a_record_verifies_is_approved_and_renders(record, tmp_path):
+    stored = FORMATS / record.relative_to(FORMATS).parts[0]
+    found = validation.verify(record, trust=[stored / "key.pub", stored / "keys/plain.key.pub"])
+    assert found.problems == [] and found.approved
+    assert found.verdict == ("fail" if record.name in ("clinical-failed", "robustness", "selection") else "pass")
+    report(record, tmp_path / "report.html")
+    assert found.hash in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @each_format
-def test_the_record_verifies_and_renders(stored, tmp_path):
-    found = validation.verify(stored / "record", trust=[stored / "key.pub"], passed=True)
-    assert found.problems == [] and found.approved
-    report(stored / "record", tmp_path / "report.html")
-    assert found.hash in (tmp_path / "report.html").read_text(encoding="utf-8")
+@pytest.mark.parametrize("key", ["plain.key", "encrypted.key"])
+def test_a_stored_key_signs_a_stored_record(stored, key, tmp_path, monkeypatch):
+    monkeypatch.setenv("GREYZONE_PASSPHRASE", "synthetic")
+    record = shutil.copytree(stored / "record", tmp_path / "record")
+    assert greyzone("sign", record, "--key", stored / "keys" / key, "--role", "QA", "--meaning", "approved")[0] == 0
+    assert validation.verify(record, trust=[stored / "keys" / f"{key}.pub"]).approved
+
+
+@each("study", "[0-9]*/studies/*")
+def test_a_lock_still_holds_its_protocol(study, tmp_path):
+    protocol = shutil.copytree(study, tmp_path / "study") / "protocol.yaml"
+    assert greyzone("check", protocol)[0] == 0
+    protocol.write_text(protocol.read_text().replace("title: ", "title: Not "))
+    status, printed = greyzone("check", protocol)
+    assert (status, "is not as it was locked" in printed) == (2, True)
+
+
+@each_format
+def test_a_bundle_still_knows_its_training_cases(stored):
+    bundle = stored / "studies/clinical-bundle/bundle"
+    assert validation.verify(bundle, trust=[stored / "keys/plain.key.pub"]).approved
+    network = device.open_bundle(bundle).manifest.uses("ER", cases=[*TRAINING_CASES, "TCGA-ZX-A009"])[0]
+    assert network.cases == TRAINING_CASES
 
 
 @each_format
@@ -36,3 +72,9 @@ def test_the_bundle_verifies_and_scores(stored, tmp_path):
 def test_the_ledger_is_read(stored, tmp_path):
     (use,), _ = read_ledger(Path(shutil.copy(stored / "ledger.jsonl", tmp_path))).uses()
     assert (use.protocol, use.verdict) == ("FORMAT-1", "pass")
+
+
+@each("record", "[0-9]*/records/*")
+def test_the_ledger_holds_the_run_of_each_record(record, tmp_path, monkeypatch):
+    monkeypatch.setenv("GREYZONE_LEDGER", shutil.copy(record.parents[1] / "studies/ledger.jsonl", str(tmp_path)))
+    assert greyzone("ledger", record)[0] == 0

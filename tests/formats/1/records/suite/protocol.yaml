@@ -1,0 +1,28 @@
+kind: suite
+id: RELEASE-001
+title: Release of version 1.0
+intended_use: Predicts receptor status from H&E slides, so that a definite call can replace a lab test.
+specimen_type: FFPE resections of primary invasive breast carcinoma
+deviations: []
+members: {clinical: clinical/protocol.yaml, precision: precision/protocol.yaml}
+requirements:
+- id: REQ-1
+  text: Definite calls agree with the lab test, at every lab.
+  evidence:
+    clinical: [ER-1, ER-4]
+- id: REQ-2
+  text: Few positive cases are called negative.
+  evidence:
+    clinical: [ER-3]
+- id: REQ-3
+  text: Enough cases get a definite call to save lab tests.
+  evidence:
+    clinical: [ER-2]
+- id: REQ-4
+  text: Scanning a slide again does not change its ER call.
+  evidence:
+    precision: [ER-1, ER-5, ER-6]
+- id: REQ-5
+  text: The ER call does not depend on the scanner or the lab.
+  evidence:
+    precision: [ER-2, ER-3, ER-4]
