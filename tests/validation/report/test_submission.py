@@ -12,7 +12,10 @@ import validation
 from tests.validation.gate import PROTOCOL, QUICK, greyzone, pages, write_gate
 from validation.verification import verify
 
-BRANDED = "report: {organisation: Müller & Söhne 病理, logo: logo.png, templates: templates}\n"
+# The fonts that the README lists have Greek, but no Chinese.
+HAS_CJK_FONT = shutil.which("fc-list") and subprocess.check_output(["fc-list", ":charset=75c5 7406"])
+PATHOLOGY = "病理" if HAS_CJK_FONT else "Παθολογία"
+BRANDED = f"report: {{organisation: Müller & Söhne {PATHOLOGY}, logo: logo.png, templates: templates}}\n"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +37,7 @@ def test_the_pdf_has_the_teams_dress_the_appendix_and_its_data(record):
     reader, text = pypdf.PdfReader(record / "report.pdf"), pages(record / "report.pdf")
     assert reader.attachments["results.json"] == [(record / "results.json").read_bytes()]
     assert (len(reader.pages[0].images), reader.pages[0].mediabox.height) == (1, 792)
-    assert "Müller & Söhne" in text[0]
+    assert "Müller & Söhne" in text[0] and PATHOLOGY in text[0]
     assert "Not locked" in text[0]
     for part in ("Form QA-7 for GATE", "Approvals", "Calls against the reference section 4"):
         assert part in " ".join(text)
