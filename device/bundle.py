@@ -60,6 +60,12 @@ class Bundle:
             raise IntegrityError(f"{path}: changed")
         return content
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """What a result says of the bundle that gave it."""
+        name = f"{self.manifest.name} {self.manifest.version}"
+        return {"device": name, "bundle_digest": self.digest, "synthetic": self.manifest.synthetic}
+
     def weights_of(self, *scorers: Classifier) -> Weights:
         """The files of some of its scorers, to go into another bundle."""
         return Weights({network.weights: self.weights(network) for scorer in scorers for network in scorer.networks})

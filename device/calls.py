@@ -75,8 +75,7 @@ def decide(result: SlideResult, bundle: Bundle) -> SlideResult:
         name: old if old.score is None else old.model_copy(update={"call": chosen[name].thresholds.call(old.score)})
         for name, old in result.biomarkers.items()
     }
-    identity = {"bundle_digest": bundle.digest, "synthetic": bundle.manifest.synthetic}
-    return result.model_copy(update={"biomarkers": biomarkers, **identity})
+    return result.model_copy(update={"biomarkers": biomarkers, **bundle.identity})
 
 
 def replay_early(result: SlideResult, bundle: Bundle) -> SlideResult:

@@ -1,5 +1,6 @@
 """A biomarker's tile scores, drawn over the slide."""
 
+import math
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
@@ -15,7 +16,7 @@ from device.types import Pixels, SlideResult
 _RAMP = np.array([[33, 102, 172], [146, 197, 222], [250, 240, 170], [244, 145, 100], [178, 24, 43]])
 """Blue through pale yellow to red: distinct from the grey tissue beneath, and to the colour-blind."""
 _OPACITY = 0.75
-_MIN_WIDTH, _FOOTER, _MARGIN, _BAR = 560, 84, 16, 240
+_MIN_WIDTH, _MAX_TEXT_WIDTH, _LINE, _MARGIN, _BAR, _SCALE_BAR = 800, 1600, 22, 16, 240, 160
 _INK = (40, 40, 40)
 _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
 """Pillow's own font has no accents and no Greek."""
@@ -60,24 +61,50 @@ def paint(backdrop: Backdrop, result: SlideResult, biomarker: str) -> Image.Imag
         starts, stops, colours(tiles.scores[biomarker][scored]), strict=True
     ):
         tint[top:bottom, left:right] = colour
-    return _with_legend(Image.blend(Image.fromarray(picture), Image.fromarray(tint), _OPACITY), result, biomarker)
+    painted = Image.blend(Image.fromarray(picture), Image.fromarray(tint), _OPACITY)
+    return _with_legend(painted, _caption(result, biomarker), result.mpp and result.mpp / scale)
 
 
-def _with_legend(picture: Image.Image, result: SlideResult, biomarker: str) -> Image.Image:
+def _caption(result: SlideResult, biomarker: str) -> list[str]:
+    """A picture travels without its report, so it says what it is, and of which slide and device."""
     called = result.biomarkers[biomarker]
+    call = f"{biomarker}: {called.call.replace('_', ' ')}"
+    if called.reported_score is not None:
+        call += f", score {called.reported_score:.3f} from {called.tiles:,} tiles"
+    if called.interval:
+        call += " (early call)"
+    caveat = "Predicted from H&E; not an IHC result."
+    if result.synthetic:
+        caveat += " Synthetic model: not for patients."
+    device = f"Device: {result.device or 'name not recorded'}, bundle {result.bundle_digest[:12]}"
+    return [call, caveat, device, f"Slide SHA-256: {result.slide_hash}"]
+
+
+def _scale_bar(microns_per_pixel: float) -> tuple[int, str]:
+    """The longest round length that fits, in pixels and in words."""
+    most = _SCALE_BAR * microns_per_pixel
+    power = 10 ** math.floor(math.log10(most))
+    microns = max(step * power for step in (1, 2, 5) if step * power <= most)
+    return round(microns / microns_per_pixel), f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm"
+
+
+def _with_legend(picture: Image.Image, lines: list[str], microns_per_pixel: float | None) -> Image.Image:
     font = ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), 15)
-    caption = f"{biomarker}: {called.call.replace('_', ' ')}"
-    if called.score is not None:
-        caption += f", score {called.score:.3f} from {called.tiles:,} tiles"
-    caption += " (early call)" * bool(called.interval) + " (synthetic model)" * result.synthetic
-    width = max(picture.width, _MIN_WIDTH, min(round(font.getlength(caption)) + 2 * _MARGIN, 1600))
-    page = Image.new("RGB", (width, picture.height + _FOOTER), "white")
+    text_width = round(max(map(font.getlength, lines))) + 2 * _MARGIN
+    width = max(picture.width, _MIN_WIDTH, min(text_width, _MAX_TEXT_WIDTH))
+    page = Image.new("RGB", (width, picture.height + 2 * _MARGIN + (len(lines) + 1) * _LINE), "white")
     page.paste(picture, ((width - picture.width) // 2, 0))
     draw, top = ImageDraw.Draw(page), picture.height + _MARGIN
-    draw.text((_MARGIN, top), caption, _INK, font)
-    low, top = "Tile score: negative 0", top + 32
+    low = "Tile score: negative 0"
     left = _MARGIN + round(font.getlength(low)) + 8
     draw.text((_MARGIN, top), low, _INK, font)
     page.paste(Image.fromarray(colours(np.tile(np.linspace(0, 1, _BAR), (18, 1)))), (left, top + 1))
     draw.text((left + _BAR + 8, top), "1 positive", _INK, font)
+    if microns_per_pixel:
+        length, label = _scale_bar(microns_per_pixel)
+        left = width - _MARGIN - length
+        draw.rectangle((left, top + 7, left + length - 1, top + 12), "black")
+        draw.text((left - 8, top), label, _INK, font, anchor="ra")
+    for number, line in enumerate(lines, 1):
+        draw.text((_MARGIN, top + 6 + number * _LINE), line, _INK, font)
     return page

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from device.models.arithmetic import exact_float32
 from device.models.networks import to_input
 from device.models.runtime import Runtime, one_torch_thread
 from device.models.tuning import tuned, with_winograd
@@ -32,6 +33,7 @@ _LEAST = 1e-5
 
 
 @one_torch_thread()
+@exact_float32()
 def measure_rounding(
     model: BiomarkerModel,
     weights: Mapping[str, bytes],

@@ -92,7 +92,7 @@ class Device:
             facts
             | {"slide": os.fsencode(path.name).decode(errors="replace")}
             | {"slide_hash": digest, "stated_mpp": mpp}
-            | {"bundle_digest": self.digest, "synthetic": self.manifest.synthetic}
+            | self.bundle.identity
             | {"seconds": round(time.perf_counter() - started, 3)}
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from device.models.arithmetic import exact_float32
 from device.models.runtime import Logits, Runtime, full_precision, one_torch_thread
 from device.scorer import Classifier, TumourModel
 from device.settings import Preprocessing, Stain, StainProfile
@@ -52,7 +53,7 @@ def normalise(pixels: Pixels, source: StainProfile, stain: Stain) -> Pixels:
 
 
 def _normalised(pixels: Pixels, normaliser: Normaliser | None) -> Pixels:
-    with one_torch_thread():
+    with one_torch_thread(), exact_float32():
         return normaliser(torch.from_numpy(pixels)).numpy() if normaliser else pixels
 
 

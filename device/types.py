@@ -135,6 +135,11 @@ class BiomarkerResult(Frozen):
     """Only for an early call: where the score of every tile lies, at the bundle's risk."""
     reason: Reason | None = None
 
+    @property
+    def reported_score(self) -> float | None:
+        """Only a definite call shows its score. A low score beside "indeterminate" invites reading it as negative."""
+        return self.score if self.call in (Call.POSITIVE, Call.NEGATIVE) else None
+
 
 class SlideResult(Frozen):
     """The calls for one slide, or why there are none."""
@@ -152,6 +157,8 @@ class SlideResult(Frozen):
     seconds: float = 0.0
     """Without imports and loading the bundle."""
     biomarkers: dict[str, BiomarkerResult]
+    device: str = ""
+    """The bundle's name and version."""
     bundle_digest: str
     synthetic: bool = False
     """The bundle was made from synthetic data, and its calls say nothing about patients."""
@@ -166,6 +173,11 @@ class SlideResult(Frozen):
     numeric_path: NumericPath | None = None
     """Absent if no network ran to the end."""
     tile_scores: SkipJsonSchema[TileScores | None] = Field(default=None, exclude=True, repr=False)
+
+    def with_mpp_advice(self, advice: str) -> Self:
+        """Where stating the resolution would help, add a sentence on how: each interface has its own way."""
+        wanted = self.reason in (Reason.NO_RESOLUTION, Reason.IMPLAUSIBLE_RESOLUTION, Reason.TOO_COARSE)
+        return self.model_copy(update={"message": f"{self.message} {advice}"}) if wanted else self
 
     def save(self, path: Path) -> None:
         """Write the result with its tile scores as one safetensors file, whole or not at all."""

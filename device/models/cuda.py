@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from device.models.arithmetic import exact_float32
 from device.slide.stain import Normaliser
 from device.threads import cores, in_parallel, keep_freed_memory
 
@@ -21,8 +22,7 @@ class Recorded:
         self._tiles = torch.zeros(batch, size, size, 3, dtype=torch.uint8, device="cuda")
         self._network = network  # the graph points into its weights
         self._graph = torch.cuda.CUDAGraph()
-        # cuDNN would otherwise round float32 to 10 bits, and choose its kernels by timings that vary.
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        with torch.no_grad(), exact_float32():
             network(self._tiles)
             with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
                 self._logits = network(self._tiles)

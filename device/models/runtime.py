@@ -12,6 +12,7 @@ from torch import Tensor
 
 from device.errors import InputError
 from device.models import cuda
+from device.models.arithmetic import exact_float32
 from device.models.networks import Scale, restore
 from device.models.tuning import tuned
 from device.scorer import Classifier, Network
@@ -68,7 +69,7 @@ class Runner:
         """The logits of each scorer, or of `only` those. The tiles are normalised once for all of them."""
         on_gpu = self.path.hardware == "cuda"
         chosen = self._forwards if only is None else [self._forwards[index] for index in only]
-        with torch.inference_mode(), one_torch_thread():
+        with torch.inference_mode(), one_torch_thread(), exact_float32():
             tiles = cuda.upload(torch.from_numpy(pixels)) if on_gpu else torch.from_numpy(pixels)
             tiles = normaliser(tiles) if normaliser else tiles
             logits = [torch.stack([forward(tiles) for forward in forwards]) for forwards in chosen]
@@ -93,7 +94,7 @@ class Runtime:
                 self._loaded[key] = self._load(network, outputs, size, path, batch)
             return self._loaded[key]
 
-        with self._lock, one_torch_thread():
+        with self._lock, one_torch_thread(), exact_float32():
             forwards = [[forward(network, len(scorer.outputs)) for network in scorer.networks] for scorer in scorers]
             if path.hardware == "cuda":
                 cuda.warm_up(batch, size)

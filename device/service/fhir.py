@@ -6,7 +6,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 from device.decision import Call
 from device.files import safe_name
 from device.service.jobs import JobOutcome
-from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
+from device.service.wording import SNOMED, TITLE, caveat, statement
 
 Json = dict[str, Any]
 
@@ -49,7 +49,7 @@ def _report(outcome: JobOutcome, observations: list[Json]) -> Json:
 
 
 def _observation(outcome: JobOutcome, biomarker: str, device: Json) -> Json:
-    call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
+    call, score = outcome.result.biomarkers[biomarker].call, outcome.result.biomarkers[biomarker].reported_score
     name = f"{biomarker} status predicted from H&E; not an IHC result"
     observation = _resource("Observation", uuid5(outcome.job, biomarker), outcome) | _present(
         category=[_concept(f"{_HL7}/observation-category", "imaging", "Imaging")],

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 
 from device.decision import Call
 from device.service.jobs import JobOutcome
-from device.service.wording import SNOMED, TITLE, caveat, reported_score, statement
+from device.service.wording import SNOMED, TITLE, caveat, statement
 
 SCHEME = "99GREYZONE"
 STATUS = Code("predicted-status", SCHEME, "Status predicted from H&E; not an IHC result")
@@ -56,7 +56,7 @@ def structured_report(outcome: JobOutcome, images: list[Dataset]) -> Dataset:
 
 
 def _group(outcome: JobOutcome, biomarker: str, images: list[Dataset]) -> sr.MeasurementsAndQualitativeEvaluations:
-    call, score = outcome.result.biomarkers[biomarker].call, reported_score(outcome, biomarker)
+    call, score = outcome.result.biomarkers[biomarker].call, outcome.result.biomarkers[biomarker].reported_score
     value = NO_RESULT if call == Call.NO_RESULT else Code(SNOMED[call][0], "SCT", SNOMED[call][1])
     group = sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=sr.TrackingIdentifier(_uid(outcome.job, f"biomarker {biomarker}"), biomarker),

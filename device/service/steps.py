@@ -71,7 +71,8 @@ def retrieve(bench: Bench, request: Lookup, files: JobFiles) -> Subject:
 
 def score(bench: Bench, slide: Path, order: Order) -> SlideResult:
     options = replace(bench.options, early=not order.every_tile)
-    return bench.device.predict(slide, options, mpp=order.mpp, progress=bench.alive)
+    result = bench.device.predict(slide, options, mpp=order.mpp, progress=bench.alive)
+    return result.with_mpp_advice('Send the slide again with the field "mpp" for that.')
 
 
 def keep_for_heatmaps(_: Bench, slide: Path, result: SlideResult, files: JobFiles) -> None:

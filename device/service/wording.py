@@ -28,9 +28,3 @@ def statement(outcome: JobOutcome, biomarker: str) -> str:
     if result.call == Call.INDETERMINATE:
         return f"{biomarker}: indeterminate from H&E. {unknown}"
     return f"{biomarker}: predicted {result.call} from H&E."
-
-
-def reported_score(outcome: JobOutcome, biomarker: str) -> float | None:
-    """Only a definite call shows its score. A low score beside "indeterminate" invites reading it as negative."""
-    result = outcome.result.biomarkers[biomarker]
-    return result.score if result.call in (Call.POSITIVE, Call.NEGATIVE) else None

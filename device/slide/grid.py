@@ -33,7 +33,7 @@ class Grid:
             raise Refusal(
                 Reason.TOO_COARSE,
                 f"At {mpp:.4g} µm per pixel the slide is too coarse for a model that reads {tiles.mpp:g}. "
-                "If the file's resolution is wrong, state the true one with --mpp, or in the slide table.",
+                "If the file's resolution is wrong, state the true one.",
             )
         self.slide, self.size = slide, tiles.size
         self.level = slide.level_for(tiles.mpp / mpp * (1 + tiles.tolerance))

@@ -68,7 +68,7 @@ class Slide:
             return None
 
     def require_mpp(self) -> float:
-        advice = "State the true microns per pixel with --mpp, or in the slide table."
+        advice = "State the true microns per pixel."
         if self._declared is None:
             raise Refusal(Reason.NO_RESOLUTION, f"The file does not give its resolution. {advice}")
         across, down = self._declared

@@ -57,7 +57,8 @@ def predict(
     )
     results = {}
     with new_folder(out) if out else nullcontext() as folder:
-        for slide, result in _results(bundle, list(names), options, mpp, scheduler):
+        for slide, scored in _results(bundle, list(names), options, mpp, scheduler):
+            result = scored.with_mpp_advice("Use --mpp for that.")
             typer.echo(result.model_dump_json() if as_json else printable(predictions.summary(result)))
             if folder:
                 predictions.write_slide_outputs(slide, result, folder, names[slide])
