@@ -93,7 +93,7 @@ def _with_legend(picture: Image.Image, lines: list[str], microns_per_pixel: floa
     text_width = round(max(map(font.getlength, lines))) + 2 * _MARGIN
     width = max(picture.width, _MIN_WIDTH, min(text_width, _MAX_TEXT_WIDTH))
     page = Image.new("RGB", (width, picture.height + 2 * _MARGIN + (len(lines) + 1) * _LINE), "white")
-    page.paste(picture, ((width - picture.width) // 2, 0))
+    page.paste(picture)
     draw, top = ImageDraw.Draw(page), picture.height + _MARGIN
     low = "Tile score: negative 0"
     left = _MARGIN + round(font.getlength(low)) + 8
