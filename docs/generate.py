@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from validation.starter import schema_of
 from validation.studies import KINDS
+from validation.studies.starters import schema_of
 
 Schema = dict[str, Any]
 INTRODUCTION = """\

@@ -9,8 +9,8 @@ import numpy as np
 import yaml
 
 from tests.benchmarks.score_tables import measure
-from validation.starter import write_starter
 from validation.stats.thresholds import Targets, fit_empirical, fit_guaranteed
+from validation.studies.starters import write_starter
 
 BIOMARKERS = {"ER": "er_status_by_ihc", "PR": "pr_status_by_ihc", "HER2": "her2_status_by_ihc"}
 

@@ -23,7 +23,7 @@ from validation.cli import INTERRUPTED
 from validation.record.keys import public_text, read_key, read_trusted
 from validation.record.ledger import read_ledger
 from validation.record.lock import read_lock
-from validation.verification import verify
+from validation.workflow.verify import verify
 
 GROUPS = {
     "tables": {

@@ -17,10 +17,10 @@ from tests.benchmarks.timing import apart, cost
 
 TABLES = ("clinical", "comparison", "precision")
 GENERATORS = {
-    "robustness": "validation.studies.explanation.sample.generate",
+    "robustness": "validation.studies.explanation.samples.generate",
     "selection": "validation.develop.synthetic.generate",
-    "patch": "validation.studies.patch.sample.generate",
-    "explanation": "validation.studies.explanation.sample.generate",
+    "patch": "validation.studies.patch.samples.generate",
+    "explanation": "validation.studies.explanation.samples.generate",
 }
 COMMANDS = {
     "check": "check",
@@ -33,7 +33,7 @@ COMMANDS = {
 
 def write_enlarged(kind, folder, scale):
     from validation.develop.synthetic import generate
-    from validation.starter import write_starter
+    from validation.studies.starters import write_starter
 
     def larger(cohort, design):
         sites = tuple(site.model_copy(update={"cases": site.cases * scale}) for site in design.sites)

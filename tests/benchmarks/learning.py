@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import validation
-from validation.demo import run_demo
-from validation.report.numbers import with_bounds
-from validation.runner import conclude
+from validation.analysis.numbers import with_bounds
+from validation.workflow.demo import run_demo
+from validation.workflow.run import conclude
 
 
 def show(title, results):

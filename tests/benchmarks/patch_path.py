@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from tests.validation.studies.planted import CLINICAL, heatmap_agreement, run
-from validation.report.numbers import with_bounds
-from validation.studies.explanation.sample import write_slides
-from validation.studies.patch.sample import write_samples
+from validation.analysis.numbers import with_bounds
+from validation.studies.explanation.samples import write_slides
+from validation.studies.patch.samples import write_samples
 
 CASES = 60
 

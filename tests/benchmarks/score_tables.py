@@ -11,7 +11,7 @@ import pandas as pd
 
 import validation
 from tests.benchmarks.timing import cost
-from validation.starter import write_starter
+from validation.studies.starters import write_starter
 
 
 def measure(label, arguments, scratch, repeats=3):

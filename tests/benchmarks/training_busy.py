@@ -19,7 +19,7 @@ from validation.develop.bags import Bag, StoredTiles
 from validation.develop.loop import Loop, hardware
 from validation.develop.networks import Learner
 from validation.develop.training import train
-from validation.protocol.training import Architecture, Training
+from validation.protocol.training import NetworkDesign, Training
 
 EPOCHS = 2
 SLIDES = 40
@@ -66,7 +66,7 @@ def main():
     parser.add_argument("--batch", type=int, default=64 if cuda else 32)
     parser.add_argument("--steps", type=int, default=500 if cuda else 12, help="per epoch")
     options = parser.parse_args()
-    architecture = Architecture(backbone=options.backbone, weights="random", decoder="vae")
+    architecture = NetworkDesign(backbone=options.backbone, weights="random", decoder="vae")
     settings = Training(epochs=EPOCHS, steps_per_epoch=options.steps, batch_size=options.batch)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["GREYZONE_CACHE"] = folder

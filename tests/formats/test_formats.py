@@ -10,7 +10,7 @@ import validation
 from tests.device.slides import write_slide
 from tests.validation.gate import greyzone
 from validation.record.ledger import read_ledger
-from validation.verification import report
+from validation.workflow.verify import report
 
 FORMATS = Path(__file__).parent
 TRAINING_CASES = ("007", "S24/0006", "TCGA-ZX-A001", "TCGA-ZX-A002-01", "TCGA-ZX-A003-01Z-00-DX1", "TCGA.ZX.A004")

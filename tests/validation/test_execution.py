@@ -11,8 +11,8 @@ import pytest
 
 from device.errors import CrashError, GreyzoneError, InputError
 from tests.validation.cluster import cluster
-from validation import execution
-from validation.execution import each
+from validation.work import execution
+from validation.work.execution import each
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,9 @@ def scheduler():
 
 
 def test_without_a_scheduler_jobs_run_here_and_dask_is_not_loaded():
-    script = "from validation.execution import each; import sys; print(list(each(abs, [-1, 2])), 'dask' in sys.modules)"
+    script = (
+        "from validation.work.execution import each; import sys; print(list(each(abs, [-1, 2])), 'dask' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[(-1, 1), (2, 2)] False\n"
 
 

@@ -11,7 +11,7 @@ from device.errors import InputError
 from tests.device.bundles import tiny_bundle
 from tests.device.slides import on_glass, tissue, write_slide
 from validation.cli import app
-from validation.machine import examine
+from validation.qualification.machine import examine
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 import json
 
 from tests.validation.gate import greyzone, pages
-from validation import machine, qualification
-from validation.qualification import slides, statistics, study
+from validation import qualification
+from validation.qualification import machine, slides, statistics, study
 from validation.stats import paired
 
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from tests.device.bundles import tiny_bundle
 from tests.device.slides import tissue, write_slide
 from tests.validation.cluster import cluster
+from validation.caching import scores
 from validation.cli import app
-from validation.scoring import cache
 
 SLIDES = 36
 PROTOCOL = """
@@ -53,7 +53,7 @@ def test_a_study_that_loses_one_of_two_workers_gives_the_local_record(tmp_path, 
             yield slide, result
 
     local, scored = run("local"), []
-    monkeypatch.setattr(cache, "track", kill_midway)
+    monkeypatch.setattr(scores, "track", kill_midway)
     with cluster(workers=2) as dask:
         assert run("spread", "--scheduler", dask.scheduler_address) == local
         assert len(dask.scheduler.workers) == 1

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from validation.analysis.flow import Flow
-from validation.protocol.clinical import ERROR_RATES
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Intervals
 from validation.stats.metrics import Counts
 from validation.stats.power import cases_for_perfect
+from validation.studies.clinical.protocol import ERROR_RATES
 from validation.wording import counted, listed
 
 OF_CALLS = {"TRR": ("trr",), "a per-class error rate": ERROR_RATES}

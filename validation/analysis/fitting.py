@@ -1,8 +1,8 @@
 """Thresholds by the method and the limits that a protocol states."""
 
-from validation.protocol.clinical import FIT_LIMITS, FittedBiomarker, ThresholdMethod
 from validation.stats.estimate import Bools, Floats
 from validation.stats.thresholds import Fit, Targets, fit_empirical, fit_guaranteed
+from validation.studies.clinical.protocol import FIT_LIMITS, FittedBiomarker, ThresholdMethod
 
 
 def targets_of(biomarker: FittedBiomarker, method: ThresholdMethod) -> Targets:

@@ -22,18 +22,12 @@ from device.settings import Preprocessing, Stain, Tiles
 from device.slide.files import find_slides, slide_hash
 from device.tiles import fit_stain
 from device.types import Refusal
-from validation.bundling.specification import (
-    BiomarkerSpec,
-    DevelopmentSpec,
-    NetworksSpec,
-    Specification,
-    StainSpec,
-    TumourSpec,
-)
+from validation.bundling.specification import BiomarkerSpec, DevelopmentSpec, NetworksSpec, Specification, TumourSpec
 from validation.cohort.inputs import Inputs
 from validation.cohort.training_ids import read_training_ids
-from validation.hashing import hash_each
+from validation.protocol.networks import StainSpec
 from validation.protocol.tables import Table
+from validation.work.hashing import hash_each
 
 
 @one_torch_thread()

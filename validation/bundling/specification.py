@@ -1,10 +1,8 @@
 """The file that `greyzone bundle create` reads."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, GetPydanticSchema, model_validator
-from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic import BeforeValidator, Field, model_validator
 
 from device.decision import Thresholds
 from device.early import EarlyCalls
@@ -12,24 +10,11 @@ from device.schema import Frozen, LocalPath
 from device.scorer import Aggregator, Architecture, Mean, Output
 from device.settings import Positive, Quality, Share, Tiles
 from validation.protocol.fields import Name, Several, Statement
+from validation.protocol.networks import Argument, OrNone, StainSpec
 from validation.protocol.tables import Table, TrainingId
 
-T = TypeVar("T")
-
-
-def _none(value: Any) -> Any:
-    return None if value == "none" else value
-
-
-def _or_the_word(schema: CoreSchema, describe: GetJsonSchemaHandler) -> JsonSchemaValue:
-    return {"anyOf": [*describe(schema)["anyOf"], {"const": "none"}]}
-
-
-OrNone = Annotated[T | None, BeforeValidator(_none), GetPydanticSchema(get_pydantic_json_schema=_or_the_word)]
-"""The word `none` stands for nothing."""
 _Listed = BeforeValidator(lambda value: [] if value == "none" else [value] if isinstance(value, str) else value)
 Ids = Annotated[list[TrainingId] | Table, _Listed]
-Argument = Annotated[int | float | bool | tuple[int, ...] | str, Field(union_mode="left_to_right")]
 
 
 class DevelopmentSpec(Frozen):
@@ -41,14 +26,6 @@ class DevelopmentSpec(Frozen):
     """Labs, as the case tables of studies will name them."""
     slides: Annotated[list[LocalPath], _Listed] | None = None
     """Slides, or folders of them."""
-
-
-class StainSpec(Frozen):
-    method: Literal["macenko"] = "macenko"
-    reference: LocalPath
-    """The slide whose colours all others are given."""
-    mpp: Positive | None = None
-    """Its true microns per pixel, if the file is wrong or silent."""
 
 
 class NetworksSpec(Architecture):

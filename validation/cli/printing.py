@@ -9,17 +9,18 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from validation.analysis import numbers
 from validation.analysis.listings import Listing
-from validation.record.manifest import Use
+from validation.record.manifest import Evaluation
 from validation.record.record import PROTOCOL
-from validation.report import numbers
-from validation.report.ci import SYNTHETIC, printable
+from validation.report.ci import SYNTHETIC
 from validation.report.standing import moment, standing
-from validation.runner import Run
 from validation.studies import read_protocol
+from validation.wording import printable
+from validation.workflow.run import Run
 
 if TYPE_CHECKING:
-    from validation.verification import Verification
+    from validation.workflow.verify import Verification
 
 
 def show(listings: Iterable[Listing]) -> None:
@@ -93,7 +94,7 @@ def show_verification(found: "Verification", bundle: Path | None) -> None:
     show([Listing("Signatures", header, rows), Listing(title, notes=[*notes, *found.notes])])
 
 
-def show_uses(ledger: Path, since: datetime | None, uses: list[Use]) -> None:
+def show_uses(ledger: Path, since: datetime | None, uses: list[Evaluation]) -> None:
     rows = [
         [moment(use.time), use.protocol, "; ".join(use.devices), use.seed, f"{use.shared:,}"]
         + ([use.verdict, str(use.record)[:12]] if use.verdict else ["none reached", ""])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from device.files import sha256
-from validation.hashing import hash_each
+from validation.work.hashing import hash_each
 
 
 class Inputs:

@@ -10,7 +10,7 @@ from device.scorer import BiomarkerModel
 from validation.develop.freezing import development_of, rounding_error_of
 from validation.develop.tile_cache import Tiler, bags_of, slides_of
 from validation.develop.training import LAST, train
-from validation.protocol.training import Architecture, FineTuning
+from validation.protocol.training import FineTuning, NetworkDesign
 
 
 def fine_tune(
@@ -41,7 +41,7 @@ def fine_tune(
         for number, network in enumerate(biomarker.model.networks):
             start = parent / next(file for file, digest in manifest.files.items() if digest == network.weights)
             trained = train(
-                Architecture(backbone=network.backbone, arguments=network.arguments, weights=start),
+                NetworkDesign(backbone=network.backbone, arguments=network.arguments, weights=start),
                 settings,
                 classes=2,
                 training=bags,

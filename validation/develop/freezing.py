@@ -11,8 +11,8 @@ from device.scorer import BiomarkerModel
 from device.settings import Preprocessing, Stain
 from device.tiles import fit_stain
 from device.types import NumberFormat, Refusal
-from validation.bundling.specification import StainSpec
-from validation.develop.tile_cache import Slide, Tiled
+from validation.develop.tile_cache import ListedSlide, Tiled
+from validation.protocol.networks import StainSpec
 
 ROUNDING_SLIDES = 6
 
@@ -24,7 +24,7 @@ def reference_stain(spec: StainSpec | None, settings: Preprocessing) -> Stain | 
         raise InputError(f"{spec and spec.reference} cannot be the stain reference. {refusal}") from None
 
 
-def development_of(rows: pd.DataFrame, tiled: Mapping[Slide, Tiled]) -> Development:
+def development_of(rows: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled]) -> Development:
     """From rows with case_id, site and slide. If any site is unknown, the list of sites is marked as incomplete."""
     sites = rows["site"].fillna("")
     hashes = [tiled[slide].slide_hash for slide in rows["slide"] if slide in tiled]
@@ -36,8 +36,8 @@ def rounding_error_of(
     model: BiomarkerModel,
     weights: Mapping[str, bytes],
     preprocessing: Preprocessing,
-    slides: Iterable[Slide],
-    tiled: Mapping[Slide, Tiled],
+    slides: Iterable[ListedSlide],
+    tiled: Mapping[ListedSlide, Tiled],
 ) -> dict[NumberFormat, float]:
     """Measured on a few usable slides, spread over the list so that they come from several sites."""
     usable = [slide for slide in slides if slide in tiled and tiled[slide].tiles is not None]

@@ -20,8 +20,8 @@ from validation.develop.bags import Bag, BalancedBatches, OrderedBatches
 from validation.develop.checkpoints import Checkpoint, snapshot
 from validation.develop.judges import Judge
 from validation.develop.networks import Learner
-from validation.progress import console, track
 from validation.protocol.training import Optimiser, Training
+from validation.work.progress import console, track
 
 WARM_UP = 0.05
 

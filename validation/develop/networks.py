@@ -16,7 +16,7 @@ from device.errors import InputError
 from device.models.networks import build
 from device.settings import Colour
 from validation.protocol.text import place_of
-from validation.protocol.training import Architecture, Training
+from validation.protocol.training import NetworkDesign, Training
 
 Scaling = tuple[Colour, Colour]
 """The mean that is taken from intensities between 0 and 1, and the deviation that they are divided by."""
@@ -38,7 +38,7 @@ class Learner(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, architecture: Architecture, settings: Training, classes: int, size: int, scaling: Scaling):
+    def __init__(self, architecture: NetworkDesign, settings: Training, classes: int, size: int, scaling: Scaling):
         super().__init__()
         self.settings = settings
         self.network: Any = _classifier(architecture, classes)
@@ -96,7 +96,7 @@ class Learner(nn.Module):
         return ((tiles - self.mean) / self.std).permute(0, 3, 1, 2)
 
 
-def _classifier(architecture: Architecture, classes: int) -> nn.Module:
+def _classifier(architecture: NetworkDesign, classes: int) -> nn.Module:
     backbone, weights = architecture.backbone, architecture.weights
     arguments: dict[str, Any] = architecture.arguments
     network = build(scorer.Architecture(backbone=backbone, arguments=arguments), classes)  # as the device will

@@ -21,20 +21,20 @@ from device.slide.files import slide_hash
 from device.tiles import iter_tiles
 from device.types import Reason, Refusal
 from validation.develop.bags import Bag, StoredTiles
-from validation.execution import each
-from validation.hashing import hash_each
-from validation.progress import track
+from validation.work.execution import each
+from validation.work.hashing import hash_each
+from validation.work.progress import track
 
 
-class Slide(NamedTuple):
+class ListedSlide(NamedTuple):
     path: Path
     mpp: float | None = None
 
 
 def slides_of(rows: pd.DataFrame) -> "pd.Series[Any]":
-    """A `Slide` for each row, from the columns path and mpp."""
+    """A `ListedSlide` for each row, from the columns path and mpp."""
     pairs = zip(rows["path"], rows["mpp"], strict=True)
-    slides: Any = [Slide(Path(path), None if pd.isna(mpp) else float(mpp)) for path, mpp in pairs]
+    slides: Any = [ListedSlide(Path(path), None if pd.isna(mpp) else float(mpp)) for path, mpp in pairs]
     return pd.Series(slides, rows.index, dtype=object)
 
 
@@ -46,7 +46,7 @@ class Tiled:
     """Why there are no tiles."""
 
 
-def bags_of(slides: Iterable[Slide], labels: Iterable[int], tiled: Mapping[Slide, Tiled]) -> list[Bag]:
+def bags_of(slides: Iterable[ListedSlide], labels: Iterable[int], tiled: Mapping[ListedSlide, Tiled]) -> list[Bag]:
     """Every tile takes its slide's label. Slides without tiles are left out."""
     stored = ((tiled[slide].tiles, label) for slide, label in zip(slides, labels, strict=True) if slide in tiled)
     return [Bag(tiles, np.full(len(tiles), int(label))) for tiles, label in stored if tiles is not None]
@@ -60,13 +60,13 @@ class Tiler:
     masking: Bundle | None = None
     """The bundle whose tumour model, if it has one, chooses the tiles."""
 
-    def cut(self, slides: Iterable[Slide], scheduler: str | None = None) -> dict[Slide, Tiled]:
+    def cut(self, slides: Iterable[ListedSlide], scheduler: str | None = None) -> dict[ListedSlide, Tiled]:
         jobs = list(dict.fromkeys(slides))
         hashes = hash_each(slide_hash, (slide.path for slide in jobs))
         cut = each(self._cut, [(slide, hashes[slide.path]) for slide in jobs], scheduler)
         return {slide: tiled for (slide, _), tiled in track(cut, "Cutting tiles", len(jobs))}
 
-    def _cut(self, job: tuple[Slide, str]) -> Tiled:
+    def _cut(self, job: tuple[ListedSlide, str]) -> Tiled:
         slide, content = job
         tumour = self.masking.manifest.tumour if self.masking else None
         # Fewer than the minimum would let through a slide that the device refuses.

@@ -22,7 +22,7 @@ from validation.develop.checkpoints import snapshot
 from validation.develop.judges import ByTile, Judge
 from validation.develop.loop import Loop, best_epoch, hardware
 from validation.develop.networks import Learner, Scaling, usual_scaling
-from validation.protocol.training import Architecture, Training
+from validation.protocol.training import NetworkDesign, Training
 
 LAST = "last"
 _CODE = ("augmentation", "bags", "judges", "loop", "networks", "training")
@@ -37,7 +37,7 @@ class Trained:
     curve: pd.DataFrame
     mean: Colour
     std: Colour
-    architecture: Architecture
+    architecture: NetworkDesign
 
     def network(self, metric: str, weights: Weights) -> Network:
         """As a bundle names it. Its file is added to `weights`."""
@@ -47,7 +47,7 @@ class Trained:
 
 
 def train(
-    architecture: Architecture,
+    architecture: NetworkDesign,
     settings: Training,
     *,
     classes: int,

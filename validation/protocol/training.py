@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from device.schema import Frozen, LocalPath
-from validation.bundling.specification import Argument
+from validation.protocol.networks import Argument
 
 Decoder = Literal["none", "ae", "vae"]
 Start = Literal["pretrained", "random"] | LocalPath
 
 
-class Architecture(Frozen):
+class NetworkDesign(Frozen):
     """An encoder and one fully connected classifier, with a decoder that serves in training only."""
 
     backbone: str

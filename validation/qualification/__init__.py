@@ -13,15 +13,15 @@ import device
 import validation
 from device.files import new_folder, sha256
 from device.schema import Frozen
-from validation.machine import Finding
-from validation.progress import track
 from validation.qualification import slides, statistics, study
-from validation.qualification.check import Outcome
+from validation.qualification.check import CheckResult
+from validation.qualification.machine import Capability
 from validation.record.branding import BUILT_IN
 from validation.record.manifest import now
-from validation.report.ci import printable
 from validation.report.pdf import ReportError, render_pdf
 from validation.report.sandbox import environment
+from validation.wording import printable
+from validation.work.progress import track
 
 NAME = "qualification"
 
@@ -31,12 +31,12 @@ class Qualification(Frozen):
     passed: bool
     code: str
     """One SHA-256 over the installed source files and templates."""
-    machine: list[Finding]
-    checks: list[Outcome]
+    machine: list[Capability]
+    checks: list[CheckResult]
     packages: dict[str, str]
 
 
-def qualify(machine: list[Finding]) -> Qualification:
+def qualify(machine: list[Capability]) -> Qualification:
     """Neither the user's ledger nor any of their files is touched."""
     with TemporaryDirectory() as scratch:
         checks = [*statistics.checks(), *study.checks(Path(scratch)), *slides.checks(Path(scratch))]

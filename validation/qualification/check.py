@@ -8,7 +8,7 @@ from typing import Any
 from device.schema import Frozen
 
 
-class Outcome(Frozen):
+class CheckResult(Frozen):
     what: str
     source: str
     """Where the expected values come from."""
@@ -26,13 +26,13 @@ class Check:
     attempt: Callable[[], Sequence[Any]]
     tolerance: float = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> CheckResult:
         try:
             found = [_plain(value) for value in self.attempt()]
         except Exception as error:  # a broken installation fails in any way at all
             found = [f"{type(error).__name__}: {error}"]
         passed = len(found) == len(self.expected) and all(map(self._agree, self.expected, found))
-        return Outcome(
+        return CheckResult(
             what=self.what,
             source=self.source,
             expected=list(self.expected),

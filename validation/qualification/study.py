@@ -7,13 +7,15 @@ from functools import cached_property
 from pathlib import Path
 
 from device.errors import InputError
-from validation import runner, verification
-from validation.preparation import prepare
 from validation.qualification.check import Check
 from validation.record import keys
-from validation.record.lock import beside, write_lock
+from validation.record.lock import beside
 from validation.record.signatures import Claim
 from validation.studies.clinical.results import ClinicalResults
+from validation.workflow.lock import write_lock
+from validation.workflow.prepare import prepare
+from validation.workflow.run import Run, run
+from validation.workflow.verify import report, sign, verify
 
 # Cases by reference and score: TP, FP, FN, TN, and the indeterminate ones.
 COUNTS = {"positive,0.9": 266, "negative,0.9": 40, "positive,0.1": 3, "negative,0.1": 19}
@@ -63,7 +65,7 @@ class _Study:
     folder: Path
 
     @cached_property
-    def first(self) -> runner.Run:
+    def first(self) -> Run:
         rows = [row for row, count in COUNTS.items() for _ in range(count)]
         table = "".join(f"case-{number},{row}\n" for number, row in enumerate(rows))
         (self.folder / "cases.csv").write_text(f"case,er,score\n{table}", encoding="utf-8")
@@ -113,10 +115,10 @@ class _Study:
         for name in ("own", "other"):
             keys.write_key(self.folder / name, name, None)
         claim = Claim(name="own", role="Qualification", meaning="approved")
-        verification.sign(record, keys.read_key(self.folder / "own", str), claim)
+        sign(record, keys.read_key(self.folder / "own", str), claim)
 
         def under(key: str) -> str:
-            found = verification.verify(record, trust=[self.folder / f"{key}.pub"])
+            found = verify(record, trust=[self.folder / f"{key}.pub"])
             return "approved" if found.approved else found.problems[0]
 
         outcomes = [under("own"), under("other")]
@@ -126,7 +128,7 @@ class _Study:
     def rendered(self) -> list[str]:
         files = [self.folder / "one.pdf", self.folder / "two.pdf"]
         for file in files:
-            verification.report(self.first.folder, file)
+            report(self.first.folder, file)
         return [files[0].read_bytes()[1:4].decode(), _alike(*files)]
 
     @property
@@ -136,8 +138,8 @@ class _Study:
     def _lock(self, out: Path, *, first_use: bool = False) -> str:
         return write_lock(prepare(self._protocol), out, self.folder / "ledger", amend=None, first_use=first_use).status
 
-    def _run(self, name: str) -> runner.Run:
-        return runner.run(self._protocol, self.folder / name, report=False, ledger=self.folder / "ledger")
+    def _run(self, name: str) -> Run:
+        return run(self._protocol, self.folder / name, report=False, ledger=self.folder / "ledger")
 
 
 def _alike(one: Path, other: Path) -> str:

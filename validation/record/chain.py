@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from device.errors import IntegrityError
-from validation.progress import console
+from validation.work.progress import console
 
 START = "0" * 64
 _OPENING = re.compile(rb'\{"sha256":"([0-9a-f]{64})","previous":"([0-9a-f]{64})","entry":')

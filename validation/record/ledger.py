@@ -18,7 +18,7 @@ from device.errors import InputError
 from device.provenance import hash_id
 from device.schema import Frozen
 from validation.record import chain
-from validation.record.manifest import Use, now
+from validation.record.manifest import Evaluation, now
 
 Cases = NDArray[np.uint64]
 """The first eight bytes of the hash of each case id, sorted."""
@@ -107,7 +107,7 @@ class Ledger:
     def has_runs(self) -> bool:
         return any(self._starts())
 
-    def uses(self, cases: Cases | None = None) -> tuple[list[Use], int]:
+    def uses(self, cases: Cases | None = None) -> tuple[list[Evaluation], int]:
         """The evaluations that had any of these cases, or all, and how many of the cases were in one."""
         ends = {entry.start: entry for entry in self.entries.values() if isinstance(entry, Concluded)}
         seen = np.zeros(0 if cases is None else len(cases), bool)
@@ -125,7 +125,7 @@ class Ledger:
             if shared[digest]:
                 end = ends[digest].model_dump(include={"devices", "verdict", "record"}) if digest in ends else {}
                 uses.append(
-                    Use(time=entry.time, protocol=entry.protocol, seed=entry.seed, shared=shared[digest], **end)
+                    Evaluation(time=entry.time, protocol=entry.protocol, seed=entry.seed, shared=shared[digest], **end)
                 )
         return uses, int(seen.sum())
 

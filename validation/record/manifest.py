@@ -14,7 +14,7 @@ def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
-class Use(Frozen):
+class Evaluation(Frozen):
     """One evaluation of some of a study's test cases."""
 
     time: AwareDatetime
@@ -39,7 +39,7 @@ class History(Frozen):
     """Test cases, over all biomarkers."""
     seen: int
     """Those of them that an earlier evaluation had."""
-    earlier: list[Use]
+    earlier: list[Evaluation]
 
 
 class Amendment(Frozen):
@@ -63,7 +63,7 @@ class LockState(Frozen):
     amendments: list[Amendment]
 
 
-class Manifest(Frozen):
+class RecordManifest(Frozen):
     format: Literal[1] = 1
     created: AwareDatetime
     versions: dict[str, str]

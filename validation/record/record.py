@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from device.errors import InputError, IntegrityError
 from device.files import differences, hash_folder, safe_name, sha256
-from validation.record.manifest import History, LockState, Manifest, now
+from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.tables import Tables, read_csv
 
 MANIFEST = "manifest.json"
@@ -40,7 +40,7 @@ _LIBRARIES = {
 @dataclass(frozen=True)
 class Record:
     folder: Path
-    manifest: Manifest
+    manifest: RecordManifest
     hash: str
 
 
@@ -73,7 +73,7 @@ def read_tables(folder: Path) -> Tables:
 def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: History) -> Record:
     """Put all that is in the folder under a manifest."""
     libraries = {name: version(name) for module, name in _LIBRARIES.items() if module in sys.modules}
-    manifest = Manifest(
+    manifest = RecordManifest(
         created=now(),
         versions={"greyzone": version("greyzone"), "python": platform.python_version(), **libraries},
         lock=lock,
@@ -117,7 +117,7 @@ def open_record(folder: Path) -> Record:
     if views.get(MANIFEST) != found[MANIFEST]:
         raise IntegrityError(refusal, f"{MANIFEST} or {VIEWS}: changed")
     try:
-        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        manifest = RecordManifest.model_validate_json((folder / MANIFEST).read_bytes())
     except ValidationError as error:
         problem = f"{MANIFEST}: this release cannot read it ({error.errors()[0]['msg']})"
         raise IntegrityError(refusal, problem) from None

@@ -3,19 +3,15 @@
 import re
 from xml.etree import ElementTree
 
+from validation.analysis import numbers
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.record import Record
-from validation.report import numbers
 from validation.report.standing import standing
+from validation.wording import printable
 
 SYNTHETIC = "Synthetic data: this is no evidence about any patient or device."
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#$@!]|(?<=www)\.|:(?=\S)")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
 
 
 def junit(protocol: Protocol, results: Results, record_hash: str) -> bytes:

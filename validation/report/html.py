@@ -14,15 +14,16 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from device.errors import IntegrityError
+from validation import drawing
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.branding import LOGO, TEMPLATES
 from validation.record.record import PROTOCOL, Record, member_folder, open_record, read_tables
-from validation.report import figures
-from validation.report.ci import SYNTHETIC, printable
+from validation.report.ci import SYNTHETIC
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
 from validation.studies import read_protocol
+from validation.wording import printable
 
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
@@ -41,7 +42,7 @@ class Page:
         return Markup('<h2 id="section-{0}">{0}&ensp;{1}</h2>').format(len(self.sections), title)
 
     def figure(self, figure: Figure, caption: str) -> Markup:
-        return self._captioned(_data_url("image/svg+xml", figures.to_svg(figure) if self._draw else b""), caption)
+        return self._captioned(_data_url("image/svg+xml", drawing.to_svg(figure) if self._draw else b""), caption)
 
     def picture(self, name: str, caption: str) -> Markup:
         return self._captioned(self.source(name), caption)
@@ -72,7 +73,7 @@ def render_html(
 ) -> str:
     """Unless told to `draw`, it leaves the figures empty, which saves most of the time."""
     own = record.folder / TEMPLATES if protocol.report.templates else None
-    sandbox, page, drawn = environment(own), Page(record, draw=draw), f"{figures.__name__}.{protocol.kind}"
+    sandbox, page, drawn = environment(own), Page(record, draw=draw), f"validation.studies.{protocol.kind}.figures"
     sandbox.globals |= {
         "record": record,
         "protocol": protocol,
@@ -86,7 +87,7 @@ def render_html(
         "SYNTHETIC": SYNTHETIC,
     }
     try:
-        with figures.drawing():
+        with drawing.house_style():
             return printable(sandbox.get_template(f"{protocol.kind}.html").render())
     except Exception as error:  # a team's template can fail in any way
         frames = traceback.extract_tb(error.__traceback__)

@@ -10,8 +10,8 @@ from typing import Any
 from PIL import ImageFile
 
 from device.errors import GreyzoneError
-from validation.progress import console
 from validation.wording import listed
+from validation.work.progress import console
 
 
 class ReportError(GreyzoneError):

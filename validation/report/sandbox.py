@@ -1,5 +1,6 @@
 """Jinja for templates that a team wrote, or that came with somebody else's record: they reach no other file."""
 
+import re
 from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -9,9 +10,11 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel
 
 from validation import wording
+from validation.analysis import numbers
 from validation.record.branding import BUILT_IN
-from validation.report import numbers, standing
+from validation.report import standing
 
+_DRAWS = re.compile(r"validation\.(drawing\b|.*figures$)")
 _PYDANTIC = frozenset(dir(BaseModel))
 
 
@@ -25,7 +28,7 @@ class _Sandbox(SandboxedEnvironment):
         if isinstance(obj, BaseModel) and attr in _PYDANTIC:
             return attr == "model_dump"
         if isinstance(obj, ModuleType) and not attr.isupper():
-            return isinstance(value, FunctionType) and value.__module__.startswith("validation.report.figures")
+            return isinstance(value, FunctionType) and _DRAWS.match(value.__module__) is not None
         return super().is_safe_attribute(obj, attr, value)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from validation.record.manifest import History, LockState, Manifest, Use
+from validation.record.manifest import Evaluation, History, LockState, RecordManifest
 from validation.wording import counted, listed
 
 
@@ -12,7 +12,7 @@ def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def standing(manifest: Manifest) -> dict[str, str]:
+def standing(manifest: RecordManifest) -> dict[str, str]:
     """The rows of page one."""
     history = {"Test-set use": about_history(manifest.history)} if manifest.history.cases else {}
     return {"Protocol": about_lock(manifest.lock), **history}
@@ -57,13 +57,13 @@ def about_history(history: History) -> str:
 class Alike(NamedTuple):
     """Evaluations that differ only in time."""
 
-    last: Use
+    last: Evaluation
     times: int
 
 
-def grouped(uses: list[Use]) -> list[Alike]:
+def grouped(uses: list[Evaluation]) -> list[Alike]:
     """The latest first."""
-    groups: dict[str, list[Use]] = {}
+    groups: dict[str, list[Evaluation]] = {}
     for use in reversed(uses):
         groups.setdefault(use.model_dump_json(exclude={"time", "record"}), []).append(use)
     return [Alike(group[0], len(group)) for group in groups.values()]

@@ -16,21 +16,21 @@ from device.errors import InputError
 from device.provenance import Development, Use
 from device.slide.files import slide_hash
 from device.types import Alter, Options, SlideResult
+from validation.caching.scores import HashedSlide, ScoreCache
 from validation.cohort.inputs import Inputs
 from validation.cohort.specimens import missing_slides, read_slides
-from validation.hashing import hash_each
 from validation.protocol.criteria import unknown_name
 from validation.protocol.device import Device
 from validation.record.devices import Tested
-from validation.scoring.cache import Scorer, Slide
 from validation.scoring.source import NOT_LISTED, Source
+from validation.work.hashing import hash_each
 
 
 @dataclass(frozen=True)
 class BundleSource(Source):
     named: Bundle
     """The bundle that the protocol names."""
-    scorer: Scorer
+    scorer: ScoreCache
     """Scores with that bundle, or with one derived from it."""
     inputs: Inputs
     digest_of: Callable[[Path], str]
@@ -44,7 +44,7 @@ class BundleSource(Source):
         if problems := [line for name in biomarkers for line in unknown_name(name, f"in {device.bundle}", known)]:
             raise InputError(*problems)
         precision = "full" if bundle.manifest.early_calls else device.precision  # as in `predict`
-        scorer = Scorer(bundle, Options(precision=precision, biomarkers=tuple(map(str, biomarkers))))
+        scorer = ScoreCache(bundle, Options(precision=precision, biomarkers=tuple(map(str, biomarkers))))
         return cls(device, read_slides(device.slides, inputs, columns), bundle, scorer, inputs, cache(slide_hash))
 
     @property
@@ -73,7 +73,7 @@ class BundleSource(Source):
 
     def altered(self, alter: Alter, name: str) -> Self:
         """The same model, shown altered pixels. The name stands for the alteration in the cache."""
-        return replace(self, scorer=Scorer(self.bundle, replace(self.scorer.options, alter=alter), name))
+        return replace(self, scorer=ScoreCache(self.bundle, replace(self.scorer.options, alter=alter), name))
 
     def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
         if fitted_on is None and all(self.thresholds(name) == edges for name, edges in thresholds.items()):
@@ -101,13 +101,13 @@ class BundleSource(Source):
         for path in paths:
             self.inputs.add(path, self.digest_of)
 
-    def slides(self, cases: pd.DataFrame) -> list[Slide | None]:
+    def slides(self, cases: pd.DataFrame) -> list[HashedSlide | None]:
         """For each row, the slide that it names."""
         self.expect(cases)
         found = self._listed(cases)
         digests = hash_each(self.digest_of, found["path"].dropna())
         return [
-            Slide(path, digests[path], None if math.isnan(mpp) else mpp) if path in digests else None
+            HashedSlide(path, digests[path], None if math.isnan(mpp) else mpp) if path in digests else None
             for path, mpp in zip(found["path"], found["mpp"], strict=True)
         ]
 

@@ -1,4 +1,4 @@
-"""One module per kind of protocol, each with a `STUDY`."""
+"""One package per kind of protocol, each with a `STUDY`."""
 
 import pkgutil
 from importlib import import_module
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from validation.protocol.base import Protocol
     from validation.studies.study import Study
 
-KINDS = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name != "study")
+KINDS = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
 
 def study_of(kind: str) -> "Study[Any, Any, Any]":

@@ -1,9 +1,9 @@
 import pytest
 
 from validation.analysis.criteria import judge, judge_throughout
+from validation.analysis.numbers import figure, observed
 from validation.analysis.results import Results
 from validation.protocol.criteria import Limit
-from validation.report.numbers import figure, observed
 from validation.stats.estimate import Estimate
 
 MIDDLE, LOW = Estimate(value=0.5, lower=0.4, upper=0.6), Estimate(value=0.2, lower=0.1, upper=0.3)

@@ -17,7 +17,7 @@ from tests.device.bundles import tiny_bundle, tiny_network
 from validation.develop import tile_cache
 from validation.develop.fine_tuning import fine_tune
 from validation.develop.synthetic import Design, Site, generate
-from validation.develop.tile_cache import Slide, Tiler
+from validation.develop.tile_cache import ListedSlide, Tiler
 from validation.protocol.training import FineTuning, Optimiser
 
 SETTINGS = Preprocessing(tiles=Tiles(size=64, mpp=1, minimum=4))
@@ -81,7 +81,7 @@ def test_a_patch_model_is_not_fine_tuned_on_slide_labels(rows, tmp_path):
 
 
 def test_cached_tiles_are_the_devices_own_and_are_cut_once(rows, monkeypatch):
-    slide = Slide(rows.path[0])
+    slide = ListedSlide(rows.path[0])
     settings = SETTINGS.model_copy(update={"stain": fit_stain(rows.path[1], SETTINGS)})
     expected = np.concatenate([batch.pixels for batch in iter_tiles(slide.path, settings, limit=5)])
     plain = Tiler(SETTINGS, 5).cut([slide])[slide].tiles[np.arange(5)]
@@ -93,18 +93,18 @@ def test_cached_tiles_are_the_devices_own_and_are_cut_once(rows, monkeypatch):
 
 def test_unusable_slides_give_their_reason_and_no_tiles(tmp_path):
     faulty = rows_of(tmp_path / "faulty", 8, unusable=1)
-    tiled = Tiler(SETTINGS, 5).cut(Slide(path) for path in faulty.path)
-    reasons = {fault: tiled[Slide(path)].reason for fault, path in zip(faulty.fault, faulty.path, strict=True)}
+    tiled = Tiler(SETTINGS, 5).cut(ListedSlide(path) for path in faulty.path)
+    reasons = {fault: tiled[ListedSlide(path)].reason for fault, path in zip(faulty.fault, faulty.path, strict=True)}
     assert (reasons["blank"], reasons["out of focus"]) == ("blank", "out_of_focus")
     assert reasons["cut short"] and all(slide.tiles is None for slide in tiled.values())
 
 
 def test_tiles_are_not_cached_under_the_hash_of_a_slide_that_was_replaced(rows, tmp_path, monkeypatch):
-    slide = Slide(shutil.copy(rows.path[0], tmp_path / "a.svs"))
+    slide = ListedSlide(shutil.copy(rows.path[0], tmp_path / "a.svs"))
     with monkeypatch.context() as patched:
         patched.setattr(tile_cache, "iter_tiles", lambda to, *how: iter_tiles(shutil.copy(rows.path[1], to), *how))
         with pytest.raises(InputError, match="changed while the study ran"):
             Tiler(SETTINGS, 7).cut([slide])
-    original = Slide(rows.path[0])
+    original = ListedSlide(rows.path[0])
     expected = np.concatenate([batch.pixels for batch in iter_tiles(original.path, SETTINGS, limit=7)])
     assert np.array_equal(Tiler(SETTINGS, 7).cut([original])[original].tiles[np.arange(7)], expected)

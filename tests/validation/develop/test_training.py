@@ -11,9 +11,9 @@ from validation.develop.judges import ByTile
 from validation.develop.loop import Loop, learning_rate
 from validation.develop.networks import Learner, usual_scaling
 from validation.develop.training import train
-from validation.protocol.training import Architecture, Optimiser, StepDecay, Training
+from validation.protocol.training import NetworkDesign, Optimiser, StepDecay, Training
 
-SMALL = Architecture(backbone="test_resnet", weights="random")
+SMALL = NetworkDesign(backbone="test_resnet", weights="random")
 BRIEF = Training(epochs=3, steps_per_epoch=2, batch_size=6)
 
 
@@ -95,7 +95,7 @@ def test_other_labels_or_another_seed_are_not_served_from_the_cache():
 def test_frozen_layers_keep_their_weights_and_statistics(freeze, moved, tmp_path):
     start = timm.create_model("test_resnet", num_classes=2).state_dict()
     save_file(start, tmp_path / "start.safetensors")
-    architecture = Architecture(backbone="test_resnet", weights=tmp_path / "start.safetensors")
+    architecture = NetworkDesign(backbone="test_resnet", weights=tmp_path / "start.safetensors")
     end = load_file(fit(architecture, BRIEF.model_copy(update={"freeze": freeze}), validation=[]).weights["last"])
     assert {name.split(".")[0] for name in start if not torch.equal(start[name], end[name])} == moved
 
@@ -103,15 +103,15 @@ def test_frozen_layers_keep_their_weights_and_statistics(freeze, moved, tmp_path
 def test_a_local_file_may_have_another_classifier_but_not_another_backbone(tmp_path):
     path, start = tmp_path / "imagenet.safetensors", timm.create_model("test_resnet").state_dict()
     save_file(start, path)
-    learner = Learner(Architecture(backbone="test_resnet", weights=path), BRIEF, 2, 32, usual_scaling("test_resnet"))
+    learner = Learner(NetworkDesign(backbone="test_resnet", weights=path), BRIEF, 2, 32, usual_scaling("test_resnet"))
     assert torch.equal(learner.network.conv1[0].weight, start["conv1.0.weight"])
     with pytest.raises(InputError, match="not a safetensors state dict of test_convnext"):
-        fit(Architecture(backbone="test_convnext", weights=path))
+        fit(NetworkDesign(backbone="test_convnext", weights=path))
 
 
 def test_what_cannot_be_trained_is_refused():
     with pytest.raises(InputError, match="not a timm model"):
-        fit(Architecture(backbone="resnet35"))
+        fit(NetworkDesign(backbone="resnet35"))
     with pytest.raises(InputError, match="training tiles hold 2 class"):
         fit(classes=3)
     with pytest.raises(InputError, match="validation tiles hold 1 class"):

@@ -7,8 +7,8 @@ import yaml
 from device.errors import InputError
 from tests.validation.study import FITTED, write_study
 from validation import run
-from validation.starter import schema_of
 from validation.studies import read_protocol
+from validation.studies.starters import schema_of
 
 
 def edited(folder, old, new):

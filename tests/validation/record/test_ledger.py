@@ -7,10 +7,10 @@ import pytest
 import validation
 from device.errors import IntegrityError
 from tests.validation.gate import PROTOCOL, edit, greyzone, write_gate
-from validation import runner
 from validation.record import chain
 from validation.record import ledger as module
 from validation.record.ledger import held_ledger, read_ledger
+from validation.workflow import run as runner
 
 
 def run(protocol, name):

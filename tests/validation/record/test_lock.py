@@ -7,7 +7,7 @@ import validation
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
 from validation.record.ledger import read_ledger
 from validation.record.lock import beside, read_lock
-from validation.verification import verify
+from validation.workflow.verify import verify
 
 
 @pytest.fixture

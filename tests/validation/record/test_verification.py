@@ -10,7 +10,7 @@ import pytest
 import validation
 from device.bundle import open_bundle
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
-from validation.verification import verify
+from validation.workflow.verify import verify
 
 
 @pytest.fixture(scope="module")

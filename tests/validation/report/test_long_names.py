@@ -5,7 +5,7 @@ import weasyprint
 
 import validation
 from tests.validation.study import GATE, write_study
-from validation.starter import write_starter
+from validation.studies.starters import write_starter
 
 LONG = "Long" * 35
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import validation
 from tests.validation.gate import PROTOCOL, QUICK, greyzone, pages, write_gate
-from validation.verification import verify
+from validation.workflow.verify import verify
 
 # The fonts that the README lists have Greek, but no Chinese.
 HAS_CJK_FONT = shutil.which("fc-list") and subprocess.check_output(["fc-list", ":charset=75c5 7406"])

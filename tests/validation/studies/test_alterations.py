@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from validation.protocol.robustness import Condition
 from validation.studies.robustness.alterations import alter_for
+from validation.studies.robustness.protocol import Condition
 
 TILE = ndimage.zoom(np.random.default_rng(0).integers(60, 220, (16, 16, 3), dtype=np.uint8), (4, 4, 1), order=1)
 

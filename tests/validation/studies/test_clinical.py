@@ -11,7 +11,7 @@ from tests.validation.study import FITTED, GATE, greyzone, read_rows, run_study,
 from validation.cohort.inputs import Inputs
 from validation.studies import read_protocol
 from validation.studies.clinical import STUDY
-from validation.verification import report
+from validation.workflow.verify import report
 
 LABS = {"cases.site": "lab", "subgroups": {"lab": {"column": "lab"}}}
 

@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 import validation
 from device.errors import InputError
 from tests.validation.study import GATE, changed, read_rows, synthetic_tables, write_rows, write_study
-from validation.starter import write_starter
+from validation.studies.starters import write_starter
 
 EDGES = {"negative": 0.3, "positive": 0.7}
 CASES, SCORES = synthetic_tables(300)

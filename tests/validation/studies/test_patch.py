@@ -16,8 +16,8 @@ from tests.device.bundles import tiny_bundle
 from tests.device.slides import tissue
 from tests.validation.studies.planted import CLINICAL, PROTOCOLS, heatmap_agreement, run
 from validation.develop.synthetic import Site
-from validation.studies.explanation.sample import write_slides
-from validation.studies.patch.sample import DESIGN, write_samples
+from validation.studies.explanation.samples import write_slides
+from validation.studies.patch.samples import DESIGN, write_samples
 
 
 def text_of(record):

@@ -3,7 +3,7 @@ import pytest
 import validation
 from device.errors import InputError
 from tests.validation.study import GATE, changed, read_rows, write_study
-from validation.starter import write_starter
+from validation.studies.starters import write_starter
 
 
 def criterion(metric="agreement", **limit):

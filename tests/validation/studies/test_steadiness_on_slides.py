@@ -11,9 +11,9 @@ from device.errors import InputError
 from tests.device.bundles import tiny_bundle
 from tests.device.slides import tissue, write_slide
 from tests.validation.study import GATE, changed, read_rows, write_rows, write_study
-from validation.protocol.robustness import Condition
-from validation.runner import conclude
 from validation.studies.robustness.alterations import alter_for
+from validation.studies.robustness.protocol import Condition
+from validation.workflow.run import conclude
 
 COUNT = 6
 CASES = [{"id": f"c{n}", "er": "pos" if n % 2 else "neg"} for n in range(COUNT + 1)]

@@ -7,7 +7,7 @@ import pytest
 import validation
 from tests.validation.gate import BARE, PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
 from validation.record.record import open_record
-from validation.verification import verify
+from validation.workflow.verify import verify
 
 SUITE = """\
 kind: suite

@@ -20,7 +20,7 @@ def demo(
     from datetime import UTC, datetime
 
     from validation.cli.printing import show_run
-    from validation.demo import run_demo
+    from validation.workflow.demo import run_demo
 
     finished = run_demo(out or Path("demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}"))
     show_run(finished)

@@ -21,7 +21,7 @@ def doctor(
 ) -> None:
     """Show what this machine can do, and how to get what it lacks. Exits with 1 if a required part or a check fails."""
     from device.files import require_unused
-    from validation.machine import examine
+    from validation.qualification.machine import examine
 
     if out and not qualify:
         raise InputError("--out goes with --qualify.")

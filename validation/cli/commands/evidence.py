@@ -39,11 +39,12 @@ def lock(
     ] = False,
 ) -> None:
     """Fix a protocol, its inputs and its split before the run. Reveals no test result."""
-    from validation.preparation import prepare
     from validation.record.ledger import default_path
-    from validation.record.lock import beside, member_locks, write_lock
-    from validation.report.ci import printable
+    from validation.record.lock import beside
     from validation.report.standing import about_lock
+    from validation.wording import printable
+    from validation.workflow.lock import member_locks, write_lock
+    from validation.workflow.prepare import prepare
 
     prepared, target = prepare(protocol), out or beside(protocol)
     member_locks(prepared)
@@ -124,9 +125,9 @@ def sign(
     comment: Annotated[str | None, typer.Option(callback=text, help="Signed along with the rest.")] = None,
 ) -> None:
     """Verify a record or a bundle, and add a signature with name, role, meaning and time."""
-    from validation import verification
     from validation.record.keys import public_file, public_text, read_key, read_trusted
     from validation.record.signatures import Claim
+    from validation.workflow import verify as verification
 
     private = read_key(key, _passphrase)
     if name is None and public_file(key).is_file():
@@ -150,8 +151,8 @@ def verify(
 
     Exits with 0 if all is well, and 1 if not.
     """
-    from validation import verification
     from validation.cli.printing import show_verification
+    from validation.workflow import verify as verification
 
     found = verification.verify(path, trust=trust or (), bundle=bundle, passed=passed)
     show_verification(found, bundle)

@@ -41,11 +41,10 @@ def predict(
 ) -> None:
     """Give each slide a call for each biomarker. Exits with 1 if any has no result."""
     from device.slide.files import find_slides
-    from validation import predictions
     from validation.bundling.describe import version_notice
-    from validation.progress import console
-    from validation.report.ci import printable
-    from validation.wording import counted
+    from validation.cli import predictions
+    from validation.wording import counted, printable
+    from validation.work.progress import console
 
     names, verified = predictions.output_names(find_slides(slides)), device.open_bundle(bundle)
     if notice := version_notice(verified):
@@ -74,8 +73,8 @@ def predict(
 def _results(
     bundle: Path, slides: list[Path], options: "Options", mpp: float | None, scheduler: str | None
 ) -> Iterator[tuple[Path, "SlideResult"]]:
-    from validation.execution import each
-    from validation.predictions import meter
+    from validation.cli.predictions import meter
+    from validation.work.execution import each
 
     if scheduler:
         yield from each(partial(device.predict_slide, bundle, options=options, mpp=mpp), slides, scheduler)

@@ -32,7 +32,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented protocol with synthetic sample data, ready to run."""
-    from validation.starter import write_starter
+    from validation.studies.starters import write_starter
 
     protocol = write_starter(kind, folder)
     typer.echo(protocol)
@@ -44,11 +44,11 @@ def check(protocol: ProtocolFile = PROTOCOL, lock: LockOption = None) -> None:
     """Check a protocol and its inputs, and show its sets and power. Reveals no test result."""
     from validation.analysis.listings import Listing
     from validation.cli.printing import show
-    from validation.preparation import prepare
     from validation.record.ledger import default_path, read_ledger, tested_cases
-    from validation.record.lock import honoured_lock, member_locks
     from validation.report.standing import about_lock
     from validation.wording import counted
+    from validation.workflow.lock import honoured_lock, member_locks
+    from validation.workflow.prepare import prepare
 
     prepared = prepare(protocol)
     found, _ = honoured_lock(prepared, lock), member_locks(prepared)
@@ -74,10 +74,10 @@ def run(
     lock: LockOption = None,
 ) -> None:
     """Run a protocol and write its record. Exits with 0 if it passes, and 1 if not."""
-    from validation import runner
+    import validation
     from validation.cli.printing import show_run
 
-    finished = runner.run(protocol, out, report=report, scheduler=scheduler, lock=lock)
+    finished = validation.run(protocol, out, report=report, scheduler=scheduler, lock=lock)
     show_run(finished)
     raise typer.Exit(0 if finished.passed else 1)
 
@@ -89,7 +89,7 @@ def report(
     trust: Trust = None,
 ) -> None:
     """Render a report again from its record alone, with its signatures."""
-    from validation import verification
+    from validation.workflow import verify as verification
 
     verification.report(record, out, trust or ())
     typer.echo(out)

@@ -28,9 +28,9 @@ from validation.develop.alignment import Alignment, align
 from validation.develop.annotations import read_annotations
 from validation.develop.bags import Bag, StoredTiles
 from validation.develop.patches.labels import Labelling
-from validation.execution import each
-from validation.hashing import hash_each
-from validation.progress import track
+from validation.work.execution import each
+from validation.work.hashing import hash_each
+from validation.work.progress import track
 
 Place = tuple[int, int] | str
 """A level-0 corner, or a file's name."""

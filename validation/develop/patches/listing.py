@@ -14,17 +14,17 @@ import pandas as pd
 from device.errors import InputError, gather
 from device.provenance import loose
 from device.slide.files import slide_hash
+from validation.caching.scores import HashedSlide
 from validation.cohort.cases import SYNTHETIC, is_synthetic
 from validation.cohort.cells import read_categories, read_ids, read_numbers
 from validation.cohort.inputs import Inputs
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet
 from validation.develop.annotations import read_annotations
-from validation.hashing import hash_each
 from validation.protocol.patches import ImageTable, PatchesProtocol, PatchFolder, PatchTable, RegionTable
 from validation.protocol.text import place_of
-from validation.scoring.cache import Slide
 from validation.wording import counted, did_you_mean, listed
+from validation.work.hashing import hash_each
 
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 ABSENT: dict[str, Any] = {"site": "", "mpp": np.nan, "annotations": None, "drawn_on": None, "label": "", "set": ""}
@@ -86,10 +86,10 @@ def expect(paths: Sequence[Path], source: Path | str, inputs: Inputs) -> None:
         inputs.add(path, slide_hash)
 
 
-def to_score(rows: pd.DataFrame) -> list[Slide]:
+def to_score(rows: pd.DataFrame) -> list[HashedSlide]:
     pairs = zip(rows["path"], rows["mpp"], strict=True)
     hashes = hash_each(slide_hash, rows["path"])
-    return [Slide(path, hashes[path], None if pd.isna(mpp) else mpp) for path, mpp in pairs]
+    return [HashedSlide(path, hashes[path], None if pd.isna(mpp) else mpp) for path, mpp in pairs]
 
 
 def _labels_in(path: Path) -> list[str]:

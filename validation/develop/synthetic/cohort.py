@@ -17,7 +17,7 @@ from validation.develop.annotations import write_geojson
 from validation.develop.synthetic.anatomy import Anatomy, Mask, draw_anatomy, outline
 from validation.develop.synthetic.design import BIOMARKERS, MPP, Biomarker, Design, Site
 from validation.develop.synthetic.section import GLASS, Trait, haematoxylin_and_eosin, immunostain
-from validation.progress import track
+from validation.work.progress import track
 
 FAULTS = ("blank", "out of focus", "cut short")
 

@@ -11,16 +11,16 @@ from validation.analysis.fitting import targets_of
 from validation.analysis.flow import RawValue, RowOutcome, by_class, trace
 from validation.analysis.performance import Performance, Sample
 from validation.cohort.groups import in_order
-from validation.protocol.clinical import ClinicalCriterion, ClinicalProtocol
 from validation.record.devices import Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.auc import auc_within, roc
 from validation.stats.differences import score_shift
 from validation.stats.metrics import at_prevalence, context
-from validation.studies.clinical import remarks
+from validation.studies.clinical import findings
 from validation.studies.clinical.curves import histogram, trade_offs
 from validation.studies.clinical.fitting import Chosen
 from validation.studies.clinical.plan import RESTORED
+from validation.studies.clinical.protocol import ClinicalCriterion, ClinicalProtocol
 from validation.studies.clinical.results import (
     BiomarkerResults,
     ClinicalResults,
@@ -44,9 +44,9 @@ def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
-        caveats=list(remarks.caveats(protocol, biomarkers, criteria, tested, tables)),
-        limitations=list(remarks.limitations(protocol, biomarkers, cases)),
+        failures=[*findings.failures(protocol, biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
+        caveats=list(findings.caveats(protocol, biomarkers, criteria, tested, tables)),
+        limitations=list(findings.limitations(protocol, biomarkers, cases)),
         devices=[tested],
         biomarkers=biomarkers,
         groups={

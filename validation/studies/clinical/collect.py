@@ -5,12 +5,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from validation.protocol.clinical import ClinicalProtocol
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.scoring.source import Source
 from validation.studies.clinical.fitting import fitted, stated
 from validation.studies.clinical.plan import ClinicalPlan, needs_score
+from validation.studies.clinical.protocol import ClinicalProtocol
 
 
 def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:

@@ -8,10 +8,10 @@ from validation.analysis.caveats import about_device
 from validation.analysis.flow import Flow, trace
 from validation.analysis.listings import Listing, list_cohort
 from validation.analysis.misreading import misread
-from validation.protocol.clinical import ClinicalProtocol
+from validation.studies.clinical.findings import gaps
 from validation.studies.clinical.plan import ClinicalPlan
 from validation.studies.clinical.planning import TARGET_POWER, outlook
-from validation.studies.clinical.remarks import gaps
+from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.clinical.sizes import check_sizes, met_by_a_constant, out_of_reach, size_failures
 from validation.wording import listed
 

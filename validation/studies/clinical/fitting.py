@@ -5,8 +5,8 @@ import pandas as pd
 from device.decision import Thresholds
 from device.schema import Frozen
 from validation.analysis.fitting import fit_thresholds
-from validation.protocol.clinical import ClinicalProtocol
 from validation.scoring.source import Source
+from validation.studies.clinical.protocol import ClinicalProtocol
 
 
 class Chosen(Frozen):

@@ -9,10 +9,10 @@ from device.errors import InputError
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.split import clinical_sizes, deal, sizes_of, would_test
-from validation.protocol.clinical import ClinicalProtocol
 from validation.protocol.text import place_of
 from validation.scoring import open_source
 from validation.scoring.source import Source
+from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.study import Plan
 
 RESTORED = ("disagreement", "unscored")

@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from validation.analysis.flow import ByClass
-from validation.protocol.clinical import ClinicalCriterion, Expected
 from validation.stats.estimate import Intervals
 from validation.stats.metrics import Counts, fraction
 from validation.stats.power import auc_cases_needed, auc_power, cases_needed, power
+from validation.studies.clinical.protocol import ClinicalCriterion, Expected
 
 TARGET_POWER = 0.8
 _MILLION = 10**6

@@ -8,9 +8,9 @@ from validation.analysis.coverage import beyond_reach, missing_classes
 from validation.analysis.criteria import judge
 from validation.analysis.flow import ByClass, Flow
 from validation.analysis.performance import Sample
-from validation.protocol.clinical import ClinicalProtocol, SampleSize
 from validation.stats.metrics import Counts, Metric, fraction
 from validation.stats.power import perfect_auc_bound, prevalence_sample_size
+from validation.studies.clinical.protocol import ClinicalProtocol, SampleSize
 from validation.studies.clinical.results import SizeCheck
 from validation.wording import counted, listed
 

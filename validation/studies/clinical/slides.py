@@ -9,14 +9,14 @@ import pandas as pd
 import device
 from device.bundle import open_bundle
 from device.types import SlideResult, TileCounts
+from validation.caching.scores import HashedSlide
 from validation.cohort.split import rank
 from validation.develop.patches.montage import montage
-from validation.protocol.clinical import ClinicalProtocol
 from validation.record.tables import table_of
 from validation.record.workspace import Workspace
-from validation.scoring.cache import Slide
 from validation.scoring.from_bundle import BundleSource
 from validation.scoring.source import Source
+from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.clinical.results import GalleryRow
 
 OUTCOMES = {
@@ -70,7 +70,7 @@ def collect_slides(source: Source, scored: pd.DataFrame, seed: int, workspace: W
 def _gallery(
     source: BundleSource,
     test: pd.DataFrame,
-    results: dict[str, tuple[Slide, SlideResult]],
+    results: dict[str, tuple[HashedSlide, SlideResult]],
     seed: int,
     workspace: Workspace,
 ) -> Iterator[GalleryRow]:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from validation.analysis.performance import Performance, Sample
 from validation.cohort.groups import in_order
-from validation.protocol.clinical import ClinicalProtocol
 from validation.stats.differences import group_difference, holm
 from validation.stats.metrics import Counts, Metric, count, fraction
+from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.clinical.results import Group
 
 COMPARED: tuple[Metric, ...] = ("accuracy", "trr")

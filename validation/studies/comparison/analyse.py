@@ -12,14 +12,14 @@ from validation.analysis.caveats import repeated_slides
 from validation.analysis.flow import RawValue, RowOutcome, trace
 from validation.analysis.performance import Sample
 from validation.analysis.weakest import judge_weakest
-from validation.protocol.comparison import CANDIDATE, ComparisonProtocol
 from validation.record.devices import Tested
 from validation.record.tables import Tables, rows_of
 from validation.stats.auc import roc
 from validation.stats.differences import holm
 from validation.stats.metrics import Metric
 from validation.stats.paired import Answers, Paired, compare
-from validation.studies.comparison import remarks
+from validation.studies.comparison import findings
+from validation.studies.comparison.protocol import CANDIDATE, ComparisonProtocol
 from validation.studies.comparison.results import (
     Against,
     BiomarkerResults,
@@ -84,12 +84,12 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=[*remarks.failures(protocol, biomarkers), *repeated_slides(test)],
+        failures=[*findings.failures(protocol, biomarkers), *repeated_slides(test)],
         caveats=[
-            *remarks.misread_scores(protocol, test),
-            *remarks.caveats(protocol, biomarkers, criteria, devices, samples),
+            *findings.misread_scores(protocol, test),
+            *findings.caveats(protocol, biomarkers, criteria, devices, samples),
         ],
-        limitations=list(remarks.limitations(protocol, biomarkers)),
+        limitations=list(findings.limitations(protocol, biomarkers)),
         devices=devices,
         biomarkers=biomarkers,
         values=rows_of(tables["values"], RawValue),

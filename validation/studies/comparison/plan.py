@@ -12,11 +12,11 @@ from validation.analysis.flow import trace
 from validation.analysis.listings import Listing, list_cohort
 from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
 from validation.cohort.inputs import Inputs
-from validation.protocol.comparison import ComparisonProtocol
 from validation.protocol.text import place_of
 from validation.scoring import open_source
 from validation.scoring.source import Source
-from validation.studies.comparison.remarks import gaps, too_few_cases
+from validation.studies.comparison.findings import gaps, too_few_cases
+from validation.studies.comparison.protocol import ComparisonProtocol
 from validation.studies.study import Plan
 
 

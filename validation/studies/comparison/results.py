@@ -7,9 +7,9 @@ from device.schema import Frozen
 from validation.analysis.flow import Flow, RawValue, RowOutcome
 from validation.analysis.performance import Performance
 from validation.analysis.results import Results
-from validation.protocol.comparison import CANDIDATE
 from validation.stats.metrics import Metric
 from validation.stats.paired import Paired
+from validation.studies.comparison.protocol import CANDIDATE
 
 Effect = Literal["newly wrong", "no longer called", "still undecided", "no longer wrong", "newly right"]
 """What a changed call means for the patient, from worst to best."""

@@ -4,23 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from validation.protocol.explanation import ExplanationProtocol
 from validation.record.workspace import Workspace
-from validation.studies.explanation.analysis import ExplanationResults, analyse
-from validation.studies.explanation.planning import ExplanationPlan, describe, plan
+from validation.studies.explanation.analyse import ExplanationResults, analyse
+from validation.studies.explanation.plan import ExplanationPlan, describe, plan
+from validation.studies.explanation.protocol import ExplanationProtocol
 from validation.studies.study import Study
 
 
-def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
-    from validation.studies.explanation import collection  # brings in torch
+def _collect(protocol: ExplanationProtocol, planned: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    from validation.studies.explanation.collect import collect  # brings in torch, which a report does not need
 
-    return collection.collect(protocol, plan, workspace)
+    return collect(protocol, planned, workspace)
 
 
-def samples(folder: Path) -> None:
-    from validation.studies.explanation.sample import write_samples
+def _write_samples(folder: Path) -> None:
+    from validation.studies.explanation.samples import write_samples
 
     write_samples(folder)
 
 
-STUDY = Study(ExplanationProtocol, ExplanationResults, plan, describe, collect, analyse, samples)
+STUDY = Study(ExplanationProtocol, ExplanationResults, plan, describe, _collect, analyse, _write_samples)

@@ -14,10 +14,10 @@ from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
 from validation.develop.patches.listing import ABSENT
 from validation.develop.tile_cache import Tiler, slides_of
-from validation.protocol.explanation import ExplanationProtocol
 from validation.stats.clustered import numbered
 from validation.stats.estimate import Integers
-from validation.studies.explanation.planning import ExplanationPlan
+from validation.studies.explanation.plan import ExplanationPlan
+from validation.studies.explanation.protocol import ExplanationProtocol
 
 BATCH = 256
 MOST_IN_A_FOLDER = 20_000

@@ -4,23 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from validation.protocol.patch import PatchProtocol
 from validation.record.workspace import Workspace
-from validation.studies.patch.analysis import PatchResults, analyse
-from validation.studies.patch.planning import PatchPlan, describe, plan
+from validation.studies.patch.analyse import PatchResults, analyse
+from validation.studies.patch.plan import PatchPlan, describe, plan
+from validation.studies.patch.protocol import PatchProtocol
 from validation.studies.study import Study
 
 
-def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
-    from validation.studies.patch import collection  # brings in torch
+def _collect(protocol: PatchProtocol, planned: PatchPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    from validation.studies.patch.collect import collect  # brings in torch, which a report does not need
 
-    return collection.collect(protocol, plan, workspace)
+    return collect(protocol, planned, workspace)
 
 
-def samples(folder: Path) -> None:
-    from validation.studies.patch.sample import write_samples
+def _write_samples(folder: Path) -> None:
+    from validation.studies.patch.samples import write_samples
 
     write_samples(folder)
 
 
-STUDY = Study(PatchProtocol, PatchResults, plan, describe, collect, analyse, samples)
+STUDY = Study(PatchProtocol, PatchResults, plan, describe, _collect, analyse, _write_samples)

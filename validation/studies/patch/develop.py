@@ -15,17 +15,17 @@ from device.provenance import Development
 from device.scorer import Aggregator, BiomarkerModel, Classifier, Histogram, Mean, Network, TumourModel
 from device.settings import Preprocessing
 from device.slide.files import slide_hash
+from validation.caching.scores import ScoreCache
 from validation.develop.freezing import reference_stain
 from validation.develop.patches.cutting import Patches
 from validation.develop.patches.listing import to_score
 from validation.develop.patches.models import scorer_of
 from validation.develop.training import train
-from validation.hashing import hash_each
-from validation.protocol.patch import PatchProtocol, SecondStage
-from validation.protocol.training import Architecture
+from validation.protocol.training import NetworkDesign
 from validation.record.workspace import Workspace
-from validation.scoring import cache
-from validation.studies.patch.planning import FEWEST_FOR_STAGE_2, PatchPlan
+from validation.studies.patch.plan import FEWEST_FOR_STAGE_2, PatchPlan
+from validation.studies.patch.protocol import PatchProtocol, SecondStage
+from validation.work.hashing import hash_each
 
 
 def preprocessing(protocol: PatchProtocol) -> Preprocessing:
@@ -101,7 +101,7 @@ def _first_stage(
     networks, curves = [], []
     for member in range(1, model.ensemble + 1):
         trained = train(
-            Architecture.model_validate({name: getattr(model, name) for name in Architecture.model_fields}),
+            NetworkDesign.model_validate({name: getattr(model, name) for name in NetworkDesign.model_fields}),
             model.training,
             classes=len(classes),
             training=[each.bag for each in training],
@@ -120,7 +120,7 @@ def _histograms(first_stage: Bundle, plan: PatchPlan, bins: int, scheduler: str 
     [biomarker] = first_stage.manifest.biomarkers
     rows = plan.rows.merge(plan.cases.loc[plan.cases["fits_stage_2"], ["case_id", "reference"]])
     slides = to_score(rows)
-    results = cache.Scorer(first_stage).results(slides, scheduler)
+    results = ScoreCache(first_stage).results(slides, scheduler)
     shares = np.full((len(rows), bins), np.nan)
     for row, result in zip(shares, map(results.__getitem__, slides), strict=True):
         if result.tile_scores and result.biomarkers[biomarker].score is not None:

@@ -1,9 +1,9 @@
 """`kind: precision`: does a case get the same call each time it is scanned?"""
 
-from validation.protocol.precision import PrecisionProtocol
 from validation.studies.precision.analyse import analyse
 from validation.studies.precision.collect import collect
 from validation.studies.precision.plan import describe, plan
+from validation.studies.precision.protocol import PrecisionProtocol
 from validation.studies.precision.results import PrecisionResults
 from validation.studies.precision.samples import write_samples
 from validation.studies.study import Study

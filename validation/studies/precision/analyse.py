@@ -10,14 +10,14 @@ from device.decision import Call, Thresholds
 from validation.analysis.caveats import about_device, about_judging
 from validation.analysis.criteria import judge
 from validation.analysis.flow import RowOutcome
-from validation.protocol.precision import ALL, PrecisionProtocol
 from validation.record.devices import Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.agreement import agreement, components
 from validation.stats.clustered import clustered_proportion
 from validation.stats.estimate import Estimate, Intervals, mean
 from validation.studies.precision.design import IN_STUDY, design_remarks, factor_column, pair_sets
-from validation.studies.precision.results import Across, BiomarkerResults, CaseScans, Level, PrecisionResults
+from validation.studies.precision.protocol import ALL, PrecisionProtocol
+from validation.studies.precision.results import Across, BiomarkerResults, CaseScans, FactorLevel, PrecisionResults
 from validation.wording import counted, listed
 
 Biomarkers = Mapping[str, BiomarkerResults]
@@ -101,9 +101,9 @@ def _no_result_rate(scans: pd.DataFrame, intervals: Intervals) -> Estimate:
     )
 
 
-def _level(here: pd.DataFrame, elsewhere: pd.DataFrame, intervals: Intervals) -> Level:
+def _level(here: pd.DataFrame, elsewhere: pd.DataFrame, intervals: Intervals) -> FactorLevel:
     offsets = here.groupby("case_id")["score"].mean() - elsewhere.groupby("case_id")["score"].mean()
-    return Level(
+    return FactorLevel(
         scans=len(here),
         no_result_rate=_no_result_rate(here, intervals),
         offset=mean(offsets.to_numpy(float), intervals.confidence),

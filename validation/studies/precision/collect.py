@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from validation.protocol.precision import PrecisionProtocol
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.precision.plan import PrecisionPlan
+from validation.studies.precision.protocol import PrecisionProtocol
 
 
 def collect(protocol: PrecisionProtocol, plan: PrecisionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:

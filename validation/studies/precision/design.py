@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from validation.analysis.coverage import beyond_reach
-from validation.protocol.precision import ALL, REPEATS, PrecisionProtocol
 from validation.stats.agreement import Pairs
+from validation.studies.precision.protocol import ALL, REPEATS, PrecisionProtocol
 from validation.wording import counted, listed
 
 IN_STUDY = "a scan of a case with several"

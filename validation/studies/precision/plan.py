@@ -10,11 +10,11 @@ from validation.analysis.caveats import about_device
 from validation.analysis.listings import Listing
 from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.inputs import Inputs
-from validation.protocol.precision import PrecisionProtocol
 from validation.scoring import open_source
 from validation.scoring.calling import require_thresholds
 from validation.scoring.source import Source
 from validation.studies.precision.design import IN_STUDY, design_remarks, factor_column, pair_sets
+from validation.studies.precision.protocol import PrecisionProtocol
 from validation.studies.study import Plan
 from validation.wording import counted, listed
 

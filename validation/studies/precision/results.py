@@ -16,7 +16,7 @@ class Across(Frozen):
     metrics: dict[AgreementMetric, Estimate]
 
 
-class Level(Frozen):
+class FactorLevel(Frozen):
     """The scans of one scanner, operator or the like."""
 
     scans: int
@@ -40,7 +40,7 @@ class BiomarkerResults(Frozen):
     no_result_rate: Estimate
     across: dict[str, Across]
     components: Components
-    levels: dict[str, dict[str, Level]]
+    levels: dict[str, dict[str, FactorLevel]]
     cases: list[CaseScans]
     """By rising mean score."""
 

@@ -1,9 +1,9 @@
 """`kind: robustness`: how far can slides stray before calls change?"""
 
-from validation.protocol.robustness import RobustnessProtocol
 from validation.studies.robustness.analyse import analyse
 from validation.studies.robustness.collect import collect
 from validation.studies.robustness.plan import describe, plan
+from validation.studies.robustness.protocol import RobustnessProtocol
 from validation.studies.robustness.results import RobustnessResults
 from validation.studies.robustness.samples import write_samples
 from validation.studies.study import Study

@@ -9,8 +9,8 @@ import simplejpeg  # type: ignore[import-untyped]
 
 from device.files import sha256
 from device.types import Alter, Pixels
-from validation.protocol.robustness import Condition
 from validation.stats.estimate import Floats
+from validation.studies.robustness.protocol import Condition
 
 VERSION = sha256(Path(__file__))
 """Part of the name under which altered scores are cached, so that a change here scores the slides again."""

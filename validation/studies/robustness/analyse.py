@@ -10,12 +10,12 @@ from validation.analysis.caveats import repeated_slides
 from validation.analysis.flow import RawValue, RowOutcome, trace
 from validation.analysis.performance import Sample
 from validation.analysis.weakest import judge_weakest
-from validation.protocol.robustness import Condition, RobustnessProtocol
 from validation.record.devices import Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.estimate import Bools, Estimate, Intervals, mean, proportion
-from validation.studies.robustness import remarks
-from validation.studies.robustness.results import BiomarkerResults, Example, Outcome, RobustnessResults
+from validation.studies.robustness import findings
+from validation.studies.robustness.protocol import Condition, RobustnessProtocol
+from validation.studies.robustness.results import BiomarkerResults, Example, RobustnessResults, UnderCondition
 
 DEFINITE = [Call.POSITIVE, Call.NEGATIVE]
 
@@ -37,9 +37,9 @@ def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=[*remarks.failures(biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
-        caveats=list(remarks.caveats(protocol, biomarkers, criteria, tested)),
-        limitations=list(remarks.limitations(biomarkers)),
+        failures=[*findings.failures(biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
+        caveats=list(findings.caveats(protocol, biomarkers, criteria, tested)),
+        limitations=list(findings.limitations(biomarkers)),
         devices=[tested],
         biomarkers=biomarkers,
         examples=rows_of(tables["examples"], Example) if "examples" in tables else [],
@@ -74,13 +74,13 @@ def _flipped(pairs: pd.DataFrame) -> Bools:
     return ((pairs["call"] != pairs["call_before"]) & (pairs["call"] != Call.NO_RESULT)).to_numpy()
 
 
-def _outcome(condition: Condition, pairs: pd.DataFrame, intervals: Intervals) -> Outcome:
+def _outcome(condition: Condition, pairs: pd.DataFrame, intervals: Intervals) -> UnderCondition:
     def rate(hits: Bools, if_empty: str = "no unaltered slide has a result") -> Estimate:
         return proportion(int(hits.sum()), len(hits), intervals, if_empty=if_empty)
 
     before, after = (pairs[column].to_numpy(str) for column in ("call_before", "call"))
     newly_definite, refused = _flipped(pairs) & np.isin(after, DEFINITE), after == Call.NO_RESULT
-    return Outcome(
+    return UnderCondition(
         alteration=condition.alteration,
         level=condition.level,
         metrics={

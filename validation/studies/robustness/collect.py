@@ -10,14 +10,14 @@ from PIL import Image
 import device
 from device.types import SlideResult
 from validation.cohort.split import rank
-from validation.progress import console
-from validation.protocol.robustness import Condition, RobustnessProtocol
 from validation.record.tables import table_of
 from validation.record.workspace import Workspace
 from validation.scoring.from_bundle import BundleSource
 from validation.studies.robustness.alterations import VERSION, alter_for
 from validation.studies.robustness.plan import RobustnessPlan
+from validation.studies.robustness.protocol import Condition, RobustnessProtocol
 from validation.studies.robustness.results import Example
+from validation.work.progress import console
 
 
 def collect(protocol: RobustnessProtocol, plan: RobustnessPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:

@@ -10,10 +10,10 @@ from validation.analysis.flow import trace
 from validation.analysis.listings import Listing, list_cohort
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
-from validation.protocol.robustness import RobustnessProtocol
 from validation.scoring.calling import require_thresholds
 from validation.scoring.from_bundle import BundleSource
-from validation.studies.robustness.remarks import gaps, out_of_reach
+from validation.studies.robustness.findings import gaps, out_of_reach
+from validation.studies.robustness.protocol import RobustnessProtocol
 from validation.studies.study import Plan
 
 

@@ -5,8 +5,8 @@ from device.schema import Frozen
 from validation.analysis.flow import Flow, RawValue, RowOutcome
 from validation.analysis.performance import Performance
 from validation.analysis.results import Results
-from validation.protocol.robustness import Alteration, Condition, RobustnessMetric
 from validation.stats.estimate import Estimate
+from validation.studies.robustness.protocol import Alteration, Condition, RobustnessMetric
 
 
 class Example(Frozen):
@@ -17,7 +17,7 @@ class Example(Frozen):
     picture: str
 
 
-class Outcome(Frozen):
+class UnderCondition(Frozen):
     """What one level of one alteration did to the slides that have a result as they are."""
 
     alteration: Alteration
@@ -38,7 +38,7 @@ class BiomarkerResults(Performance):
 
     thresholds: Thresholds
     flow: Flow
-    outcomes: list[Outcome]
+    outcomes: list[UnderCondition]
     unsteady: dict[str, list[str]]
     """The cases whose call changed, most often first, and under which conditions."""
 

@@ -9,9 +9,9 @@ from validation.record.workspace import BUNDLE
 
 
 def write_samples(folder: Path) -> None:
-    from validation.studies.explanation import sample  # brings in torch
+    from validation.studies.explanation import samples  # brings in torch
 
-    sample.write_samples(folder)
+    samples.write_samples(folder)
     with TemporaryDirectory(dir=folder) as scratch:
         trained = open_bundle((folder / BUNDLE).rename(Path(scratch, BUNDLE)))
         trained.derive(folder / BUNDLE, thresholds={"ER": Thresholds(negative=0.3, positive=0.7)})

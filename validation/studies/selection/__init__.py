@@ -1,20 +1,27 @@
 """`kind: selection`: train a grid of models, compare them by a stated rule, and freeze the winners."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from validation.protocol.selection import SelectionProtocol
 from validation.record.workspace import Workspace
 from validation.studies.selection.analyse import analyse
 from validation.studies.selection.plan import SelectionPlan, describe, plan
+from validation.studies.selection.protocol import SelectionProtocol
 from validation.studies.selection.results import SelectionResults
-from validation.studies.selection.samples import samples
 from validation.studies.study import Study
 
 
-def collect(protocol: SelectionProtocol, planned: SelectionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
-    from validation.studies.selection.develop import develop  # loads torch, which a report does not need
+def _collect(protocol: SelectionProtocol, planned: SelectionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    from validation.studies.selection.collect import collect  # brings in torch, which a report does not need
 
-    return develop(protocol, planned, workspace)
+    return collect(protocol, planned, workspace)
 
 
-STUDY = Study(SelectionProtocol, SelectionResults, plan, describe, collect, analyse, samples)
+def _write_samples(folder: Path) -> None:
+    from validation.studies.selection.samples import write_samples
+
+    write_samples(folder)
+
+
+STUDY = Study(SelectionProtocol, SelectionResults, plan, describe, _collect, analyse, _write_samples)

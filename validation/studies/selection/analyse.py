@@ -10,13 +10,13 @@ from validation.analysis.coverage import no_calls
 from validation.analysis.criteria import judge
 from validation.analysis.flow import RawValue, RowOutcome, by_class, trace
 from validation.analysis.performance import Sample
-from validation.protocol.selection import SelectionProtocol
 from validation.record.devices import Tested
 from validation.record.tables import Tables, rows_of
 from validation.stats.estimate import Estimate
 from validation.stats.metrics import Metric
 from validation.studies.selection import choice
-from validation.studies.selection.results import BiomarkerResults, Measured, Model, SelectionResults, Split
+from validation.studies.selection.protocol import SelectionProtocol
+from validation.studies.selection.results import BiomarkerResults, DrawnSplit, Measured, Model, SelectionResults
 from validation.studies.selection.splits import SET_NAMES, TEST
 from validation.wording import counted, listed
 
@@ -69,9 +69,9 @@ def _biomarker(
     )
 
 
-def _split(cases: pd.DataFrame) -> Split:
+def _split(cases: pd.DataFrame) -> DrawnSplit:
     sets = {name: cases[cases["set"] == key] for key, name in SET_NAMES.items()}
-    return Split(
+    return DrawnSplit(
         sets={name: by_class(rows) for name, rows in sets.items()},
         sites={name: sorted(set(rows["site"]) - {""}) for name, rows in sets.items()},
     )

@@ -14,18 +14,18 @@ from device.manifest import Biomarker, Manifest
 from device.scorer import BiomarkerModel
 from device.settings import Preprocessing
 from validation.analysis.fitting import targets_of
+from validation.caching.scores import HashedSlide, ScoreCache
 from validation.develop.bags import Bag
 from validation.develop.judges import BySlide
-from validation.develop.tile_cache import Slide, Tiled, bags_of
+from validation.develop.tile_cache import ListedSlide, Tiled, bags_of
 from validation.develop.training import Trained, train
-from validation.execution import each
-from validation.progress import console
-from validation.protocol.selection import SelectionProtocol
-from validation.protocol.training import Architecture, SlideTraining
+from validation.protocol.training import NetworkDesign, SlideTraining
 from validation.record.workspace import Workspace
-from validation.scoring import cache
+from validation.studies.selection.protocol import SelectionProtocol
 from validation.studies.selection.results import Model
 from validation.studies.selection.splits import TRAINING, VALIDATION
+from validation.work.execution import each
+from validation.work.progress import console
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Job:
 
     biomarker: str
     repeat: int
-    architecture: Architecture
+    architecture: NetworkDesign
     settings: SlideTraining
     training: list[Bag]
     validation: list[Bag]
@@ -71,7 +71,7 @@ class Shell:
 
 
 def train_grid(
-    protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[Slide, Tiled], scheduler: str | None
+    protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled], scheduler: str | None
 ) -> list[Candidate]:
     """`slides` has `biomarker, repeat, set, case_id, reference, slide`. Models are numbered in the grid's order."""
     jobs, done = list(_jobs(protocol, slides, tiled)), {}
@@ -96,7 +96,7 @@ def train_grid(
 def score_grid(
     candidates: Sequence[Candidate],
     slides: pd.DataFrame,
-    tiled: Mapping[Slide, Tiled],
+    tiled: Mapping[ListedSlide, Tiled],
     shell: Shell,
     workspace: Workspace,
 ) -> pd.DataFrame:
@@ -107,14 +107,14 @@ def score_grid(
     tables: list[pd.DataFrame] = []
     for (name, repeat), group in groupby(candidates, lambda one: (one.model.biomarker, one.model.repeat)):
         rows = slides[(slides["biomarker"] == name) & (slides["repeat"] == repeat) & (slides["set"] != TRAINING)]
-        files = {s: cache.Slide(s.path, tiled[s].slide_hash, s.mpp) for s in rows["slide"].dropna()}
+        files = {s: HashedSlide(s.path, tiled[s].slide_hash, s.mpp) for s in rows["slide"].dropna()}
         weights = Weights()
         scorers = {candidate.model.number: candidate.scorer(weights) for candidate in group}
         # Two metrics may pick the same epoch. Under the name of its weights, that network is scored once.
         biomarkers = {scorer.networks[0].weights: Biomarker(model=scorer) for scorer in scorers.values()}
         with TemporaryDirectory(dir=workspace.folder) as folder:  # where a cluster's workers can see it
             bundle = shell.write(biomarkers, weights, Path(folder, "candidates"))
-            results = cache.Scorer(bundle).results(files.values(), workspace.scheduler)
+            results = ScoreCache(bundle).results(files.values(), workspace.scheduler)
         for number, scorer in scorers.items():
             found = {slide: results[file].biomarkers[scorer.networks[0].weights].score for slide, file in files.items()}
             texts = ["" if found.get(slide) is None else repr(found[slide]) for slide in rows["slide"]]
@@ -122,7 +122,7 @@ def score_grid(
     return pd.concat(tables)[["model", "case_id", "set", "reference", "score"]]
 
 
-def _jobs(protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[Slide, Tiled]) -> Iterator[Job]:
+def _jobs(protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled]) -> Iterator[Job]:
     for name, biomarker in protocol.biomarkers.items():
         judge = BySlide(targets_of(biomarker, protocol.thresholds))
         for repeat, seed in protocol.seeds.items():

@@ -7,9 +7,9 @@ import pandas as pd
 
 from validation.analysis.fitting import fit_thresholds
 from validation.analysis.performance import Performance, Sample
-from validation.protocol.selection import SelectionProtocol, WinnerRule
 from validation.record.tables import numbers
 from validation.stats.metrics import METRICS, NEEDS_POSITIVE_CALLS, Metric
+from validation.studies.selection.protocol import SelectionProtocol, WinnerRule
 from validation.studies.selection.results import Measured, Model, Ranked
 from validation.studies.selection.splits import TEST, VALIDATION
 

@@ -17,7 +17,7 @@ from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import missing_slides, read_slides
 from validation.cohort.split import sizes_of
-from validation.protocol.selection import SelectionProtocol
+from validation.studies.selection.protocol import SelectionProtocol
 from validation.studies.selection.splits import SET_NAMES, draw_split
 from validation.studies.study import Plan
 from validation.wording import counted, listed

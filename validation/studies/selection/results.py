@@ -51,14 +51,14 @@ class Ranked(Configuration):
     eligible: bool
 
 
-class Split(Frozen):
+class DrawnSplit(Frozen):
     sets: dict[str, ByClass]
     sites: dict[str, list[str]]
 
 
 class BiomarkerResults(Frozen):
     flow: Flow
-    splits: dict[int, Split]
+    splits: dict[int, DrawnSplit]
     """By repeat."""
     models: list[Measured]
     ranking: list[Ranked]

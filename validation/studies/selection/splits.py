@@ -7,7 +7,7 @@ import pandas as pd
 from device.errors import InputError
 from validation.cohort.split import Sizes, deal, draw, rank, sizes_of
 from validation.protocol.cohort import Biomarker
-from validation.protocol.selection import SelectionSplit
+from validation.studies.selection.protocol import SelectionSplit
 
 TRAINING, VALIDATION, TEST = "fine_tune", "threshold", "test"
 SET_NAMES = {TRAINING: "training", VALIDATION: "validation", TEST: "test", "unused": "unused"}

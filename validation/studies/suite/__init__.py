@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from validation.protocol.suite import SuiteProtocol
-from validation.starter import write_starter
+from validation.studies.starters import write_starter
 from validation.studies.study import Study
 from validation.studies.suite.analyse import SuiteResults, analyse
 from validation.studies.suite.plan import collect, describe, plan
+from validation.studies.suite.protocol import SuiteProtocol
 
 
 def write_samples(folder: Path) -> None:

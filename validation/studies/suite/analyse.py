@@ -7,10 +7,10 @@ from device.files import safe_name
 from device.schema import Frozen
 from validation.analysis.criteria import Judgement
 from validation.analysis.results import Results
-from validation.protocol.suite import Requirement, SuiteProtocol
 from validation.record.devices import Tested
 from validation.record.record import MEMBERS
 from validation.record.tables import Tables
+from validation.studies.suite.protocol import Requirement, SuiteProtocol
 from validation.wording import listed
 
 

@@ -10,14 +10,14 @@ import pandas as pd
 from device.errors import InputError, gather
 from validation.analysis.listings import Listing
 from validation.cohort.inputs import Inputs
-from validation.preparation import Composite, Prepared, prepare
 from validation.protocol.criteria import unknown_name
-from validation.protocol.suite import SuiteProtocol
 from validation.protocol.text import place_of
 from validation.record.record import FIRST_COLUMNS, member_folder
 from validation.record.tables import numbers, read_csv
 from validation.record.workspace import Workspace
 from validation.studies import read_protocol
+from validation.studies.suite.protocol import SuiteProtocol
+from validation.workflow.prepare import Composite, Prepared, prepare
 
 
 def plan(protocol: SuiteProtocol, inputs: Inputs) -> Composite:

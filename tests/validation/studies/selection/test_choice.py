@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from device.decision import Thresholds
-from validation.protocol.clinical import FittedBiomarker
-from validation.protocol.selection import WinnerRule
 from validation.studies import read_protocol
+from validation.studies.clinical.protocol import FittedBiomarker
 from validation.studies.selection.analyse import _failures
 from validation.studies.selection.choice import choose, measure_all
+from validation.studies.selection.protocol import WinnerRule
 from validation.studies.selection.results import Model
 
 SCORES = {"-": "0.1", "?": "0.5", "+": "0.9", "x": ""}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from device.errors import InputError
 from validation.protocol.cohort import Biomarker
-from validation.protocol.selection import SelectionSplit
+from validation.studies.selection.protocol import SelectionSplit
 from validation.studies.selection.splits import TEST, TRAINING, VALIDATION, draw_split
 
 ER = Biomarker(reference="er", population_ratio=Decimal("4.24"))

@@ -1,0 +1,78 @@
+"""Slide results that are kept, so that a study resumes and a second run scores nothing."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+import device
+from device.bundle import Bundle
+from device.calls import can_decide, decide
+from device.errors import InputError
+from device.files import cache_folder
+from device.types import REFERENCE, Options, Reason, SlideResult
+from validation.wording import counted
+from validation.work.execution import each
+from validation.work.progress import console, track
+
+
+@dataclass(frozen=True)
+class HashedSlide:
+    path: Path
+    digest: str
+    mpp: float | None
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+@dataclass(frozen=True)
+class ScoreCache:
+    """A bundle with the options that it scores by."""
+
+    bundle: Bundle
+    options: Options = REFERENCE
+    alteration: str = ""
+    """Names `options.alter`, which is part of what a score depends on."""
+
+    def results(self, slides: Iterable[HashedSlide], scheduler: str | None = None) -> dict[HashedSlide, SlideResult]:
+        slides = list(dict.fromkeys(slides))
+        fingerprint = device.load(self.bundle.folder).fingerprint(self.options)
+        entries = {slide: self._entry(fingerprint, slide) for slide in slides}
+        found = {slide: result for slide in slides if (result := _read(entries[slide]))}
+        if waiting := [slide for slide in slides if slide not in found]:
+            console.print(f"Scoring {counted(len(waiting), 'slide')}; {len(found):,} more came from the cache.")
+            work = each(partial(_predict, self.bundle.folder, self.options), waiting, scheduler)
+            for slide, result in track(work, "Scoring slides", len(waiting)):
+                self._check(slide, result)
+                if result.reason != Reason.UNREADABLE:  # which may be a passing fault of the disk
+                    result.save(entries[slide])
+                found[slide] = result
+        if doubtful := [slide for slide in slides if not can_decide(found[slide], self.bundle)]:
+            in_full = replace(self, options=replace(self.options, precision="full"))
+            found |= in_full.results(doubtful, scheduler)
+        return {slide: decide(found[slide], self.bundle) for slide in slides}
+
+    def _entry(self, fingerprint: str, slide: HashedSlide) -> Path:
+        key = hashlib.sha256(repr((fingerprint, self.alteration, slide.digest, slide.mpp)).encode()).hexdigest()
+        return cache_folder("scores") / key[:2] / f"{key}.safetensors"
+
+    def _check(self, slide: HashedSlide, result: SlideResult) -> None:
+        if result.slide_hash != slide.digest:
+            raise InputError(f"{slide.path}: changed, or could not be read, while the study ran. Run it again.")
+        if result.bundle_digest != self.bundle.digest:
+            raise InputError(f"{self.bundle.folder}: another bundle took its place while the study ran.")
+
+
+def _predict(bundle: Path, options: Options, slide: HashedSlide) -> SlideResult:
+    return device.predict_slide(bundle, slide.path, options, slide.mpp)
+
+
+def _read(entry: Path) -> SlideResult | None:
+    try:
+        return SlideResult.read(entry)
+    except (OSError, ValueError, SafetensorError):  # absent or damaged: the slide is scored again
+        return None

@@ -1,0 +1,120 @@
+"""What `greyzone predict` prints and writes."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from rich import progress
+from rich.markup import escape
+
+from device.files import safe_name
+from device.heatmap import backdrop, colours, paint
+from device.types import Progress, SlideResult, TileCounts, TileScores
+from validation.record.tables import write_csv
+from validation.wording import counted
+from validation.work.progress import console
+
+TABLE = "predictions.csv"
+_STEM_BYTES = 130
+"""With a biomarker and an ending after it, a name stays within the 255 bytes that file systems allow."""
+
+
+@contextmanager
+def meter(label: str) -> Iterator[Progress]:
+    """A bar for one slide's tiles, which shows on a terminal and leaves nothing behind."""
+    with progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(escape(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def summary(result: SlideResult) -> str:
+    """One line for a person to read."""
+    if result.status == "no_result":
+        return f"{result.slide}: no result. {result.message}"
+    calls = []
+    for name, called in result.biomarkers.items():
+        if called.score is None:
+            calls.append(f"{name} no result (too little invasive tumour)")
+        else:
+            early = ", early: {:.3f} to {:.3f}".format(*called.interval) if called.interval else ""
+            calls.append(f"{name} {called.call} ({called.score:.3f}{early})")
+    quality = result.quality or TileCounts()
+    left_out = {"with pen": quality.pen, "blurred": quality.blurred, "corrupt": quality.corrupt}
+    notes = [
+        counted(result.tiles, "tile"),
+        *(f"{count:,} {kind} left out" for kind, count in left_out.items() if count),
+        *([f"stated {result.stated_mpp:g} µm per pixel"] if result.stated_mpp else []),
+        f"{result.numeric_path}, {result.seconds:.1f} s",
+    ]
+    return f"{result.slide}: {', '.join(calls)}; {'; '.join(notes)}"
+
+
+def output_names(slides: Iterable[Path]) -> dict[Path, str]:
+    """What each slide's files start with: its own stem, and a number if another slide has taken that."""
+    names: dict[Path, str] = {}
+    taken = set()
+    for slide in slides:
+        stem = os.fsencode(slide.stem)[:_STEM_BYTES].decode(errors="ignore")
+        name, copy = stem, 1
+        while name.casefold() in taken:
+            name = f"{stem}-{(copy := copy + 1)}"
+        names[slide] = name
+        taken.add(name.casefold())
+    return names
+
+
+def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: str) -> None:
+    if (tiles := result.tile_scores) is None:
+        return
+    scores = {f"{key} score" if key in ("x", "y") else key: values for key, values in tiles.scores.items()}
+    write_csv(pd.DataFrame({"x": tiles.xy[:, 0], "y": tiles.xy[:, 1], **scores}), folder / f"{name}.tiles.csv")
+    (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles)), encoding="utf-8")
+    thumbnail = backdrop(slide)
+    for biomarker in tiles.scores:
+        paint(thumbnail, result, biomarker).save(
+            folder / f"{name}.{safe_name(biomarker, 100)}.heatmap.png", compress_level=3
+        )
+
+
+def geojson(tiles: TileScores) -> dict[str, object]:
+    """A QuPath tile for each scored one, with a measurement for each biomarker and the colour of the first."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side
+    scores = np.column_stack(list(tiles.scores.values())).astype(np.float64).round(6)
+    features = []
+    for corner, row, colour in zip(tiles.xy, scores, colours(np.nan_to_num(scores[:, 0], nan=0.5)), strict=True):
+        measured = {name: score for name, score in zip(tiles.scores, row.tolist(), strict=True) if not np.isnan(score)}
+        if measured:
+            geometry = {"type": "Polygon", "coordinates": [(corner + square).tolist()]}
+            properties = {"objectType": "tile", "color": colour.tolist(), "measurements": measured}
+            features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return {"type": "FeatureCollection", "features": features}
+
+
+def write_table(results: Mapping[Path, SlideResult], names: Mapping[Path, str], folder: Path) -> None:
+    """A row for each slide and biomarker, in the order in which the slides were named."""
+    rows = [
+        {
+            "slide": result.slide,
+            "biomarker": biomarker,
+            "score": called.score,
+            "call": str(called.call),
+            "reason": str(called.reason or ""),
+            "message": result.message,
+            "tiles": called.tiles,
+            **dict(zip(("early_lower", "early_upper"), called.interval or (None, None), strict=True)),
+            **{f"tiles_{kind}": getattr(result.quality, kind, None) for kind in TileCounts.model_fields},
+            "numeric_path": str(result.numeric_path or ""),
+            **result.model_dump(include={"mpp", "stated_mpp", "seconds", "slide_hash", "bundle_digest", "synthetic"}),
+            "path": str(slide).encode(errors="replace").decode(),
+            "outputs": name if result.status == "scored" else "",
+        }
+        for slide, name in names.items()
+        for result in [results[slide]]
+        for biomarker, called in result.biomarkers.items()
+    ]
+    counts = {f"tiles_{kind}": "Int64" for kind in TileCounts.model_fields}
+    write_csv(pd.DataFrame(rows).astype(counts), folder / TABLE)

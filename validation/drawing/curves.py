@@ -1,0 +1,15 @@
+"""The ROC curve, as every kind of study draws it."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+
+from validation.drawing import BLUE, GREY, label
+
+
+def draw_roc(ax: Axes, title: str, points: Sequence[tuple[float, float]], auc: float | None) -> None:
+    ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
+    if points:
+        ax.plot(*zip(*points, strict=True), color=BLUE)
+        ax.text(0.97, 0.04, f"AUC {auc:.3f}", ha="right")
+    ax.set(title=label(title), xlabel="False positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")

@@ -1,0 +1,197 @@
+"""Look inside the networks, and keep what the analysis needs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from device.errors import InputError
+from device.heatmap import heatmap
+from device.provenance import Development
+from device.scorer import Classifier, Output
+from device.types import Options
+from validation.caching.scores import ScoreCache
+from validation.cohort.split import rank
+from validation.develop.patches.listing import to_score
+from validation.develop.patches.models import scores_of
+from validation.develop.patches.montage import montage
+from validation.explain import tcav
+from validation.explain.clusters import cluster, typical
+from validation.explain.probe import Probe, Seen
+from validation.record.devices import Tested
+from validation.record.tables import table_of
+from validation.record.workspace import Workspace
+from validation.stats.estimate import Floats
+from validation.studies.explanation import patches
+from validation.studies.explanation.analyse import ConceptExamples, Heatmap
+from validation.studies.explanation.patches import Collection
+from validation.studies.explanation.plan import ExplanationPlan
+from validation.studies.explanation.protocol import ExplanationProtocol
+from validation.work.progress import track
+
+FEWEST_EXAMPLES, FEWEST_RANDOM = 20, 40
+SHOWN = 10
+
+
+@dataclass(frozen=True)
+class View:
+    """One model's view of the study's patches."""
+
+    probe: Probe
+    pool: Seen
+    """Of random tissue."""
+    scored: Seen
+    """Of the patches that the device would score."""
+    scores: Floats
+    """NaN where the model itself finds no invasive tumour."""
+
+
+def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    manifest, scheduler = plan.bundle.manifest, workspace.scheduler
+    pool, concepts = patches.tissue(protocol, plan, scheduler), patches.concepts(protocol, plan, scheduler)
+    masked = protocol.slides and protocol.explain and manifest.tumour
+    scored = patches.tissue(protocol, plan, scheduler, plan.bundle) if masked else pool
+    _require_enough(pool, scored, concepts)
+    views = {
+        name: _view(protocol, plan, name, pool, scored) for name in track(plan.scorers, "Looking inside the networks")
+    }
+    pairs = track(list(product(views, concepts)), "Testing concepts")
+    repeats = [row for name, each in pairs for row in _tcav(protocol, name, views[name], pool, each, concepts[each])]
+    clustered, pictures = _clusters(protocol, views, scored, workspace)
+    tested = Tested(
+        name=manifest.name, version=manifest.version, digest=plan.bundle.digest, synthetic=manifest.synthetic
+    )
+    return {
+        "cases": _cases(plan, pool),
+        "concepts": table_of(_examples(name, examples, workspace) for name, examples in concepts.items()),
+        "layers": pd.DataFrame({"biomarker": list(views), "layer": [view.probe.layers[0] for view in views.values()]}),
+        "tcav": pd.DataFrame(repeats),
+        "patches": clustered,
+        "clusters": pictures,
+        "heatmaps": pd.DataFrame(
+            [each.model_dump() for each in _heatmaps(protocol, plan, scored, workspace)],
+            columns=list(Heatmap.model_fields),
+        ),
+        "devices": table_of([tested]),
+    }
+
+
+def _require_enough(pool: Collection, scored: Collection, concepts: Mapping[str, Collection]) -> None:
+    needs = [("The study's tissue", pool, FEWEST_RANDOM), ("The tumour that the bundle finds", scored, FEWEST_RANDOM)]
+    needs += [(f'The concept "{name}"', examples, FEWEST_EXAMPLES) for name, examples in concepts.items()]
+    if problems := [
+        f"{what} has {len(found)} usable patches, and needs {fewest}."
+        for what, found, fewest in needs
+        if len(found) < fewest
+    ]:
+        raise InputError(*problems, "Add slides or patches. A region counts only where it covers most of a patch.")
+
+
+def _view(
+    protocol: ExplanationProtocol, plan: ExplanationPlan, name: str, pool: Collection, scored: Collection
+) -> View:
+    scorer: Classifier = plan.scorers[name]
+    these: tuple[Output, ...] = ("positive",) if protocol.explain else ("tumour", "positive", "negative")
+    those: tuple[Output, ...] = ("negative",) if protocol.explain else ("other",)
+    probe = Probe(scorer, plan.bundle.weights_of(scorer), protocol.tcav.layer, these, those)
+    in_pool = probe.look(pool.batches())
+    seen = in_pool if scored is pool else probe.look(scored.batches())
+    if not np.isfinite(seen.gradients).all():
+        raise InputError(f"{name}: the network's outputs are not finite numbers.")
+    if tcav.all_alike(seen.gradients):
+        raise InputError(
+            f'{name}: after "{probe.layers[0]}" the network treats every patch alike. Name an earlier tcav.layer.'
+        )
+    logits = seen.logits.swapaxes(0, 1)
+    counts = scorer.invasive(logits) if protocol.explain else True
+    return View(probe, in_pool, seen, np.where(counts, scores_of(scorer, logits), np.nan))
+
+
+def _tcav(
+    protocol: ExplanationProtocol, name: str, view: View, pool: Collection, concept: str, examples: Collection
+) -> Iterator[dict[str, object]]:
+    """One row for each classifier and class: first those of the concept, then those of random concepts like it."""
+    settings, random, gradients = protocol.tcav, view.pool.activations, tcav.unit_rows(view.scored.gradients)
+    by_class = dict(zip(protocol.sides, (gradients[view.scores >= 0.5], -gradients[view.scores < 0.5]), strict=True))
+    rng = np.random.default_rng(int(rank(protocol.seed, name, concept), 16))
+    size = min(settings.examples, len(examples) // 2, len(pool) // 2)
+    spread = tcav.effective_cases(examples.cases) if all(examples.rows["case_id"]) else len(pool)
+    fitted = (
+        tcav.directions(view.probe.look(examples.batches()).activations, random, size, settings.repeats, rng),
+        tcav.random_directions(random, pool.cases, spread, size, settings.random_concepts, rng),
+    )
+    for is_random, directions in enumerate(fitted):
+        for direction in directions:
+            for side, rising in by_class.items():
+                about = {"biomarker": name, "class": side, "concept": concept, "random": is_random}
+                score, effect = (direction.score(rising), direction.effect(rising)) if len(rising) else (None, None)
+                yield {
+                    **about,
+                    "patches": len(rising),
+                    "accuracy": direction.accuracy,
+                    "score": score,
+                    "effect": effect,
+                }
+
+
+def _examples(name: str, examples: Collection, workspace: Workspace) -> ConceptExamples:
+    path, picture = workspace.picture(f"concept-{rank(0, 'concept', name)[:12]}.png")
+    montage(list(examples.pixels(np.linspace(0, len(examples) - 1, SHOWN).astype(int).tolist())), SHOWN).save(path)
+    cases = examples.rows["case_id"]
+    return ConceptExamples(
+        name=name, patches=len(examples), cases=cases.nunique() if all(cases) else None, picture=picture
+    )
+
+
+def _clusters(
+    protocol: ExplanationProtocol, views: Mapping[str, View], scored: Collection, workspace: Workspace
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    scores = pd.DataFrame({f"score:{name}": view.scores for name, view in views.items()})
+    rows = scored.rows[["case_id", "slide"]].join(scores)[scores.notna().any(axis=1)]
+    if rows.empty:
+        raise InputError("The model finds no invasive tumour in these patches, so there is nothing to explain.")
+    embeddings = [view.scored.embeddings[rows.index] for view in views.values()]
+    rows["cluster"], rows["distance"] = cluster(embeddings, protocol.clusters.count, protocol.seed)
+    pictures = []
+    for number, members in rows.groupby("cluster"):
+        path, picture = workspace.picture(f"cluster-{number}.png")
+        shown = protocol.clusters.pictures
+        montage(list(scored.pixels(typical(members, shown))), shown).save(path)
+        pictures.append({"cluster": number, "picture": picture})
+    return rows.drop(columns="distance"), pd.DataFrame(pictures)
+
+
+def _heatmaps(
+    protocol: ExplanationProtocol, plan: ExplanationPlan, scored: Collection, workspace: Workspace
+) -> Iterator[Heatmap]:
+    if not (protocol.slides and protocol.explain and protocol.heatmaps):
+        return
+    rows = plan.files.rows[plan.files.rows["slide"].isin(scored.rows["slide"])]
+    rows = rows.sort_values("slide", key=lambda slides: slides.map(lambda slide: rank(protocol.seed, "heatmap", slide)))
+    rows = rows.drop_duplicates("case_id")[: protocol.heatmaps]
+    slides = to_score(rows)
+    results = ScoreCache(plan.bundle, Options(biomarkers=tuple(map(str, protocol.subjects)))).results(
+        slides, workspace.scheduler
+    )
+    for order, name in enumerate(protocol.subjects, 1):
+        for number, (case, label, slide) in enumerate(zip(rows["case_id"], rows["slide"], slides, strict=True), 1):
+            if (score := results[slide].biomarkers[name].score) is not None:
+                path, picture = workspace.picture(f"heatmap-{order}-{number}.jpg")
+                heatmap(slide.path, results[slide], name).save(path, quality=90)
+                yield Heatmap(biomarker=name, case_id=case, slide=label, score=score, picture=picture)
+
+
+def _cases(plan: ExplanationPlan, pool: Collection) -> pd.DataFrame:
+    def developed(development: Development) -> set[str]:
+        return set(development.use("network", plan.cases["case_id"], [], []).cases)
+
+    known = {name: developed(scorer.development) for name, scorer in plan.scorers.items()}
+    return plan.cases.assign(
+        synthetic=plan.files.synthetic,
+        patches=plan.cases["case_id"].map(pool.rows["case_id"].value_counts()).fillna(0).astype(int),
+        developed_on=[
+            int(case in known[name]) for case, name in zip(plan.cases["case_id"], plan.cases["biomarker"], strict=True)
+        ],
+    )

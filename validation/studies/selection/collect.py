@@ -1,0 +1,151 @@
+"""Cut, train, score, choose, freeze."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from device.bundle import Bundle, Weights
+from device.decision import Thresholds
+from device.errors import InputError
+from device.manifest import Biomarker
+from device.provenance import Development
+from device.settings import Preprocessing
+from validation.develop.freezing import development_of, reference_stain, rounding_error_of
+from validation.develop.tile_cache import ListedSlide, Tiled, Tiler, slides_of
+from validation.record.devices import Tested
+from validation.record.tables import numbers, table_of
+from validation.record.workspace import BUNDLE, Workspace
+from validation.studies.selection import choice
+from validation.studies.selection.candidates import Candidate, Shell, score_grid, train_grid
+from validation.studies.selection.plan import SelectionPlan
+from validation.studies.selection.protocol import SelectionProtocol
+from validation.studies.selection.results import Measured
+from validation.studies.selection.splits import TEST, TRAINING, VALIDATION
+from validation.wording import listed
+
+
+def collect(protocol: SelectionProtocol, plan: SelectionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    shell = _shell(protocol, plan)
+    slides = _slides(plan)
+    tiler = Tiler(shell.preprocessing, protocol.training.tiles_per_slide, plan.masking)
+    tiled = tiler.cut(slides["slide"].dropna(), workspace.scheduler)
+    for slide, cut in tiled.items():
+        plan.inputs.add(slide.path, {slide.path: cut.slide_hash}.__getitem__)  # spares a second reading
+    _require_distinct(slides, tiled, plan.masking)
+
+    candidates = train_grid(protocol, slides, tiled, workspace.scheduler)
+    scores = score_grid(candidates, slides, tiled, shell, workspace)
+    measured = choice.measure_all(protocol, [candidate.model for candidate in candidates], scores)
+    winners = {name: found for name in protocol.biomarkers if (found := choice.choose(protocol, name, measured)[1])}
+    by_number = {candidate.model.number: candidate for candidate in candidates}
+    weights = Weights()
+    frozen = {
+        name: _freeze(protocol, winner, by_number[winner.number], slides, tiled, shell, weights)
+        for name, winner in winners.items()
+    }
+    bundle = shell.write(frozen, weights, workspace.folder / BUNDLE) if frozen else None
+    return {
+        "cases": pd.concat(_cases(plan, name, winners.get(name), scores) for name in protocol.biomarkers),
+        "splits": plan.cases[plan.cases["set"] != "excluded"][
+            ["biomarker", "repeat", "case_id", "site", "reference", "set"]
+        ],
+        "models": table_of(candidate.model for candidate in candidates),
+        "scores": scores,
+        "curves": pd.concat(each.trained.curve.assign(model=each.model.number) for each in candidates),
+        "slides": _slide_table(plan, tiled),
+        "devices": table_of([_identity(protocol, plan, shell, bundle)]),
+        "values": plan.cohort.values,
+        "rows": plan.rows,
+    }
+
+
+def _shell(protocol: SelectionProtocol, plan: SelectionPlan) -> Shell:
+    device = protocol.device
+    settings = Preprocessing(tiles=device.tiles, quality=device.quality, icc=device.icc)
+    about = {
+        "name": device.name,
+        "version": device.version,
+        "intended_use": protocol.intended_use or "Not stated.",
+        "synthetic": protocol.synthetic
+        or plan.cohort.synthetic
+        or bool(plan.masking and plan.masking.manifest.synthetic),
+    }
+    return Shell(about, settings.model_copy(update={"stain": reference_stain(device.stain, settings)}), plan.masking)
+
+
+def _slides(plan: SelectionPlan) -> pd.DataFrame:
+    """A row for each slide that a split uses, as a `ListedSlide` under `slide`. A case without one keeps its row."""
+    files = plan.slides.assign(file=slides_of(plan.slides))[["case_id", "slide", "file"]]
+    training = plan.cases[plan.cases["set"] == TRAINING].drop(columns="slide").merge(files)
+    held_out = plan.cases[plan.cases["set"].isin([VALIDATION, TEST])].merge(files, how="left")
+    rows = pd.concat([training, held_out], ignore_index=True)
+    return rows.drop(columns="slide").rename(columns={"file": "slide"})
+
+
+def _require_distinct(slides: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled], masking: Bundle | None) -> None:
+    """A copy under another id would carry a training case into a test set. Blank slides may well be alike."""
+    usable = {slide: cut.slide_hash for slide, cut in tiled.items() if cut.tiles is not None}
+    rows = slides.assign(hash=slides["slide"].map(usable.get)).dropna(subset="hash")
+    owners = rows.groupby("hash")["case_id"].unique()
+    problems = [f"The cases {listed(sorted(ids))} have byte-identical slides." for ids in owners if len(ids) > 1]
+    if masking and (tumour := masking.manifest.tumour):
+        seen = rows[(rows["set"] != TRAINING) & rows["hash"].isin(tumour.development.slides)]["case_id"].unique()
+        problems += [f"The tumour model was developed on a copy of the slide of {case}." for case in seen]
+    if problems:
+        raise InputError(*problems[:20], "Leave the copies out, with an `exclude` rule on the case table.")
+
+
+def _freeze(
+    protocol: SelectionProtocol,
+    winner: Measured,
+    candidate: Candidate,
+    slides: pd.DataFrame,
+    tiled: Mapping[ListedSlide, Tiled],
+    shell: Shell,
+    weights: Weights,
+) -> Biomarker:
+    """Every case of every repeat had a part in the choice, so none of them can test the winner again."""
+    used = slides[slides["biomarker"] == winner.biomarker]
+    fitted_on = used[(used["repeat"] == winner.repeat) & (used["set"] == VALIDATION)]
+    stain = shell.preprocessing.stain
+    reference = Development.of(cases=(), sites=(), slides=[stain.slide_hash] if stain and stain.slide_hash else ())
+    model = candidate.scorer(weights).model_copy(update={"development": development_of(used, tiled) | reference})
+    return Biomarker(
+        model=model,
+        thresholds=winner.thresholds,
+        negative_only=protocol.biomarkers[winner.biomarker].negative_only,
+        threshold_development=development_of(fitted_on, tiled),
+        rounding_error=rounding_error_of(model, weights, shell.preprocessing, fitted_on["slide"], tiled),
+    )
+
+
+def _cases(plan: SelectionPlan, biomarker: str, winner: Measured | None, scores: pd.DataFrame) -> pd.DataFrame:
+    """The winner's split, scores and calls. Without a winner, the first split alone."""
+    cases = plan.cases[
+        (plan.cases["biomarker"] == biomarker) & (plan.cases["repeat"] == (winner.repeat if winner else 1))
+    ]
+    found = scores[scores["model"] == str(winner and winner.number)][["case_id", "score"]]
+    found = found.assign(call=(winner.thresholds if winner else Thresholds()).calls(numbers(found["score"])))
+    columns = ["case_id", "biomarker", "set", "reference", "score", "call", "site", "slide", "exclusion", "reason"]
+    return cases.merge(found, how="left")[columns]
+
+
+def _slide_table(plan: SelectionPlan, tiled: Mapping[ListedSlide, Tiled]) -> pd.DataFrame:
+    rows = [
+        (case, name, cut.slide_hash, 0 if cut.tiles is None else len(cut.tiles), str(cut.reason or "usable"))
+        for case, name, slide in zip(plan.slides["case_id"], plan.slides["slide"], slides_of(plan.slides), strict=True)
+        if (cut := tiled.get(slide))
+    ]
+    return pd.DataFrame(rows, columns=["case_id", "slide", "slide_hash", "tiles", "outcome"])
+
+
+def _identity(protocol: SelectionProtocol, plan: SelectionPlan, shell: Shell, bundle: Bundle | None) -> Tested:
+    tumour = plan.masking.manifest.tumour if plan.masking else None
+    undeclared = tumour and "cases" in tumour.development.undeclared
+    return Tested(
+        name=protocol.device.name,
+        version=protocol.device.version,
+        digest=bundle.digest if bundle else None,
+        synthetic=shell.about["synthetic"],
+        unverified="the tumour model does not declare all the cases it was developed on" if undeclared else None,
+    )

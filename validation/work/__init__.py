@@ -1,0 +1,1 @@
+"""Long work: spread over cores or a cluster, with its progress shown."""
