@@ -1,0 +1,256 @@
+"""How well a measured quantity agrees with its reference. Cases without a finite result are left out.
+
+A difference is always the result minus the reference. Two devices are compared as the first minus the second.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, get_args
+
+import numpy as np
+
+from validation.stats.auc import share_seen
+from validation.stats.estimate import Bools, Estimate, Floats, Intervals, normal_quantile, proportion
+from validation.stats.moments import (
+    FOR_MEANS,
+    FOR_SQUARES,
+    HEAVIEST_TAILS,
+    Jackknife,
+    Widening,
+    heavy_tails,
+    leave_each_out,
+)
+from validation.stats.paired import Paired, mcnemar, rate_difference
+
+MomentMetric = Literal[
+    "bias",
+    "lower_limit_of_agreement",
+    "upper_limit_of_agreement",
+    "sd_of_differences",
+    "mean_absolute_error",
+    "icc",
+    "concordance",
+    "pearson",
+    "slope",
+    "intercept",
+]
+MOMENT_METRICS: tuple[MomentMetric, ...] = get_args(MomentMetric)
+CORRELATIONS: frozenset[MomentMetric] = frozenset({"icc", "concordance", "pearson"})
+FEWEST_CASES = 4
+NO_RESULTS = "no cases with a result"
+_AGREEMENT_SPAN = normal_quantile(0.95)
+"""Limits of agreement hold 95% of normal differences, whatever the confidence of their own intervals."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A metric as a function of six means. With `at`, the bias is that of the Deming line at this level."""
+
+    metric: MomentMetric
+    at: float | None = None
+
+    @property
+    def needs_spread(self) -> bool:
+        return self.metric in CORRELATIONS or self.metric in ("slope", "intercept") or self.at is not None
+
+    @property
+    def widening(self) -> Widening:
+        return FOR_MEANS if self.metric in ("bias", "mean_absolute_error") and self.at is None else FOR_SQUARES
+
+    def of(self, means: Floats, cases: int, origin: tuple[float, float]) -> Floats:
+        level, bias, level_square, difference_square, product, absolute = means
+        of_reference = level_square - level**2
+        of_differences = np.maximum(difference_square - bias**2, 0)
+        shared = of_reference + product - level * bias
+        of_results = 2 * shared - of_reference + of_differences
+        level, bias = level + origin[0], bias + origin[1]
+        sd = np.sqrt(of_differences * np.divide(cases, cases - 1))
+        match self.metric:
+            case "bias" if self.at is None:
+                found = bias
+            case "mean_absolute_error":
+                found = absolute
+            case "sd_of_differences":
+                found = sd
+            case "lower_limit_of_agreement":
+                found = bias - _AGREEMENT_SPAN * sd
+            case "upper_limit_of_agreement":
+                found = bias + _AGREEMENT_SPAN * sd
+            case "concordance":
+                found = 2 * shared / (of_reference + of_results + bias**2)
+            case "icc":
+                found = 2 * shared / (of_reference + of_results + (bias**2 * (cases - 1) - of_differences) / cases)
+            case "pearson":
+                found = shared / np.sqrt(of_reference * of_results)
+            case _:
+                slope = np.tan(np.arctan2(2 * shared, of_reference - of_results) / 2)
+                found = slope if self.metric == "slope" else bias + (slope - 1) * ((self.at or 0) - level)
+        return np.asarray(found)
+
+    def scaled(self, value: Floats | float) -> Floats:
+        """Near 1, a correlation is a ratio of variances. On this scale it behaves as a standard deviation does."""
+        return np.asarray(-np.sqrt(np.maximum(1 - value, 0)) if self.metric in CORRELATIONS else value)
+
+    def bounds(self, moves: Jackknife, cases: int, tails: float, confidence: float) -> tuple[float, float]:
+        """From the jackknife of the scaled value."""
+        below, above = moves.reaches(cases, self.widening, tails, confidence)
+        # A device is judged on the outer bound of a limit of agreement, so the width is spent there.
+        if self.metric == "lower_limit_of_agreement":
+            above = moves.reaches(cases, Widening(1, 0, 0), tails, confidence)[1]
+        if self.metric == "upper_limit_of_agreement":
+            below = moves.reaches(cases, Widening(1, 0, 0), tails, confidence)[0]
+        lower, upper = moves.value - below, moves.value + above
+        if self.metric in CORRELATIONS:
+            return max(1 - lower**2, -1), 1 - min(upper, 0) ** 2
+        return max(lower, 0) if self.metric in ("mean_absolute_error", "sd_of_differences") else lower, upper
+
+
+class Sampled(NamedTuple):
+    value: float
+    left_out: Floats
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Results beside their references, all finite."""
+
+    reference: Floats
+    results: Floats
+
+    @classmethod
+    def of(cls, reference: Floats, results: Floats) -> Self:
+        """Sorted, so that the order of a table's rows cannot reach the last digit."""
+        kept = np.isfinite(results)
+        order = np.lexsort((results[kept], reference[kept]))
+        return cls(reference[kept][order], results[kept][order])
+
+    @cached_property
+    def differences(self) -> Floats:
+        return self.results - self.reference
+
+    @cached_property
+    def tails(self) -> float:
+        """Of the scatter about a straight line, since a wrong slope is no sign of rare large errors."""
+        level = self.reference - self.reference.mean()
+        trend = level @ self.differences / (level @ level) if level.any() else 0
+        return heavy_tails(self.differences - trend * level)
+
+    def sampled(self, quantity: Quantity) -> Sampled:
+        return Sampled(*leave_each_out(lambda means, n: quantity.of(means, n, self._origin), self._terms))
+
+    def estimate(self, quantity: Quantity, confidence: float) -> Estimate:
+        cases = len(self.results)
+        if reason := self._undefined(quantity):
+            return Estimate(reason=reason)
+        value, left_out = self.sampled(quantity)
+        if not math.isfinite(value):
+            return Estimate(reason="too few cases with a result")
+        if cases < FEWEST_CASES or not np.isfinite(left_out).all():
+            return Estimate(value=value, denominator=cases, reason="no interval from so few different values")
+        moves = Jackknife.of(float(quantity.scaled(value)), quantity.scaled(left_out))
+        lower, upper = quantity.bounds(moves, cases, self.tails, confidence)
+        reached = [lower, upper, value, *self._with_unseen(quantity, confidence)]
+        if min(reached) == max(reached):
+            return Estimate(value=value, denominator=cases, reason="no interval from so few different values")
+        return Estimate(value=value, lower=min(reached), upper=max(reached), denominator=cases)
+
+    def within(self, tolerance: float, intervals: Intervals) -> Estimate:
+        return proportion(int(self.are_within(tolerance).sum()), len(self.results), intervals, if_empty=NO_RESULTS)
+
+    def are_within(self, tolerance: float) -> Bools:
+        """0.4 is within 0.1 of 0.3, although the computer's difference of the two is a little more."""
+        return np.asarray(np.abs(self.differences) <= tolerance + 4 * np.spacing(np.abs(self.reference) + tolerance))
+
+    def spearman(self) -> Estimate:
+        """Only to describe, so without an interval."""
+        if reason := self._undefined(Quantity("pearson")):
+            return Estimate(reason=reason)
+        ranks = [_twice_the_ranks(values) for values in (self.reference, self.results)]
+        return Estimate(value=np.corrcoef(ranks[0], ranks[1])[0, 1], denominator=len(self.results))
+
+    def _undefined(self, quantity: Quantity) -> str | None:
+        if not len(self.results):
+            return NO_RESULTS
+        if quantity.needs_spread and not np.ptp(self.reference):
+            return "the reference is the same for every case"
+        if quantity.metric == "pearson" and not np.ptp(self.results):
+            return "the result is the same for every case"
+        return None
+
+    @cached_property
+    def _origin(self) -> tuple[float, float]:
+        """Squares are taken about the means, or a small spread at a high level would be lost in rounding."""
+        return float(self.reference.mean()), float(self.differences.mean())
+
+    @cached_property
+    def _terms(self) -> Floats:
+        return self._terms_of(self.differences)
+
+    def _terms_of(self, differences: Floats) -> Floats:
+        level, shift = self.reference - self._origin[0], differences - self._origin[1]
+        return np.array([level, shift, level**2, shift**2, level * shift, np.abs(differences)])
+
+    def _with_unseen(self, quantity: Quantity, confidence: float) -> list[float]:
+        """Where most cases have the same difference, as when rounded results are mostly exact, the few others say
+        little of how large an error can be. The share of cases that the sample cannot vouch for is then taken to be
+        as far off as an unrelated result would be: too high, too low, too flat or too steep."""
+        cases, spread = len(self.results), float(self.reference.std())
+        if np.mean(np.abs(self.differences - np.median(self.differences)) <= 1e-6 * spread) <= 0.5:
+            return []
+        seen, level = share_seen(cases, confidence), self._terms[0]
+        errors = math.sqrt(2) * spread, -math.sqrt(2) * spread, level, -level
+        unseen = np.array([self._terms_of(self.differences + error).mean(axis=1) for error in errors]).T
+        with np.errstate(all="ignore"):
+            found = quantity.of(
+                seen * self._terms.mean(axis=1, keepdims=True) + (1 - seen) * unseen, cases, self._origin
+            )
+        return [float(value) for value in found[np.isfinite(found)]]
+
+
+def _twice_the_ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return np.asarray(np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right"), dtype=float)
+
+
+@dataclass(frozen=True)
+class PairedMeasurements:
+    """Two devices on the cases for which both have a result."""
+
+    first: Measurements
+    second: Measurements
+
+    @classmethod
+    def of(cls, reference: Floats, first: Floats, second: Floats) -> Self:
+        order = np.lexsort((second, first, reference))
+        order = order[np.isfinite(first[order]) & np.isfinite(second[order])]
+        return cls(Measurements(reference[order], first[order]), Measurements(reference[order], second[order]))
+
+    def compare(self, quantity: Quantity, confidence: float) -> Paired:
+        a, b = self.first.estimate(quantity, confidence), self.second.estimate(quantity, confidence)
+        cases = len(self.first.results)
+        if a.value is None or b.value is None:
+            return Paired(first=a, second=b, difference=Estimate(reason=a.reason or b.reason))
+        value = a.value - b.value
+        if a.lower is None or a.upper is None or b.lower is None or b.upper is None:
+            return Paired(first=a, second=b, difference=Estimate(value=value, reason=a.reason or b.reason))
+        moves = Jackknife.of(value, self.first.sampled(quantity).left_out - self.second.sampled(quantity).left_out)
+        apart = heavy_tails(self.first.results - self.second.results)
+        tails = (self.first.tails + self.second.tails + apart) / 3
+        below, above = moves.reaches(cases, quantity.widening, tails, confidence)
+        # Devices that are alike on nearly every case seen may still part on a rare one.
+        unseen = (1 - share_seen(cases, confidence)) * math.sqrt(cases) / normal_quantile(confidence)
+        least = min(unseen * (1 + 4 * apart / HEAVIEST_TAILS), 1) * max(a.upper - a.lower, b.upper - b.lower) / 2
+        difference = Estimate(
+            value=value, lower=value - max(below, least), upper=value + max(above, least), denominator=cases
+        )
+        return Paired(first=a, second=b, difference=difference)
+
+    def compare_within(self, tolerance: float, intervals: Intervals) -> Paired:
+        a, b = self.first.within(tolerance, intervals), self.second.within(tolerance, intervals)
+        first, second = self.first.are_within(tolerance), self.second.are_within(tolerance)
+        if not len(first):
+            return Paired(first=a, second=b, difference=Estimate(reason=NO_RESULTS))
+        gained, lost = int((first & ~second).sum()), int((second & ~first).sum())
+        difference = rate_difference(gained, lost, len(first), intervals.confidence)
+        return Paired(first=a, second=b, difference=difference, p_value=mcnemar(gained, lost))
