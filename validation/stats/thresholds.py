@@ -80,6 +80,10 @@ class _Cuts:
         self.low = _Side.of(tn, fn, positive.sum(), targets.min_npv, targets.max_false_negative_rate)
         self.high = _Side.of(tp, fp, (~positive).sum(), targets.min_ppv, targets.max_false_positive_rate)
 
+    def nearest(self, ranks: Floats) -> Integers:
+        """The cut closest to having this many cases below it. A run of equal scores goes whole to one side."""
+        return np.searchsorted((self.low.called[:-1] + self.low.called[1:]) / 2, ranks)
+
     def outcome(self, low: Integers, high: Integers) -> tuple[Integers, Integers]:
         """Wrong calls and all definite calls."""
         return self.low.wrong[low] + self.high.wrong[high], self.low.called[low] + self.high.called[high]
@@ -152,11 +156,11 @@ def fit_guaranteed(positive: Bools, scores: Floats, targets: Targets, confidence
     scored = int(cuts.high.called[0])
     sizes = np.unique(np.linspace(0, scored, STEPS_PER_PATH + 1).round().astype(np.int64))
     negative_calls = np.outer(_negative_shares(scored, targets.negative_only), sizes).round()
-    low = np.searchsorted(cuts.low.called, negative_calls, "right") - 1
-    high = np.searchsorted(-cuts.high.called, negative_calls - sizes)
+    low, high = cuts.nearest(negative_calls), cuts.nearest(scored - sizes + negative_calls)
     wrong, called = cuts.outcome(low, high)
     other_limits = np.maximum(cuts.low.p_values(low), cuts.high.p_values(high))
     p_values = np.maximum(_p_value(wrong, called, 1 - targets.accuracy), other_limits)
+    p_values[called == 0] = 0  # Ties can leave a candidate with no calls. It cannot err, so it spends nothing.
 
     levels = np.tile(_starts(sizes, targets.accuracy, (1 - confidence) / len(low)), (len(low), 1))
     for step in range(1, len(sizes)):

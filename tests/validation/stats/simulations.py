@@ -156,15 +156,19 @@ def sd_passes(cases, scans, repeats):
     return np.mean([within_sd(pairs, scores.ravel(), 0.95).upper <= truth for scores in drawn])
 
 
-def broken_promises(cases, prevalence, area, targets, repeats, confidence=None):
-    """How often thresholds miss a target in the population, and their mean TRR. Empirical without a confidence."""
+def broken_promises(cases, prevalence, area, targets, step, repeats, confidence=None):
+    """How often thresholds miss a target in the population, and their mean TRR. Empirical without a confidence.
+
+    With a `step`, scores are rounded to its multiples, so that most are tied.
+    """
     random, shift = np.random.default_rng(0), separation(area)
     cuts = []
     for positive in random.random((repeats, cases)) < prevalence:
-        study = positive, random.normal(size=cases) + shift * positive, targets
+        scores = random.normal(size=cases) + shift * positive
+        study = positive, (scores / step).round() * step if step else scores, targets
         pair = (fit_guaranteed(*study, confidence) if confidence else fit_empirical(*study)).thresholds
         cuts.append([-99 if pair.negative is None else pair.negative, 99 if pair.positive is None else pair.positive])
-    low, high = np.transpose(cuts)
+    low, high = np.transpose(np.add(cuts, [step / 2, -step / 2]))
     fn, tp = prevalence * stats.norm.cdf(low - shift), prevalence * stats.norm.sf(high - shift)
     tn, fp = (1 - prevalence) * stats.norm.cdf(low), (1 - prevalence) * stats.norm.sf(high)
     missed = [
@@ -179,17 +183,21 @@ def broken_promises(cases, prevalence, area, targets, repeats, confidence=None):
 
 NINETY = Targets(accuracy=Decimal("0.9"))
 THRESHOLD_SETS = {
-    "well separated": (240, 0.8, 0.95, NINETY),
-    "badly separated": (1000, 0.8, 0.7, NINETY),
-    "no signal, just under target": (1000, 0.89, 0.5, NINETY),
-    "balanced, large": (3000, 0.5, 0.9, NINETY),
-    "negative only": (300, 0.2, 0.85, Targets(accuracy="0.9", negative_only=True)),
+    "well separated": (240, 0.8, 0.95, NINETY, 0),
+    "badly separated": (1000, 0.8, 0.7, NINETY, 0),
+    "no signal, just under target": (1000, 0.89, 0.5, NINETY, 0),
+    "balanced, large": (3000, 0.5, 0.9, NINETY, 0),
+    "negative only": (300, 0.2, 0.85, Targets(accuracy="0.9", negative_only=True), 0),
     "with NPV and false positive limits": (
-        1000, 0.5, 0.95, Targets(accuracy="0.85", min_npv="0.9", max_false_positive_rate="0.08"),
+        1000, 0.5, 0.95, Targets(accuracy="0.85", min_npv="0.9", max_false_positive_rate="0.08"), 0,
     ),
     "with PPV and false negative limits": (
-        1000, 0.5, 0.95, Targets(accuracy="0.85", min_ppv="0.9", max_false_negative_rate="0.08"),
+        1000, 0.5, 0.95, Targets(accuracy="0.85", min_ppv="0.9", max_false_negative_rate="0.08"), 0,
     ),
+    "about 5 distinct scores": (1000, 0.5, 0.9, NINETY, 2),
+    "about 15 distinct scores": (240, 0.8, 0.95, NINETY, 0.5),
+    "tied, no signal, just under target": (1000, 0.89, 0.5, NINETY, 2),
+    "tied, negative only": (300, 0.2, 0.85, Targets(accuracy="0.9", negative_only=True), 1),
 }  # fmt: skip
 CALL_CHANCES = [
     ((0.85, 0.05, 0.10), (0.45, 0.35, 0.20)),

@@ -192,3 +192,30 @@ def check_against_the_documented_procedure(positive, targets):
     pair, best_accuracy = fallback_procedure(positive, scores, targets, 0.9)
     fit = fit_guaranteed(positive, scores, targets, 0.9)
     assert (fit.thresholds, fit.best_accuracy) == (pair, pytest.approx(best_accuracy))
+
+
+@pytest.mark.parametrize("positives", [8, 37, 160, 239, 391])
+@pytest.mark.parametrize("levels", [1, 2, 5])
+def test_a_flawless_model_with_tied_scores_is_guaranteed_for_nearly_every_case(positives, levels):
+    positive = labels(positives, 400 - positives)
+    scores = 10.0 * positive + np.arange(400) % levels
+    counts = count(positive, fit_guaranteed(positive, scores, NINETY, 0.95).thresholds.calls(scores))
+    assert counts.definite == 400
+    assert counts.tp + counts.tn >= (400 if levels == 1 else 385)
+
+
+def test_a_tied_middle_grade_is_left_indeterminate():
+    scores = np.repeat([1.0, 2, 3], [60, 240, 100])
+    positive = (scores == 3) | ((scores == 2) & (np.arange(400) % 2 == 0))
+    assert fit_guaranteed(positive, scores, NINETY, 0.95).thresholds == Thresholds(negative=1, positive=3)
+
+
+@pytest.mark.parametrize("shares", [(0.4, 0.6), (0.05, 0.95), (0.2, 0.3, 0.5), (0.1,) * 10])
+def test_tied_scores_that_all_fall_just_short_are_seldom_guaranteed(shares):
+    """Each level's best call is right 89.9% of the time, so any thresholds at all break the promise."""
+    random = np.random.default_rng(0)
+    scores = random.choice(len(shares), (300, 500), p=shares).astype(float)
+    positive = (scores >= len(shares) // 2) == (random.random(scores.shape) < 0.899)
+    assert (
+        np.mean([fit_guaranteed(*study, NINETY, 0.9).qualified for study in zip(positive, scores, strict=True)]) <= 0.1
+    )
