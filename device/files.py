@@ -1,5 +1,6 @@
 """Hashing and all-or-nothing writing, for bundles, records and caches."""
 
+import codecs
 import errno
 import hashlib
 import os
@@ -11,10 +12,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
+import webencodings
+
 from device.errors import InputError
 
 SIGNATURES = "signatures"
 """The only folder of a finished bundle or record that may grow."""
+_CLUTTER = re.compile(
+    r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*#"
+    r"|\.(git|gitattributes|gitignore|gitkeep|gitmodules|hg|hgeol|hgignore|hgtags|svn|dvc|dvcignore)",
+    re.IGNORECASE,
+)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -28,6 +36,17 @@ def read_small(path: Path, limit: int) -> bytes:
     if path.stat().st_size > limit:
         raise InputError(f"{path}: larger than the limit of {limit:,} bytes. Is it the right file?")
     return path.read_bytes()
+
+
+def as_text(content: bytes, encoding: str = "utf-8") -> str:
+    """A byte-order mark says what the encoding is. Without one, it is `encoding`."""
+    text: str = webencodings.decode(content, webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict")[0]
+    return text
+
+
+def is_clutter(name: Path) -> bool:
+    """Whether a file manager, an office program or version control left this, by its path within a folder."""
+    return any(_CLUTTER.fullmatch(part) for part in name.parts)
 
 
 def hash_folder(folder: Path) -> dict[str, str]:

@@ -7,19 +7,21 @@ from dataclasses import replace
 
 import pandas as pd
 
-from validation.cohort.sheet import Sheet, folded
+from validation.cohort.header import folded
+from validation.cohort.sheet import Sheet
 from validation.protocol.tables import Table
 
 _PLACEHOLDERS = {
     *("not available", "not evaluated", "not applicable", "not reported", "not performed", "not done", "not tested"),
-    *("performed but not available", "unknown", "missing", "pending", "discrepancy", "'--", "--", "#n/a", ""),
+    *("performed but not available", "unknown", "missing", "pending", "discrepancy", "'--", "--", ""),
+    *("#n/a", "#null!", "\\n"),  # as Excel, SPSS and databases write an empty cell
 }
 # These may be real codes (NA is a TCGA site), so they count as missing only where a number or status is due.
 _ABBREVIATIONS = {"na", "n/a", "n.a.", "<na>", "nan", "null", "none", "nd", "?", "."}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _OPEN_ENDED = re.compile(r"\d{1,9} ?(\+|or older|and over)|(>=|≥|(?P<above>>)) ?\d{1,9}", re.IGNORECASE)
-_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
+_LOST_IN_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 
 
 def is_placeholder(cell: str) -> bool:
@@ -71,7 +73,7 @@ def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
         return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern, or the cell.")
     return sheet.translate(
         table.id,
-        lambda cell: None if not cell or _ROUNDED_BY_SPREADSHEET.fullmatch(cell) else cell,
+        lambda cell: None if not cell or _LOST_IN_SPREADSHEET.fullmatch(cell) else cell,
         "is not a case id",
         "Every row needs an id. If a spreadsheet turned ids into numbers, export the column again as text.",
     )

@@ -6,9 +6,11 @@ import re
 import pandas as pd
 
 from validation.cohort.cells import as_number, read_amounts
-from validation.cohort.sheet import Sheet, folded
+from validation.cohort.header import folded
+from validation.cohort.sheet import Sheet
 from validation.protocol.tables import Rule, Table
 
+_BARE_FRACTION = re.compile(r"(?<!\d)(?=[.,]\d)")
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0+$")
 
 
@@ -33,9 +35,9 @@ def broken_rules(sheet: Sheet, table: Table) -> "pd.Series[str]":
 
 
 def spelling(cell: str) -> str:
-    """One form for `Pos` and `pos`, and for `1` and `1.0`. Leading zeros are kept: `01` may be a code."""
+    """One form for `Pos` and `pos`, and for `0` and SPSS's `.00`. Leading zeros are kept: `01` may be a code."""
     text = folded(cell)
-    return text if as_number(text, ",") is None else _ZERO_FRACTION.sub("", text)
+    return text if as_number(text, ",") is None else _ZERO_FRACTION.sub("", _BARE_FRACTION.sub("0", text))
 
 
 def _matches(sheet: Sheet, column: str, rule: Rule) -> "pd.Series[bool]":

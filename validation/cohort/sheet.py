@@ -1,10 +1,8 @@
 """A user's table as text: its header found, its named columns kept, and errors that point to a cell."""
 
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import glob
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from glob import escape
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -14,24 +12,16 @@ import pandas as pd
 import pandera.pandas as pa
 
 from device.errors import InputError
-from validation.cohort.grids import Grid, read_grids
+from device.files import is_clutter
+from validation.cohort.grids import read_grids, unpacked_name
+from validation.cohort.header import find_columns, find_header, folded, tidy
 from validation.cohort.inputs import Inputs
 from validation.protocol.tables import Table
-from validation.protocol.text import place_of
-from validation.wording import counted, did_you_mean, listed
+from validation.wording import counted
 
 FILE_NAME = "file_name"
 MOST_PROBLEMS = 10
-_INVISIBLE = re.compile("[\u200b\ufeff]")
-
-
-def tidy(cell: str) -> str:
-    return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).strip()
-
-
-def folded(cell: str) -> str:
-    """The form in which spellings are compared."""
-    return " ".join(tidy(cell).casefold().split())
+_DITTO = frozenset(['"', "''", "”", "„", "″", "〃", '-"-'])
 
 
 @dataclass(frozen=True)
@@ -75,12 +65,10 @@ def read_sheets(
     if "*" not in inputs.name(table.file):
         yield _read(table.file, table, wanted, optional, inputs)
         return
-    pattern = "*".join(map(escape, inputs.name(table.file).split("*")))
-    if not (paths := sorted(inputs.folder.glob(pattern))):
-        raise InputError(f"{table.file}: no file matches. Paths are relative to the protocol.")
-    for path in paths:
+    for path in _matching(table.file, inputs):
         sheet = _read(path, table, [name for name in wanted if name != FILE_NAME], optional, inputs)
-        yield replace(sheet, frame=sheet.frame.assign(**{FILE_NAME: path.stem}) if FILE_NAME in wanted else sheet.frame)
+        stem = unpacked_name(path).stem
+        yield replace(sheet, frame=sheet.frame.assign(**{FILE_NAME: stem}) if FILE_NAME in wanted else sheet.frame)
 
 
 def read_sheet(table: Table, columns: Iterable[str | None], inputs: Inputs, optional: Sequence[str] = ()) -> Sheet:
@@ -88,68 +76,30 @@ def read_sheet(table: Table, columns: Iterable[str | None], inputs: Inputs, opti
     return Sheet(pd.concat([sheet.frame for sheet in sheets]).fillna(""), sheets[0].delimiter)
 
 
+def _matching(file: Path, inputs: Inputs) -> list[Path]:
+    """As in a shell, a `*` passes over hidden files. The ending may be in any letter case."""
+    ending = "".join(f"[{each.lower()}{each.upper()}]" if each.isalpha() else each for each in file.suffix)
+    pattern = "*".join(map(glob.escape, inputs.name(file).removesuffix(file.suffix).split("*"))) + ending
+    found = map(Path, glob.glob(pattern, root_dir=inputs.folder, recursive=True))  # noqa: PTH207
+    if paths := sorted(inputs.folder / path for path in found if not is_clutter(path)):
+        return paths
+    raise InputError(f"{file}: no file matches. Paths are relative to the protocol.")
+
+
 def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str], inputs: Inputs) -> Sheet:
-    grid, top = _find_header(path, table, wanted, read_grids(path, table, inputs))
-    header = [tidy(cell) for cell in grid.head[top]]
-    wanted = [*wanted, *(name for name in optional if name not in wanted and name in map(folded, header))]
-    positions = _positions(path, header, wanted).values()
-    # A TCGA biotab has three header rows, and the last is marked.
-    marked = [row for row, cells in enumerate(grid.head[: top + 3]) if "".join(cells).startswith("CDE_ID:")]
+    grid = find_header(path, table.sheet, wanted, read_grids(path, table.encoding, inputs))
+    wanted = [*wanted, *(name for name in optional if name not in wanted and name in map(folded, grid.names))]
     numbers, kept = [], list[str]()
-    for number, cells in islice(grid.rows, max([top, *marked]) + 1, None):
-        if cells == grid.head[top] or not "".join(cells).strip():
-            continue
-        if len(cells) != len(header):
-            if len(cells) == 1 and cells[0].startswith("#"):
-                continue
-            if grid.delimiter and "".join(cells[len(header) :]).strip():
-                raise InputError(
-                    f"{path}, row {number}: has {len(cells)} cells, and the header has {len(header)}. "
-                    "Put quotation marks around any cell that holds the delimiter."
-                )
-            cells = cells + [""] * (len(header) - len(cells))
+    for number, cells in grid.body(find_columns(path, grid, wanted)):
         numbers.append(number)
-        kept += map(cells.__getitem__, positions)
+        kept += cells
     if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
-    index = pd.MultiIndex.from_product([[str(path)], numbers])
     columns = {str(name): list(map(tidy, kept[place :: len(wanted)])) for place, name in enumerate(wanted)}
-    return Sheet(pd.DataFrame(columns, index=index, dtype=object), grid.delimiter)
-
-
-def _find_header(path: Path, table: Table, wanted: Sequence[str], grids: list[Grid]) -> tuple[Grid, int]:
-    """The header is the row that holds most of the wanted names, which passes over titles and comments."""
-    sheets = [grid.sheet for grid in grids if grid.sheet]
-    if table.sheet and not (grids := [grid for grid in grids if grid.sheet == table.sheet]):
-        raise InputError(
-            f'{place_of(table.sheet)}{path} has no sheet "{table.sheet}".{did_you_mean(table.sheet, sheets)}'
-        )
-    names = {folded(name) for name in wanted}
-
-    def fit(cells: list[str]) -> tuple[int, bool, int]:
-        found = len(names.intersection(map(folded, cells)))
-        return found, not cells[0].startswith("#"), 0 if found else sum(map(bool, cells))
-
-    fits = [(fit(cells), grid, row) for grid in grids for row, cells in enumerate(grid.head) if any(cells)]
-    if not fits:
-        raise InputError(f"{path}: holds no table.")
-    complete = {grid.sheet: None for (found, *_), grid, _ in fits if grid.sheet and found == len(names)}
-    if len(complete) > 1:
-        raise InputError(f"{path}: the sheets {listed(complete)} all have the columns. Choose one with `sheet`.")
-    return max(fits, key=lambda candidate: candidate[0])[1:]
-
-
-def _positions(path: Path, header: list[str], wanted: Sequence[str]) -> Mapping[str, int]:
-    positions, problems = {}, []
-    for name in wanted:
-        exact = [position for position, cell in enumerate(header) if cell == name]
-        match exact or [position for position, cell in enumerate(header) if folded(cell) == folded(name)]:
-            case [position]:
-                positions[name] = position
-            case []:
-                problems.append(f'{place_of(name)}{path} has no column "{name}".{did_you_mean(name, header)}')
-            case several:
-                problems.append(f'{place_of(name)}{path} has {len(several)} columns named "{name}". Rename the others.')
-    if problems:
-        raise InputError(*problems)
-    return positions
+    sheet = Sheet(
+        pd.DataFrame(columns, pd.MultiIndex.from_product([[str(path)], numbers]), dtype=object), grid.delimiter
+    )
+    for name, cells in columns.items():
+        if not _DITTO.isdisjoint(cells):
+            sheet.translate(name, lambda cell: None if cell in _DITTO else cell, "is a ditto mark", "Write it out.")
+    return sheet

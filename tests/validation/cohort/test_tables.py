@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from device.errors import InputError
-from validation.cohort import grids
 from validation.cohort.cases import load_cohort
+from validation.cohort.grids import grid
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import read_scores
@@ -140,7 +140,7 @@ def test_doubtful_numbers(tmp_path, cells):
 
 @pytest.mark.parametrize(("limit", "message"), [("MAX_ROWS", "limit of 2 rows"), ("MAX_BYTES", "limit of 0 MB")])
 def test_limits(tmp_path, monkeypatch, limit, message):
-    monkeypatch.setattr(grids, limit, 2)
+    monkeypatch.setattr(grid, limit, 2)
     with pytest.raises(InputError, match=message):
         cases_of(save(tmp_path, CLEAN))
 

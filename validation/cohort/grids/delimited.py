@@ -1,0 +1,95 @@
+"""Text with commas, tabs, semicolons or bars between its cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from device.errors import InputError
+from validation.cohort.grids.grid import (
+    HEAD,
+    MAX_COLUMNS,
+    Grid,
+    Row,
+    holds_data,
+    last_header_row,
+    pick,
+    refuse_long,
+    refuse_wide,
+)
+
+DELIMITERS = ",\t;|"
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_STRAY = "If quotation marks stand there for ditto or inches, remove them, or save the table from a spreadsheet."
+
+
+def delimited_grids(path: Path, text: str) -> list[Grid]:
+    refuse_long(path, max(text.count("\n"), text.count("\r")))
+    lines = _LINE.findall(text)  # a StringIO would hold four bytes for each character
+    for line in lines:
+        if len(line) > MAX_COLUMNS:
+            refuse_wide(path, max(map(line.count, DELIMITERS)))
+    return [grid for delimiter in DELIMITERS for grid in _Delimited(path, lines, delimiter).grids()]
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    path: Path
+    lines: list[str]
+    delimiter: str
+
+    def grids(self) -> Iterator[Grid]:
+        try:
+            head = list(islice(csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True), HEAD))
+        except csv.Error:  # with the wrong delimiter, a long line is one overlong cell
+            return
+        for number, names in enumerate(head, 1):
+            body = partial(self._body, names, last_header_row(head, number))
+            yield Grid(names, body, number, delimiter=self.delimiter)
+
+    def _body(self, names: list[str], below: int, positions: Sequence[int]) -> list[Row]:
+        reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        rows, joined, number, line = [], [], 0, 0
+        try:
+            for number, cells in enumerate(reader, 1):
+                if reader.line_num > line + 1:
+                    joined.append((range(line, reader.line_num), cells))
+                line = reader.line_num
+                if number > below and holds_data(cells, names):
+                    if len(cells) != len(names):
+                        self._check_uneven(number, cells, len(names))
+                    rows.append((number, pick(cells, positions)))
+        except csv.Error as error:
+            raise InputError(f"{self.path}, row {number + 1}: {error}. Look for a stray quotation mark.") from None
+        if joined and positions:
+            id_shapes = {_shape(cells[0]) for _, cells in rows if cells[0]}
+            for span, cells in joined:
+                self._refuse_swallowed_rows(span, cells, positions, id_shapes)
+        return rows
+
+    def _check_uneven(self, number: int, cells: list[str], width: int) -> None:
+        """Programs drop empty cells from the end of a row, or add some. Anything else would shift the columns."""
+        uneven = f"{self.path}, row {number}: has {len(cells)} cells, and the header has {width}."
+        if "".join(cells[width:]).strip():
+            raise InputError(f"{uneven} Put quotation marks around any cell that holds the delimiter.")
+        if len(cells) < width and any(cell[:1] == cell[-1:] == self.delimiter for cell in cells):
+            raise InputError(f"{uneven} {_STRAY}")
+
+    def _refuse_swallowed_rows(self, span: range, cells: list[str], positions: Sequence[int], shapes: set[str]) -> None:
+        """A note may run over several lines, but then only one of them has an id where the other rows have theirs."""
+        note = next(position for position, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
+        unquoted = (self.lines[line].split(self.delimiter) for line in span)
+        ids = [row[positions[0]] for row in unquoted if len(row) > max(note, *positions)]
+        if sum(_shape(cell) in shapes for cell in ids) > 1:
+            raise InputError(
+                f"{self.path}, rows {span.start + 1} to {span.stop}: a quotation mark in the first of these rows and "
+                f"one in the last join them into one, so their cases would be lost. {_STRAY}"
+            )
+
+
+def _shape(cell: str) -> str:
+    """`S24-1234-A1` and `H9-77-B2` have one shape, which the words of a note do not."""
+    return re.sub(r"[^\W_]+", lambda word: "a" if word[0].isalpha() else "9", cell.strip())

@@ -1,0 +1,102 @@
+"""An xlsx workbook, with each cell as a spreadsheet shows it."""
+
+import io
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from device.errors import InputError
+from validation.cohort.grids.grid import HEAD, Grid, Row, holds_data, last_header_row, pick, refuse_large, refuse_long
+from validation.cohort.grids.layout import Merge, SheetLayout, read_layout, was_calculated
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError, OSError)
+_UNCALCULATED = "\0"
+"""Stands for a formula without a value. No cell can hold this character."""
+
+
+def workbook_grids(path: Path, content: bytes) -> list[Grid]:
+    import openpyxl
+
+    grids: list[Grid] = []
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        refuse_large(path, sum(member.file_size for member in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        calculated = was_calculated(archive)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs write wrong ones, which would cut the table short
+            with sheet._get_source() as xml:
+                grids += _Worksheet(path, sheet, read_layout(xml, calculated)).grids()
+    except _DAMAGE as error:
+        raise InputError(f"{path}: not a readable xlsx workbook ({error}).") from None
+    return grids
+
+
+@dataclass(frozen=True)
+class _ShownRow:
+    number: int
+    cells: list[str]
+    """A merged cell's value stands in every cell that it covers."""
+    merges: list[Merge]
+    is_blank: bool
+    """Nothing was typed in this row itself."""
+
+
+@dataclass(frozen=True)
+class _Worksheet:
+    path: Path
+    sheet: Any
+    layout: SheetLayout
+
+    def grids(self) -> Iterator[Grid]:
+        head = list(islice(self._rows(), HEAD))
+        hidden, groups = frozenset(self.layout.hidden_rows), list[str]()
+        for row in head:
+            body = partial(self._body, row, last_header_row([each.cells for each in head], row.number))
+            yield Grid(row.cells, body, row.number, groups, self.sheet.title, hidden_rows=hidden)
+            groups = row.cells if row.merges else []
+
+    def _body(self, header: _ShownRow, below: int, positions: Sequence[int]) -> Iterator[Row]:
+        used = set(positions)
+        below = max([below, *(merge.rows[-1] for merge in header.merges if used.intersection(merge.columns))])
+        for row in islice(self._rows(), below, None):
+            cells = pick(row.cells, positions)
+            if _UNCALCULATED in cells:
+                raise self._no_value(row.number, positions[cells.index(_UNCALCULATED)])
+            is_banner = len(used) > 1 and any(used.issubset(merge.columns) for merge in row.merges)
+            if not row.is_blank and not is_banner and holds_data(row.cells, header.cells):
+                yield row.number, cells
+
+    def _rows(self) -> Iterator[_ShownRow]:
+        merged: dict[Merge, str] = {}
+        try:
+            for number, values in enumerate(self.sheet.iter_rows(values_only=True), 1):
+                refuse_long(self.path, number)
+                cells = ["" if value is None else str(value) for value in values]
+                is_blank = not "".join(cells).strip()
+                for position in self.layout.uncalculated.get(number, ()):
+                    cells[position] = _UNCALCULATED
+                merged = {merge: value for merge, value in merged.items() if number in merge.rows}
+                merged |= {merge: pick(cells, merge.columns[:1])[0] for merge in self.layout.merges.get(number, ())}
+                for merge, value in merged.items():
+                    cells += [""] * (merge.columns.stop - len(cells))
+                    cells[merge.columns.start : merge.columns.stop] = [value] * len(merge.columns)
+                yield _ShownRow(number, cells, list(merged), is_blank)
+        except _DAMAGE as error:
+            raise InputError(f'{self.path}: the sheet "{self.sheet.title}" is damaged ({error}).') from None
+
+    def _no_value(self, row: int, position: int) -> InputError:
+        from openpyxl.utils import get_column_letter
+
+        cell = f"{get_column_letter(position + 1)}{row}"
+        return InputError(
+            f'{self.path}, sheet "{self.sheet.title}", cell {cell}: holds a formula whose value was never calculated.',
+            "Open the workbook in a spreadsheet, recalculate it and save it, or write values in place of formulas.",
+        )
