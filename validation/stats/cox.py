@@ -1,0 +1,88 @@
+"""Cox's regression with Efron's ties, and the hazard ratios between categories. A competing event censors."""
+
+import math
+
+import numpy as np
+
+from validation.stats.estimate import Estimate, Floats, Integers
+from validation.stats.follow_up import FollowUp
+from validation.stats.influential import Influenced, as_seen
+from validation.stats.likelihood import Height, coefficient
+
+
+class Cox:
+    """The partial likelihood. Every sum over a risk set is a running sum, so each step is linear in the cases."""
+
+    def __init__(self, follow_up: FollowUp, terms: Floats) -> None:
+        self.order = np.argsort(-follow_up.times, kind="stable")
+        times, self.events = -follow_up.times[self.order], follow_up.events[self.order]
+        self.terms = terms[self.order] - terms.mean(axis=0)
+        event_times = times[self.events]
+        self.last_at_risk = np.searchsorted(times, event_times, "right") - 1
+        self.first_met = np.searchsorted(event_times, times)
+        _, self.tie_starts, self.tie, sizes = np.unique(event_times, True, True, True)
+        # Efron takes the tied events out of the risk set a little at a time.
+        self.gone = (np.arange(len(event_times)) - self.tie_starts[self.tie]) / sizes[self.tie]
+
+    def height(self, coefficients: Floats) -> Height:
+        logs, totals, means = self._risk_sets(coefficients)
+        expected = np.exp(logs) * self._over_events_met(1 / totals[:, None])[:, 0]
+        return Height(
+            float(logs[self.events].sum() - np.log(totals).sum()),
+            self.terms[self.events].sum(axis=0) - means.sum(axis=0),
+            (self.terms.T * expected) @ self.terms - means.T @ means,
+        )
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        logs, totals, means = self._risk_sets(coefficients)
+        hazard = self._over_events_met(1 / totals[:, None])
+        found = np.exp(logs)[:, None] * (self._over_events_met(means / totals[:, None]) - hazard * self.terms)
+        found[self.events] += self.terms[self.events] - self._over_ties(means) / np.bincount(self.tie)[self.tie, None]
+        return np.asarray(found[np.argsort(self.order)])
+
+    def _risk_sets(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each case's log hazard; and for each event, its risk set's total hazard and mean terms."""
+        logs = self.terms @ coefficients
+        logs = np.maximum(logs - logs.max(), -600)
+        weighted = np.exp(logs)[:, None] * np.column_stack([np.ones(len(logs)), self.terms])
+        sums = weighted.cumsum(axis=0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(weighted[self.events])
+        return logs, sums[:, 0], sums[:, 1:] / sums[:, :1]
+
+    def _over_ties(self, by_event: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(by_event, self.tie_starts)[self.tie])
+
+    def _over_events_met(self, by_event: Floats) -> Floats:
+        """For each case, the sum over the events at which it was at risk."""
+        running = np.vstack([by_event[::-1].cumsum(axis=0)[::-1], np.zeros(by_event.shape[1])])
+        found = running[self.first_met]
+        found[self.events] -= self._over_ties(self.gone[:, None] * by_event)
+        return np.asarray(found)
+
+
+def hazard_ratio(
+    follow_up: FollowUp, categories: Integers, category: int, confidence: float, adjusting: Floats | None = None
+) -> Influenced:
+    """Of one category against category 0, in a model of all of them and of the `adjusting` columns."""
+    present, events = np.unique(categories), int(follow_up.events.sum())
+    if 0 not in present or category not in present:
+        return Influenced.undefined(f"no cases in {'this' if 0 in present else 'the first'} category")
+    if not follow_up.events[np.isin(categories, (0, category))].any():
+        return Influenced.undefined("no events in either category")
+    others = [categories == other for other in present if other not in (0, category)]
+    terms = np.column_stack([categories == category, *others]).astype(np.float64)
+    if adjusting is not None:
+        varying = adjusting[:, np.ptp(adjusting, axis=0) > 0]
+        terms = np.column_stack([terms, varying / varying.std(axis=0)])
+    if events <= terms.shape[1]:
+        return Influenced.undefined("too few events for the terms of the model")
+    found = coefficient(Cox(follow_up, terms), 0, events, confidence)
+    value, lower, upper = (math.exp(log) if log < 700 else None for log in found[:3])
+    if found.influences is not None and value is not None:
+        influences = value * found.influences
+        reason = None if upper else "too few events for an upper limit"
+        estimate = Estimate(value=value, lower=lower, upper=upper, reason=reason)
+        return Influenced(estimate, influences, events, as_seen(influences))
+    if not lower and upper is None:
+        return Influenced.undefined("the cases cannot tell this category's effect from that of the other terms")
+    reason = "no finite estimate, because the events of one category all come first"
+    return Influenced(Estimate(value=value, lower=lower, upper=upper, reason=reason))
