@@ -5,7 +5,8 @@ READY := .venv/.ready
 PEER ?= runs/peer/bin/python
 BENCHMARKS := peer predict feeding commands score_tables comparison ledger kinds slide_memory service_overhead \
 	service_kills alignment_speed training_busy limits learning slide_accuracy reduced_precision early_calls \
-	alignment_accuracy patch_path selection_grid false_passes false_passes_continuous guaranteed_vs_mapie interruptions
+	alignment_accuracy patch_path selection_grid false_passes false_passes_continuous guaranteed_vs_mapie interruptions \
+	false_passes_prognosis
 ARGUMENT_peer = $(PEER)
 ARGUMENT_learning = runs/learning-$$$$
 ARGUMENT_selection_grid = runs/selection-grid-$$$$

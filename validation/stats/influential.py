@@ -8,7 +8,7 @@ from scipy import special
 
 from validation.stats.auc import Spread, half_width
 from validation.stats.estimate import Estimate, Floats, tail
-from validation.stats.paired import Paired, _skewed_reach
+from validation.stats.paired import Paired, skewed_reach
 
 
 class Influenced(NamedTuple):
@@ -63,7 +63,7 @@ def paired_difference(first: Influenced, second: Influenced, confidence: float) 
 
     def reach(sign: int, own: float, other: float, gross: float) -> float:
         recovered = math.sqrt(max(own**2 + other**2 - 2 * correlation * own * other, 0))
-        skewed = _skewed_reach(half, variance, sign * float(np.sum(moves**3))) if half else 0.0
+        skewed = skewed_reach(half, variance, sign * float(np.sum(moves**3))) if half else 0.0
         return max(recovered, skewed, unseen * gross)
 
     (a_down, a_up), (b_down, b_up) = _reaches(a), _reaches(b)

@@ -24,8 +24,9 @@ class Height(NamedTuple):
 
 
 class Regression(Protocol):
-    terms: Floats
-    """One row for each case."""
+    @property
+    def terms(self) -> Floats:
+        """One row for each case."""
 
     def height(self, coefficients: Floats) -> Height: ...
 
@@ -45,20 +46,24 @@ class Coefficient(NamedTuple):
 def coefficient(model: Regression, term: int, events: int, confidence: float) -> Coefficient:
     """The interval is widened in three ways for small samples and for a model that fits badly.
 
-    Half an event is moved against each limit, as a continuity correction. Student's t on the events stands for the
-    normal quantile. And that is stretched wherever the sandwich variance exceeds the model's.
+    Half an event is moved against each limit, as a continuity correction. Student's t stands for the normal quantile,
+    on the events or on the few cases that drive the variance. And that is stretched wherever the sandwich variance
+    exceeds the model's.
     """
     size = model.terms.shape[1]
     chosen = np.eye(size)[term]
     best, top = _climb(model, np.zeros(size), np.zeros(size))
-    quantile = float(-special.stdtrit(max(events - size, 1), tail(confidence)))
+    freedom = max(events - size, 1)
     covariance = _inverse(top.information)[term]
     if covariance[term] > 1 / FLAT:
-        start = np.zeros(size)
+        start, quantile = np.zeros(size), float(-special.stdtrit(freedom, tail(confidence)))
         lower, upper = (_limit(model, start, term, side * chosen / 2, quantile) for side in (-1, 1))
         return Coefficient(math.copysign(math.inf, best[term]), lower, upper, None)
     influences = model.residuals(best) @ covariance
-    quantile *= math.sqrt(max(1, np.sum(influences**2) / covariance[term]))
+    sandwich = float(np.sum(influences**2))
+    satterthwaite = 2 * sandwich**2 / float(np.sum(influences**4)) if sandwich > FLAT**2 else freedom
+    quantile = float(-special.stdtrit(min(freedom, satterthwaite), tail(confidence)))
+    quantile *= math.sqrt(max(1, sandwich / covariance[term]))
     lower, upper = (_limit(model, best, term, side * chosen / 2, quantile) for side in (-1, 1))
     return Coefficient(float(best[term]), lower, upper, influences)
 

@@ -160,7 +160,7 @@ def compare_auc(positive: Bools, first: Floats, second: Floats, confidence: floa
     variance, half = sum(spread.variance for spread in spreads), half_width(confidence, *spreads)
 
     def lower(sign: int) -> float:
-        reach = _skewed_reach(half, variance, -sign * math.fsum(moves**3))
+        reach = skewed_reach(half, variance, -sign * math.fsum(moves**3))
         return max(-1, min(sign * value - reach, _with_unseen(sign * value, smaller_class, confidence)))
 
     p_value = 2 * float(special.ndtr(-abs(value) / math.sqrt(variance))) if variance else float(value == 0)
@@ -168,7 +168,7 @@ def compare_auc(positive: Bools, first: Floats, second: Floats, confidence: floa
     return Paired(first=a, second=b, difference=difference, p_value=p_value)
 
 
-def _skewed_reach(half: float, variance: float, third_moment: float) -> float:
+def skewed_reach(half: float, variance: float, third_moment: float) -> float:
     """A half-width on the side of a long tail, where the variance grows with the distance as it does in Wilson's."""
     if third_moment <= 0:
         return half

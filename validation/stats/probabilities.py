@@ -146,8 +146,8 @@ def _slope(
     found = coefficient(model(cut, standard), 0, events, confidence)
     if found.influences is None:
         return Influenced.undefined("no finite slope, because the probabilities separate the outcomes completely")
-    least = found.lower
-    for time, ending, extreme in (cut.times.max(), CENSORED, standard.max()), (cut.times.min(), EVENT, standard.min()):
+    least, (low, high) = found.lower, np.quantile(standard, [0.025, 0.975])
+    for time, ending, extreme in (cut.times.max(), CENSORED, high), (cut.times.min(), EVENT, low):
         added = FollowUp(np.append(cut.times, time), np.append(cut.endings, ending))
         least = min(least, coefficient(model(added, np.append(standard, extreme)), 0, events, confidence).lower)
     lower, upper = (limit / scale if math.isfinite(limit) else None for limit in (least, found.upper))

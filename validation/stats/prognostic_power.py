@@ -130,4 +130,4 @@ def foresee_slope(information: float, expected: float) -> Foreseen | None:
         return None
     # A steep slope leaves little to learn from the extreme cases. The 0.6 fits both regressions in simulation.
     variance = (1 / ASSUMED_SPREAD**2 + 0.6 * expected**2) / information
-    return Foreseen(expected, math.sqrt(variance), variance / 2)
+    return Foreseen(expected, math.sqrt(variance), 4 * variance)

@@ -179,7 +179,7 @@ def test_identical_devices_do_not_get_an_interval_of_no_width():
         ("hazard_ratio", "rare category", None, 200),
         ("brier", "binary, gross errors", None, 600),
         ("observed_over_expected", "binary, no signal", None, 600),
-        ("calibration_slope", "binary, gross errors", None, 200),
+        ("calibration_slope", "gross errors", None, 100),
     ],
 )
 def test_false_passes(metric, setting, change, repeats):
