@@ -65,7 +65,7 @@ def half_width(confidence: float, *spreads: Spread) -> float:
     return float(-special.stdtrit(freedom, tail(confidence))) * math.sqrt(variance)
 
 
-def share_seen(cases: int, confidence: float) -> float:
+def share_seen(cases: float, confidence: float) -> float:
     """The share of a class that so many cases vouch for. The rest could be unlike any of them, and lose every pair."""
     return float(tail(confidence) ** (1 / cases))
 

@@ -1,0 +1,112 @@
+"""The confidence limits of a mean over readers: Obuchowski and Rockette's, and how they are widened.
+
+With few readers, few cases or results near the top of their range, their limits pass an arm that is at the margin up
+to 40% of the time, where 2.5% is meant. docs/statistics.md has the simulations behind each widening.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from validation.stats.auc import share_seen
+from validation.stats.estimate import Floats, tail
+from validation.stats.readers.jackknife import MetricRange
+
+FEW_READERS = 4
+"""So few readers look alike by chance too often for Hillis's degrees of freedom, which then run into the hundreds."""
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The variance of a mean over readers, by its sources. Planning passes arrays of what a study might find."""
+
+    readers: int
+    evidence: float
+    between_readers: float | Floats
+    """The variance of the readers' results over their number."""
+    of_cases: float | Floats
+    """The jackknife variance of the mean: all of its variance, if these readers were the only ones."""
+    of_both: float | Floats
+    """The part of `of_cases` that is each reader's own noise, and so is in `between_readers` too."""
+    third_moment: float = 0
+
+    @property
+    def shared(self) -> Floats:
+        """The mean covariance of two readers' results, which Hillis keeps from going below 0."""
+        return np.asarray(np.maximum(self.of_cases - self.of_both, 0))
+
+    @property
+    def variance(self) -> Floats:
+        return self.between_readers + self.shared
+
+    @property
+    def freedom(self) -> Floats:
+        """Hillis's degrees of freedom, which are infinite where the readers all have the same result."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            freedom = (self.readers - 1) * (self.variance / self.between_readers) ** 2
+        return np.where(np.greater(self.between_readers, 0), freedom, np.inf)
+
+    def textbook_half_width(self, confidence: float) -> Floats:
+        return _student(self.freedom, confidence) * np.sqrt(self.variance)
+
+    def half_width(self, confidence: float) -> Floats:
+        """The textbook's, but no less than if the readers were the only ones, nor than Banerjee's for a few."""
+        for_cases = _student(max(self.evidence - 1, 1), confidence)
+        half = np.maximum(self.textbook_half_width(confidence), for_cases * np.sqrt(self.of_cases))
+        if 1 < self.readers <= FEW_READERS:
+            for_readers = _student(self.readers - 1, confidence)
+            half = np.maximum(half, np.sqrt(for_readers**2 * self.between_readers + for_cases**2 * self.shared))
+        return np.asarray(half)
+
+
+def _student(freedom: ArrayLike, confidence: float) -> Floats:
+    return np.asarray(-special.stdtrit(np.minimum(freedom, 1e12), tail(confidence)))
+
+
+def reach(
+    side: int, value: ArrayLike, less: ArrayLike | None, known: Uncertainty, range: MetricRange, confidence: float
+) -> Floats:
+    """How far the limit on one side (-1 or 1) lies from a mean, or from its difference with the mean `less`."""
+    value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence)
+    grown, unseen = _grown(value, side * half, less, range), _unseen(value, side, known.evidence, range, confidence)
+    if less is not None:
+        # Either arm could be the one that is off.
+        less = np.asarray(less, dtype=np.float64)
+        grown = np.maximum(grown, _grown(less, -side * half, value, range))
+        unseen = np.maximum(unseen, _unseen(less, -side, known.evidence, range, confidence))
+    variance = np.maximum(np.maximum(known.variance, known.of_cases), 1e-100)
+    shift = half**2 * max(side * known.third_moment, 0) / (2 * variance**2)
+    return np.asarray(np.maximum(np.maximum(grown, shift + np.hypot(shift, half)), unseen))
+
+
+def _grown(value: Floats, step: Floats, other: ArrayLike | None, range: MetricRange) -> Floats:
+    """The size of a step to the limit, with the standard error that the mean would have there, as Wilson's has.
+
+    Results spread in proportion to the room that they have within their range. So readers who happen to do well also
+    happen to look alike.
+    """
+
+    def room(at: ArrayLike) -> Floats:
+        distances = np.subtract(at, range.lowest), np.subtract(range.highest, at)
+        return np.asarray(np.prod([np.where(np.isfinite(each), np.maximum(each, 0), 1) for each in distances], axis=0))
+
+    middle = (range.lowest + range.highest) / 2 if math.isfinite(range.lowest) else 0
+    beside = np.zeros(()) if other is None else room(other)
+    now = np.hypot(np.maximum(room(value), beside), beside)
+
+    def growth(limit: Floats) -> Floats:
+        most = room(np.clip(middle, np.minimum(value, limit), np.maximum(value, limit)))
+        return np.asarray(np.maximum(np.hypot(most, beside) / np.where(now > 0, now, np.inf), 1))
+
+    return np.asarray(np.abs(step) * growth(value + step * growth(value + step)))
+
+
+def _unseen(value: Floats, side: int, evidence: float, range: MetricRange, confidence: float) -> Floats:
+    """How far a mean would move if the kinds of case that the sample cannot vouch for all went to one side."""
+    end = range.highest if side > 0 else range.misread
+    if not math.isfinite(range.misread):
+        return np.zeros(value.shape)
+    return np.asarray(np.maximum(side * (end - value), 0) * (1 - share_seen(max(evidence, 1), confidence)))
