@@ -114,7 +114,7 @@ def _pairs(n: Floats, total: Floats, squares: Floats) -> Floats:
 
 def _pseudo_values(group: Jackknife, read: Bools) -> Jackknife:
     """From a figure of all readers and then without each. Two readers leave no pair, so they stand as one."""
-    active = read.any(axis=1)
+    active = np.asarray(read.any(axis=1))
     readers, whole = int(active.sum()), np.column_stack([group.values, group.moves])
     if readers < 3:
         active &= active.cumsum() == 1

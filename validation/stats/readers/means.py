@@ -87,8 +87,8 @@ class _Mean:
     def uncertainty(self) -> Uncertainty:
         parts = (self.by_reader, self.by_patient, self.by_both)
         # Equal results can differ in the last digit, which would put a random number for infinite degrees of freedom.
-        squares = [float((part**2).sum()) * bool(np.abs(part).max() > 1e-13 * abs(self.value)) for part in parts]
-        return Uncertainty(self.readers, self.evidence, *squares, third_moment=float((self.by_patient**3).sum()))
+        readers, cases, both = (float((x**2).sum()) if np.abs(x).max() > 1e-13 * abs(self.value) else 0 for x in parts)
+        return Uncertainty(self.readers, self.evidence, readers, cases, both, float((self.by_patient**3).sum()))
 
     def estimate(self, confidence: float) -> Estimate:
         if self.patients < 2:
@@ -139,7 +139,7 @@ def each_reader(results: Jackknife, confidence: float, less: Jackknife | None = 
 
     def alone(arm: Jackknife, reader: int) -> _Mean:
         share = arm.counted[reader].sum() / arm.counted.any(axis=0).sum()
-        values, moves, counted = (part[[reader]] for part in (arm.values, arm.moves, arm.counted))
+        values, moves, counted = arm.values[[reader]], arm.moves[[reader]], arm.counted[[reader]]
         return _Mean.of(Jackknife(values, moves, counted, arm.evidence * share, arm.range))
 
     def estimate(reader: int) -> Estimate:
