@@ -70,7 +70,7 @@ async def _client(
 ) -> str:
     if bearer and (client := service.tokens.client(bearer.credentials)):
         return client
-    await run_in_threadpool(service.store.audit.record, "denied", address=request.client and request.client.host)
+    await run_in_threadpool(service.store.audit.denied, request.client.host if request.client else None)
     raise HTTPException(401, "Send a valid token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"})
 
 
@@ -91,8 +91,10 @@ Found = Annotated[JobStatus, Depends(_job)]
 
 
 def _outcome(request: Request, service: Running, client: Client, found: Found) -> JobOutcome:
-    if (outcome := service.store.outcome(found.id)) is None:
+    if found.status != "done":
         raise ConflictError(f"The job is {found.status}. Ask again later, or add ?wait=SECONDS.")
+    if (outcome := service.store.outcome(found.id)) is None:
+        raise HTTPException(404, "The job's files have been deleted.")
     service.store.audit.record("read", job=found.id, client=client, what=request.scope["route"].name)
     return outcome
 
@@ -141,7 +143,7 @@ async def status(found: Found) -> JobStatus:
 
 @guarded.delete("/v1/jobs/{job}", tags=["jobs"], status_code=204, responses=documented(404, 409, 422))
 def delete(service: Running, client: Client, found: Found) -> None:
-    """Cancel a queued job, or erase one that is done. Its lines in the audit log stay."""
+    """Cancel a queued job, or erase one that is done. The audit log keeps only who did what to it, and when."""
     service.store.delete(found.id, client)
 
 

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from device.service import pacs, steps
+from device.service.delivery import Courier, Respite
 from device.service.jobs import Identity, JobOutcome, Lookup, Subject, Upload
 from device.service.logs import log, log_failure
 from device.service.metrics import Metrics
-from device.service.settings import Archive, Settings
+from device.service.settings import Settings
 from device.service.store import ClaimedJob, Store
 from device.service.worker import CannotStartError, Worker
 from device.types import BiomarkerResult, Reason, Refusal, SlideResult
@@ -29,6 +30,7 @@ class Dispatcher:
         self._failing: set[threading.Thread] = set()
         self._stopping, self._jobs, self._reports = threading.Event(), threading.Event(), threading.Event()
         self._unfinished: dict[Worker, Callable[[], None]] = {}
+        self._respite = Respite()
 
     @property
     def healthy(self) -> bool:
@@ -42,7 +44,7 @@ class Dispatcher:
         for thread in self._threads:
             thread.start()
         if (archive := self._settings.archive) and archive.store_reports:
-            deliver = partial(self._deliver, archive)
+            deliver = Courier(archive, self._store, self._respite, self._settings.retry_seconds).deliver_next
             threading.Thread(target=self._repeat, args=(deliver, self._reports), daemon=True).start()
 
     def wake(self) -> None:
@@ -80,12 +82,16 @@ class Dispatcher:
         worker.start()
         if not (claim := self._store.claim()):
             return False
+        if isinstance(claim.request, Lookup) and claim.request.series_uid and (wait := self._respite.seconds_left):
+            self._unfinished[worker] = partial(self._store.release, claim.id, wait=wait, counts=False)
+            return True
+        worker.job_log = self._store.files(claim.id).decoder_log
         try:
             outcome, report = self._run(worker, claim)
             self._store.finish(outcome, report)
         except pacs.UnavailableError as error:
             log.warning("Job %s will be tried again. %s", claim.id, error)
-            wait = self._settings.retry_seconds * 2 ** (claim.attempt - 1)
+            wait = max(error.retry_after, self._settings.retry_seconds * 2 ** (claim.attempt - 1))
             self._unfinished[worker] = partial(self._store.release, claim.id, wait=wait)
         except Exception as error:
             blameless = isinstance(error, CannotStartError | OSError | sqlite3.OperationalError)
@@ -135,6 +141,7 @@ class Dispatcher:
         try:
             return files.input, worker.call(steps.retrieve, request, files)
         except pacs.UnavailableError as error:
+            self._respite.grant(error.retry_after)
             if claim.attempt < MAX_ATTEMPTS:
                 raise
             raise Refusal(Reason.NOT_RETRIEVED, f"{error} It was tried {MAX_ATTEMPTS} times.") from None
@@ -159,26 +166,6 @@ class Dispatcher:
         except Refusal as refusal:
             log.error("Job %s has no %s: %s.", claim.id, what, refusal.reason)
             return False
-        return True
-
-    def _deliver(self, archive: Archive) -> bool:
-        """Reports go out only once their result is on disk, and stay pending until the archive has them."""
-        for job in self._store.pending_reports():
-            try:
-                status = pacs.store(archive, self._store.files(job).report.read_bytes())
-            except FileNotFoundError:  # the job has just been deleted
-                continue
-            except pacs.UnavailableError as error:
-                log.warning("Reports are waiting. %s", error)
-                break
-            if status == 200:
-                self._store.report_stored(job)
-            else:
-                log.warning("The archive answered %d to the report of job %s, which stays pending.", status, job)
-        else:
-            if not self._store.pending_reports():
-                return False
-        self._reports.wait(6 * self._settings.retry_seconds)
         return True
 
 

@@ -1,12 +1,13 @@
 """A result as FHIR R4: a DiagnosticReport, an Observation for each biomarker, and the Device."""
 
+import re
 from typing import Any
 from uuid import NAMESPACE_OID, UUID, uuid5
 
 from device.decision import Call
 from device.files import safe_name
 from device.service.jobs import JobOutcome
-from device.service.wording import SNOMED, TITLE, caveat, statement
+from device.service.wording import SNOMED, TITLE, caveat, intended_use, statement, use_in_entry
 
 Json = dict[str, Any]
 
@@ -36,7 +37,7 @@ def fhir_bundle(outcome: JobOutcome) -> Json:
 
 
 def _report(outcome: JobOutcome, observations: list[Json]) -> Json:
-    specimen = _reference("Specimen", outcome.subject.specimen)
+    specimen, slide = _reference("Specimen", outcome.subject.specimen), _slide(outcome)
     statements = [statement(outcome, biomarker) for biomarker in outcome.result.biomarkers]
     return _resource("DiagnosticReport", outcome.job, outcome) | _present(
         status="preliminary" if outcome.result.status == "scored" else "cancelled",
@@ -44,20 +45,23 @@ def _report(outcome: JobOutcome, observations: list[Json]) -> Json:
         code=_concept(CODES, "predicted-from-he", TITLE),
         specimen=specimen and [specimen],
         result=[{"reference": _url(observation)} for observation in observations],
-        conclusion=" ".join([caveat(outcome), *statements]),
+        media=slide and [{"link": slide}],
+        conclusion=f"{intended_use(outcome)}\n{' '.join([caveat(outcome), *statements])}",
     )
 
 
 def _observation(outcome: JobOutcome, biomarker: str, device: Json) -> Json:
     call, score = outcome.result.biomarkers[biomarker].call, outcome.result.biomarkers[biomarker].reported_score
     name = f"{biomarker} status predicted from H&E; not an IHC result"
+    slide = _slide(outcome)
     observation = _resource("Observation", uuid5(outcome.job, biomarker), outcome) | _present(
         category=[_concept(f"{_HL7}/observation-category", "imaging", "Imaging")],
         code=_concept(CODES, f"{safe_name(biomarker)}-predicted-from-he", name),
         method=_concept(CODES, "he-image-analysis", "Automated analysis of an H&E slide image"),
         specimen=_reference("Specimen", outcome.subject.specimen),
         device={"reference": _url(device)},
-        note=[{"text": statement(outcome, biomarker)}, {"text": caveat(outcome)}],
+        derivedFrom=slide and [slide],
+        note=[{"text": text} for text in (statement(outcome, biomarker), caveat(outcome), use_in_entry(outcome))],
     )
     if call == Call.NO_RESULT:
         absent = _concept(f"{_HL7}/data-absent-reason", "error", "Error") | {"text": "No result"}
@@ -85,6 +89,7 @@ def _device(outcome: JobOutcome) -> Json:
             {"type": {"text": "bundle"}, "value": device.version},
             {"type": {"text": "greyzone"}, "value": device.software_version},
         ],
+        "note": [{"text": intended_use(outcome)}],
     }
 
 
@@ -104,7 +109,21 @@ def _reference(kind: str, identifier: str | None) -> Json | None:
     if identifier is None:
         return None
     system, _, value = identifier.rpartition("|")
-    return {"type": kind, "identifier": _present(system=system, value=value)}
+    return {"type": kind, "identifier": {**_issuer(system), "value": value}}
+
+
+def _issuer(system: str) -> Json:
+    """FHIR takes only an absolute URI as a system. Any other name is that of whoever gave out the identifier."""
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*:.+", system):
+        return {"system": system}
+    if re.fullmatch(r"[0-2](\.(0|[1-9][0-9]*))+", system):
+        return {"system": f"urn:oid:{system}"}
+    return {"assigner": {"display": system}} if system else {}
+
+
+def _slide(outcome: JobOutcome) -> Json | None:
+    digest = outcome.result.slide_hash
+    return _reference("Media", digest and f"urn:greyzone:slide-sha256|{digest}")
 
 
 def _concept(system: str, code: str, display: str) -> Json:

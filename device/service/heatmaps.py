@@ -7,7 +7,7 @@ from PIL import Image
 
 from device.files import staged
 from device.heatmap import Backdrop, paint
-from device.service.store import JobFiles
+from device.service.job_files import JobFiles
 from device.types import SlideResult
 
 

@@ -2,18 +2,17 @@
 
 import asyncio
 import hashlib
-import os
-import shutil
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from fastapi import HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
 from device.errors import InputError
-from device.service.jobs import JobStatus, Lookup, Upload
+from device.service.job_files import sync
+from device.service.jobs import JobStatus, Lookup, Submission, Upload
 from device.service.settings import Settings
 from device.service.store import Store
 
@@ -29,45 +28,52 @@ class Intake:
         self._arriving = 0
 
     async def accept(self, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
+        identity = uuid4()
+        files = self._store.files(identity)
+        try:
+            job = await self._accept_as(identity, request, client, key, upload)
+        except Exception:  # not a cancellation: the job may then yet be accepted, and if not, the next start tidies up
+            await run_in_threadpool(files.erase)
+            raise
+        if job.id != identity:  # a retry
+            await run_in_threadpool(files.erase)
+        return job
+
+    async def _accept_as(self, job: UUID, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if kind == "application/json":
             if request.query_params:
                 raise InputError("With a JSON body, give every option in the body and none in the query.")
             body = b"".join([chunk async for chunk in _body(request, MAX_JSON_BYTES)])
-            return await run_in_threadpool(self._look_up, Lookup.model_validate_json(body, strict=True), client, key)
+            lookup = Lookup.model_validate_json(body, strict=True)
+            return await run_in_threadpool(self._look_up, job, lookup, client, key)
         if kind.startswith(("multipart/", "text/", "application/x-www-form")):
             advice = "Send a slide as the whole body with Content-Type application/octet-stream"
             raise HTTPException(415, f"{advice}, or name one with Content-Type application/json.")
-        return await self._receive(request, client, key, upload)
+        return await self._receive(job, request, client, key, upload)
 
-    def _look_up(self, lookup: Lookup, client: str, key: str | None) -> JobStatus:
+    def _look_up(self, job: UUID, lookup: Lookup, client: str, key: str | None) -> JobStatus:
+        submission = Submission(lookup=lookup)
         # A retry succeeds even if the slide has since been moved away.
-        if earlier := self._store.repeated(client, key, lookup, None):
+        if earlier := self._store.repeated(client, key, submission):
             return earlier
         if lookup.path:
             self._settings.slide_at(lookup.path)
         elif not self._settings.archive:
             raise InputError("This service takes no UIDs: it was started without --dicomweb. Upload the slide.")
-        return self._store.accept(uuid4(), client, key, lookup, None)
+        return self._store.accept(job, client, key, submission)
 
-    async def _receive(self, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
+    async def _receive(self, job: UUID, request: Request, client: str, key: str | None, upload: Upload) -> JobStatus:
         # Uploads under way hold a place too, or together they could fill the disk.
-        if not self._store.knows(client, key):
+        if not self._store.keyed(client, key):
             self._store.require_room(self._arriving)
-        identity = uuid4()
-        files = self._store.files(identity)
         self._arriving += 1
         try:
-            digest = await _save(_body(request, self._settings.max_slide_bytes), files.upload)
-            job = await run_in_threadpool(self._store.accept, identity, client, key, upload, digest)
-        except Exception:  # not a cancellation: the job may then yet be accepted, and if not, the next start tidies up
-            await run_in_threadpool(shutil.rmtree, files.folder, ignore_errors=True)
-            raise
+            digest = await _save(_body(request, self._settings.max_slide_bytes), self._store.files(job).upload)
+            submission = Submission(upload=upload, upload_hash=digest)
+            return await run_in_threadpool(self._store.accept, job, client, key, submission)
         finally:
             self._arriving -= 1
-        if job.id != identity:  # a retry
-            await run_in_threadpool(shutil.rmtree, files.folder, ignore_errors=True)
-        return job
 
 
 async def _body(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -110,14 +116,5 @@ async def _save(chunks: AsyncIterator[bytes], path: Path) -> str:
         await asyncio.wrap_future(disk.submit(write, batch))
         if not file.tell():
             raise InputError("The body is empty. Send a slide, or name one in JSON.")
-    await run_in_threadpool(_sync, path, *path.parents[:3])
+    await run_in_threadpool(sync, path, *path.parents[:3])
     return digest.hexdigest()
-
-
-def _sync(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

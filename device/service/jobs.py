@@ -1,8 +1,9 @@
 """What a client asks for, and what it is told."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated, Literal, Self
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -60,6 +61,28 @@ class Lookup(Order):
         if given not in ((True, False, False), (False, True, True)):
             raise ValueError("give either path, or study_uid and series_uid")
         return self
+
+
+class Submission(Frozen):
+    """All that a client sent. Two requests are the same if their submissions are equal."""
+
+    lookup: Lookup | None = None
+    upload: Upload | None = None
+    upload_hash: str | None = None
+
+    @property
+    def request(self) -> Upload | Lookup:
+        return self.lookup or self.upload or Upload()
+
+
+def key_digest(key: str | None) -> str | None:
+    """An idempotency key is often an order's number, so the queue keeps only this."""
+    return key and hashlib.sha256(key.encode()).hexdigest()
+
+
+def job_uid(job: UUID, part: str) -> str:
+    """The DICOM UID of a part of a job's report. It follows from the job, so a report sent twice is one report."""
+    return f"2.25.{uuid5(job, part).int}"
 
 
 class JobStatus(Frozen):

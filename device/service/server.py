@@ -16,6 +16,7 @@ from device.bundle import open_bundle
 from device.errors import InputError
 from device.service.api import Service, create_app
 from device.service.audit import Audit
+from device.service.connections import WatchedConnection
 from device.service.dispatcher import Dispatcher
 from device.service.intake import Intake
 from device.service.jobs import Identity
@@ -50,6 +51,7 @@ def serve(
             log_config=None,
             access_log=False,  # it would print queries, which name patients
             server_header=False,
+            http=WatchedConnection,
             ws="none",
             ssl_certfile=certificate,
             ssl_keyfile=private_key,
@@ -73,7 +75,7 @@ def running(settings: Settings) -> Iterator[Service]:
         metrics = Metrics(device, store)
         dispatcher = Dispatcher(settings, device, store, metrics)
         audit.record("started", bundle_digest=device.bundle_digest, software_version=device.software_version)
-        closing.callback(audit.record, "stopped")
+        closing.callback(audit.close)
         closing.callback(dispatcher.stop)
         dispatcher.start()
         yield Service(device, tokens, store, Intake(settings, store), dispatcher, metrics)

@@ -1,6 +1,7 @@
 """What the operator decides, and no request can change."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,6 +17,20 @@ class Archive:
     authorization: str | None = field(default=None, repr=False)
     """The value of the Authorization header, if the server wants one."""
     store_reports: bool = True
+    token_file: Path | None = None
+    """Holds a bearer token that another program renews."""
+
+    def credentials(self) -> str | None:
+        """The Authorization header, as of now. An error's text never quotes it."""
+        if self.token_file is None:
+            return self.authorization
+        try:
+            token = self.token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            raise InputError(f"--dicomweb-token-file: {self.token_file} cannot be read: {error.strerror}.") from None
+        if not (found := re.fullmatch(r"(?:[Bb]earer +)?([!-~]+)", token)):
+            raise InputError(f"--dicomweb-token-file: {self.token_file} must hold just one token, as UTF-8.")
+        return f"Bearer {found[1]}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +58,14 @@ class Settings:
             problems.append(f"--state: {self.state} is inside the bundle, which must not change. Name another folder.")
         if self.archive and not _is_web_address(self.archive.url):
             problems.append("--dicomweb: give the server's base address, such as https://HOST/dicom-web.")
+        if self.archive and self.archive.token_file and self.archive.authorization:
+            problems.append("Give either --dicomweb-token-file or GREYZONE_DICOMWEB_AUTHORIZATION, not both.")
+        if self.archive and not re.fullmatch(r"[ -~]*", self.archive.authorization or ""):
+            problems.append("GREYZONE_DICOMWEB_AUTHORIZATION must be one line of ASCII characters.")
         if problems:
             raise InputError(*problems)
+        if self.archive:
+            self.archive.credentials()
 
     def slide_at(self, name: str) -> Path:
         """The slide that a request names. The refusal is the same for all else, so that it reveals nothing."""

@@ -1,7 +1,5 @@
 """A result as a DICOM structured report (Comprehensive SR, TID 1500) in the slide's own study."""
 
-from uuid import UUID, uuid5
-
 from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
@@ -9,13 +7,15 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from device.decision import Call
-from device.service.jobs import JobOutcome
-from device.service.wording import SNOMED, TITLE, caveat, statement
+from device.service.jobs import JobOutcome, job_uid
+from device.service.wording import SNOMED, TITLE, caveat, statement, use_in_entry
 
 SCHEME = "99GREYZONE"
 STATUS = Code("predicted-status", SCHEME, "Status predicted from H&E; not an IHC result")
 SCORE = Code("score", SCHEME, "Model score from 0 to 1; not a share of stained cells")
 NO_RESULT = Code("no-result", SCHEME, "No result")
+INTENDED_USE = Code("intended-use", SCHEME, "Intended use")
+SLIDE_HASH = Code("slide-sha256", SCHEME, "SHA-256 of the slide")
 _PROCEDURE = Code("he-analysis", SCHEME, "Automated analysis of an H&E slide image")
 _SERIES_NUMBER = 9000
 _REQUIRED_EVEN_IF_EMPTY = (
@@ -39,13 +39,16 @@ def structured_report(outcome: JobOutcome, images: list[Dataset]) -> Dataset:
         procedure_reported=_PROCEDURE,
         imaging_measurements=[_group(outcome, biomarker, images) for biomarker in outcome.result.biomarkers],
     )
+    for name, text in ((INTENDED_USE, device.intended_use), (SLIDE_HASH, outcome.result.slide_hash)):
+        if text:
+            content[0].ContentSequence.append(_text(name, text))
     return sr.ComprehensiveSR(
         evidence=images,
         content=content,
-        series_instance_uid=_uid(outcome.job, "series"),
+        series_instance_uid=job_uid(outcome.job, "series"),
         series_number=_SERIES_NUMBER,
         series_description=TITLE,
-        sop_instance_uid=_uid(outcome.job, "report"),
+        sop_instance_uid=job_uid(outcome.job, "report"),
         instance_number=1,
         is_complete=True,
         manufacturer_model_name="greyzone",
@@ -59,16 +62,16 @@ def _group(outcome: JobOutcome, biomarker: str, images: list[Dataset]) -> sr.Mea
     call, score = outcome.result.biomarkers[biomarker].call, outcome.result.biomarkers[biomarker].reported_score
     value = NO_RESULT if call == Call.NO_RESULT else Code(SNOMED[call][0], "SCT", SNOMED[call][1])
     group = sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=sr.TrackingIdentifier(_uid(outcome.job, f"biomarker {biomarker}"), biomarker),
+        tracking_identifier=sr.TrackingIdentifier(job_uid(outcome.job, f"biomarker {biomarker}"), biomarker),
         algorithm_id=sr.AlgorithmIdentification(outcome.device.name, outcome.device.version),
         measurements=None if score is None else [sr.Measurement(SCORE, round(score, 4), codes.UCUM.NoUnits)],
         qualitative_evaluations=[sr.QualitativeEvaluation(STATUS, value)],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID) for image in images],
     )
-    comment = f"{statement(outcome, biomarker)} {caveat(outcome)}"
-    group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, comment, sr.RelationshipTypeValues.CONTAINS))
+    comment = f"{statement(outcome, biomarker)} {caveat(outcome)} {use_in_entry(outcome)}"
+    group[0].ContentSequence.append(_text(codes.DCM.Comment, comment))
     return group
 
 
-def _uid(job: UUID, part: str) -> str:
-    return f"2.25.{uuid5(job, part).int}"
+def _text(name: Code, text: str) -> sr.TextContentItem:
+    return sr.TextContentItem(name, text, sr.RelationshipTypeValues.CONTAINS)

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from device.files import staged
 from device.heatmap import backdrop
 from device.service import heatmaps, pacs
+from device.service.job_files import JobFiles
 from device.service.jobs import JobOutcome, Lookup, Order, Subject
-from device.service.store import JobFiles
 from device.service.worker import Bench
 from device.slide.files import slide_files
 from device.types import Reason, Refusal, SlideResult
@@ -25,6 +25,8 @@ _SELF_CONTAINED = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x89PNG", b"\xff\xd
 
 def check_upload(_: Bench, file: Path) -> None:
     """An index file, such as Hamamatsu's VMS, would have the decoder open whichever other files it names."""
+    if not file.exists():
+        raise Refusal(Reason.UNREADABLE, "The job's files were removed from the service's state folder.")
     with file.open("rb") as stream:
         start = stream.read(132)
     if not start.startswith(_SELF_CONTAINED) and start[128:] != b"DICM":

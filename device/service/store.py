@@ -1,4 +1,4 @@
-"""The queue and its results, in SQLite. Whatever a method has returned survives a crash."""
+"""The queue, in SQLite, and each job's files. Whatever a method has returned survives a crash."""
 
 import shutil
 import sqlite3
@@ -14,8 +14,12 @@ from uuid import UUID
 
 from device.errors import GreyzoneError, InputError
 from device.service.audit import Audit
-from device.service.jobs import JobOutcome, JobStatus, Lookup, Upload
+from device.service.job_files import JobFiles
+from device.service.jobs import JobOutcome, JobStatus, Lookup, Submission, Upload, key_digest
+from device.service.upgrade import upgrade
 
+FORMAT = 2
+"""Of the state folder, kept as the database's `user_version`. Format 1 left that at 0."""
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -25,15 +29,12 @@ CREATE TABLE IF NOT EXISTS jobs (
     id TEXT NOT NULL UNIQUE,
     client TEXT NOT NULL,
     key TEXT,
-    request TEXT NOT NULL,
-    upload_hash TEXT,
     status TEXT NOT NULL DEFAULT 'queued',
     attempts INTEGER NOT NULL DEFAULT 0,
     due REAL NOT NULL DEFAULT 0,
     accepted TEXT NOT NULL,
     finished TEXT,
     report TEXT,
-    outcome TEXT,
     UNIQUE (client, key)
 );
 CREATE INDEX IF NOT EXISTS by_status ON jobs (status);
@@ -48,34 +49,6 @@ class QueueFullError(GreyzoneError):
 
 class ConflictError(GreyzoneError):
     """The request does not fit the state of its job."""
-
-
-@dataclass(frozen=True)
-class JobFiles:
-    """Where one job's files are."""
-
-    folder: Path
-
-    @property
-    def input(self) -> Path:
-        """Holds the service's own copy of the slide, until the job is done."""
-        return self.folder / "input"
-
-    @property
-    def upload(self) -> Path:
-        return self.input / "slide"
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report.dcm"
-
-    @property
-    def backdrop(self) -> Path:
-        return self.folder / "backdrop.jpg"
-
-    @property
-    def tile_scores(self) -> Path:
-        return self.folder / "tiles.safetensors"
 
 
 @dataclass(frozen=True)
@@ -101,7 +74,7 @@ class Store:
         self._writer.row_factory = self._reader.row_factory = sqlite3.Row
         self._writing, self._reading = threading.Lock(), threading.Lock()
         try:
-            self._writer.executescript(_SCHEMA)
+            self._prepare(state)
         except sqlite3.DatabaseError as error:
             raise InputError(f"{file} cannot be used: {error}. Restore it, or name another --state.") from None
         self._recover()
@@ -114,35 +87,30 @@ class Store:
     def files(self, job: UUID) -> JobFiles:
         return JobFiles(self._folder / str(job))
 
-    def accept(
-        self, job: UUID, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None
-    ) -> JobStatus:
+    def accept(self, job: UUID, client: str, key: str | None, submission: Submission) -> JobStatus:
         """Queue a job, or give back the one that this client's key already stands for."""
+        files = self.files(job)
         with self._transaction() as db:
-            if earlier := self.repeated(client, key, request, upload_hash):
+            if earlier := self.repeated(client, key, submission):
                 return earlier
             self.require_room()
+            files.keep(files.submission, submission.model_dump_json())
             row = db.execute(
-                "INSERT INTO jobs (id, client, key, request, upload_hash, accepted) VALUES (?, ?, ?, ?, ?, ?) "
-                f"RETURNING {_JOB}",
-                (str(job), client, key, request.model_dump_json(), upload_hash, datetime.now(UTC).isoformat()),
+                f"INSERT INTO jobs (id, client, key, accepted) VALUES (?, ?, ?, ?) RETURNING {_JOB}",
+                (str(job), client, key_digest(key), datetime.now(UTC).isoformat()),
             ).fetchone()
-            asked = request.model_dump(exclude_defaults=True)
-            self.audit.record("accepted", job=job, client=client, request=asked, upload_hash=upload_hash)
+            self.audit.record("accepted", job=job, client=client)
         return JobStatus(**row)
 
-    def knows(self, client: str, key: str | None) -> bool:
-        return bool(self._rows("SELECT 1 FROM jobs WHERE client = ? AND key = ?", client, key))
+    def keyed(self, client: str, key: str | None) -> JobStatus | None:
+        rows = self._rows(f"SELECT {_JOB} FROM jobs WHERE client = ? AND key = ?", client, key_digest(key))
+        return JobStatus(**rows[0]) if rows else None
 
-    def repeated(
-        self, client: str, key: str | None, request: Upload | Lookup, upload_hash: str | None
-    ) -> JobStatus | None:
+    def repeated(self, client: str, key: str | None, submission: Submission) -> JobStatus | None:
         """The job that the very same request has made before."""
-        for row in self._rows("SELECT id, request, upload_hash FROM jobs WHERE client = ? AND key = ?", client, key):
-            if (_request(row), row["upload_hash"]) != (request, upload_hash):
-                raise ConflictError("This Idempotency-Key was used for another request. Use a new key for each slide.")
-            return self.job(row["id"])
-        return None
+        if (earlier := self.keyed(client, key)) and self._submission(earlier.id) != submission:
+            raise ConflictError("This Idempotency-Key was used for another request. Use a new key for each slide.")
+        return earlier
 
     def require_room(self, arriving: int = 0) -> None:
         if self.count("queued") + self.count("running") + arriving >= self.max_queue:
@@ -156,8 +124,11 @@ class Store:
         return JobStatus(**rows[0]) if rows else None
 
     def outcome(self, job: UUID) -> JobOutcome | None:
-        rows = self._rows("SELECT outcome FROM jobs WHERE id = ? AND status = 'done'", str(job))
-        return JobOutcome.model_validate_json(rows[0]["outcome"]) if rows else None
+        """Of a job that is done. None if it has been deleted since."""
+        try:
+            return JobOutcome.model_validate_json(self.files(job).outcome.read_bytes())
+        except FileNotFoundError:
+            return None
 
     def claim(self) -> ClaimedJob | None:
         """The oldest job that is due."""
@@ -167,9 +138,12 @@ class Store:
                 "(SELECT min(number) FROM jobs WHERE status = 'queued' AND due <= ?) RETURNING *",
                 (time.time(),),
             ).fetchone()
-        if row is None:
-            return None
-        return ClaimedJob(UUID(row["id"]), _request(row), datetime.fromisoformat(row["accepted"]), row["attempts"])
+            if row is None:
+                return None
+            job = UUID(row["id"])
+            return ClaimedJob(
+                job, self._submission(job).request, datetime.fromisoformat(row["accepted"]), row["attempts"]
+            )
 
     def release(self, job: UUID, *, wait: float = 0, counts: bool = True) -> None:
         """Put a job back. An attempt that ended through no fault of the job does not count."""
@@ -182,15 +156,15 @@ class Store:
 
     def finish(self, outcome: JobOutcome, report: str | None) -> None:
         """Give a running job its result. Nothing can replace it."""
+        files = self.files(outcome.job)
         with self._transaction() as db:
             if db.execute(
-                "UPDATE jobs SET status = 'done', finished = ?, report = ?, outcome = ? "
-                "WHERE id = ? AND status = 'running'",
-                (outcome.finished.isoformat(), report, outcome.model_dump_json(), str(outcome.job)),
+                "UPDATE jobs SET status = 'done', finished = ?, report = ? WHERE id = ? AND status = 'running'",
+                (outcome.finished.isoformat(), report, str(outcome.job)),
             ).rowcount:
-                facts = outcome.model_dump(mode="json", include={"job", "subject", "result"}, exclude_none=True)
-                self.audit.record("finished", **facts)
-        shutil.rmtree(self.files(outcome.job).input, ignore_errors=True)
+                files.keep(files.outcome, outcome.model_dump_json())
+                self.audit.record("finished", job=outcome.job, bundle_digest=outcome.device.bundle_digest)
+        shutil.rmtree(files.input, ignore_errors=True)
 
     def pending_reports(self) -> list[UUID]:
         return [UUID(row["id"]) for row in self._rows("SELECT id FROM jobs WHERE report = 'pending' ORDER BY number")]
@@ -206,7 +180,22 @@ class Store:
                 raise ConflictError("The job is running. Delete it when it is done.")
             db.execute("DELETE FROM jobs WHERE id = ?", (str(job),))
             self.audit.record("deleted", job=job, client=client)
-        shutil.rmtree(self.files(job).folder, ignore_errors=True)
+        self.files(job).erase()
+
+    def _prepare(self, state: Path) -> None:
+        [[version]] = self._writer.execute("PRAGMA user_version")
+        if version > FORMAT:
+            raise InputError(f"{state} was written by a later release of greyzone. Use that one, or another --state.")
+        self._writer.executescript(_SCHEMA)
+        if version < FORMAT:
+            upgrade(self._writer, state)
+            self._writer.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _submission(self, job: UUID) -> Submission:
+        try:
+            return Submission.model_validate_json(self.files(job).submission.read_bytes())
+        except FileNotFoundError:  # its folder was removed by hand: it ends with no result, and holds up no other job
+            return Submission()
 
     def _recover(self) -> None:
         """Queue again what a crash interrupted, and remove the slides that it left behind."""
@@ -228,7 +217,3 @@ class Store:
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._reading:
             return self._reader.execute(query, values).fetchall()
-
-
-def _request(row: sqlite3.Row) -> Upload | Lookup:
-    return (Upload if row["upload_hash"] else Lookup).model_validate_json(row["request"])

@@ -1,4 +1,4 @@
-"""What every report says. The word "negative" appears only in a negative call, for systems that search the text."""
+"""What every report says. A biomarker's entry holds the word "negative" only in a negative call, for text searches."""
 
 from device.decision import Call
 from device.service.jobs import JobOutcome
@@ -18,6 +18,16 @@ def caveat(outcome: JobOutcome) -> str:
         "or in situ hybridisation result, and no pathologist has verified it."
     )
     return f"NOT FOR PATIENTS: this model was made from synthetic data. {text}" if device.synthetic else text
+
+
+def intended_use(outcome: JobOutcome) -> str:
+    return f"Intended use: {outcome.device.intended_use}"
+
+
+def use_in_entry(outcome: JobOutcome) -> str:
+    """An entry can be filed apart from its report, so it repeats the intended use, unless that holds the word."""
+    text = intended_use(outcome)
+    return "The intended use, which the report states, limits this result." if "negativ" in text.lower() else text
 
 
 def statement(outcome: JobOutcome, biomarker: str) -> str:

@@ -4,12 +4,14 @@ import faulthandler
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import device
@@ -28,7 +30,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 LOG = "decoder.log"
-"""Takes all that a worker prints, because decoders print file names and those can name patients."""
+"""Takes what a worker prints while it loads the model, and the trace of a crash, which names only code."""
 _LOAD_SECONDS = 900
 
 
@@ -51,6 +53,8 @@ class Worker:
         self._settings, self._digest = settings, digest
         self._process: BaseProcess | None = None
         self._starting, self._closed = threading.Lock(), False
+        self.job_log = Path(os.devnull)
+        """Takes what steps print. Decoders print file names and headers, which must be erased with their job."""
 
     def start(self) -> None:
         """Have a process with the networks loaded."""
@@ -76,7 +80,7 @@ class Worker:
         """Run a step in the worker. A crash or a hang is a Refusal, and the next call gets a new process."""
         self.start()
         with suppress(OSError):  # it has just died, as the wait for its answer will find
-            self._pipe.send((step, args, kwargs))
+            self._pipe.send((self.job_log, step, args, kwargs))
         answer: R = self._answer(self._settings.stall_seconds)
         return answer
 
@@ -132,7 +136,11 @@ def _work(pipe: Connection, settings: Settings, digest: str) -> None:
         return
     send("result")
     while True:
-        step, args, kwargs = pipe.recv()
+        job_log, step, args, kwargs = pipe.recv()
+        try:
+            _print_to(job_log)
+        except OSError:  # a full disk is no fault of the slide
+            _print_to(Path(os.devnull))
         # Any other error ends the process, whose state could no longer be trusted.
         try:
             send("result", step(Bench(loaded, options, settings, alive), *args, **kwargs))
@@ -142,10 +150,8 @@ def _work(pipe: Connection, settings: Settings, digest: str) -> None:
 
 def _detach(settings: Settings) -> None:
     """Print to a private log, leave stopping to the server, and never outlive it."""
-    log = os.open(settings.state / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    for stream in (1, 2):
-        os.dup2(log, stream)
-    faulthandler.enable()
+    _print_to(settings.state / LOG)
+    faulthandler.enable(os.dup(2))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
 
@@ -155,3 +161,12 @@ def _detach(settings: Settings) -> None:
         os._exit(1)
 
     threading.Thread(target=follow_server, daemon=True).start()
+
+
+def _print_to(file: Path) -> None:
+    log = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+        os.dup2(log, stream.fileno())
+    os.close(log)

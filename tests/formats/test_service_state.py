@@ -1,12 +1,16 @@
 """The state folder of a released service that was killed at its work. Its patients and slides are synthetic."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 from pydicom import dcmread
 
-from tests.device.service.harness import audit, result
+from device.errors import InputError
+from device.service import upgrade
+from tests.device.service.archive import MockArchive
+from tests.device.service.harness import audit, eventually, files_holding, result
 from tests.device.service.in_process import serving
 
 STORED = Path(__file__).parent / "1"
@@ -62,3 +66,43 @@ def test_an_idempotency_key_still_gives_its_job(state):
     request |= {"specimen": "SYN-SPECIMEN-2", "accession": "SYN-ORDER-2"}
     with opened(state) as http:
         assert http.post("/v1/jobs", json=request, headers={"Idempotency-Key": "SYN-KEY-2"}).json()["id"] == JOBS[2]
+
+
+def test_the_waiting_report_reaches_the_archive(state, tmp_path):
+    with MockArchive(tmp_path / "series") as archive, opened(state, archive=archive.settings) as http:
+        eventually(lambda: http.get(address(5)).json()["report"] == "stored")
+    assert [report.PatientID for report in archive.received] == ["SYN-PATIENT-5"]
+
+
+def test_patients_move_from_the_log_to_their_jobs_once_and_go_with_them(state):
+    before = (state / "audit.jsonl").read_text().splitlines()
+    with (state / "audit.jsonl").open("a") as log:  # as a full disk left a line
+        log.write(next(line for line in before if "SYN-PATIENT-6" in line).partition('"specimen"')[0])
+    (state / "decoder.log").write_text("TIFFReadDirectory: slides/SYN-SLIDE-2.svs: unknown field\n")
+    with opened(state) as http:
+        result(http, address(8))
+    with opened(state) as http:
+        assert {file.parent.parent.name for file in files_holding(state, "SYN-", "indeterminate")} == {"jobs"}
+        assert files_holding(state, "SYN-PATIENT-6", "SYN-SLIDE-6") == []
+        moved = (state / "jobs" / JOBS[1] / "audit.jsonl").read_text().splitlines()
+        assert moved == [line for line in before if "SYN-PATIENT-1" in line]
+        assert {http.delete(address(number)).status_code for number in set(JOBS) - {6}} == {204}
+        assert files_holding(state, "SYN-", "2.25.200", "indeterminate", "no_resolution") == []
+
+    assert [(line["lines_moved"], line["lines_erased"]) for line in audit(state, "upgraded")] == [(12, 3)]
+    after = (state / "audit.jsonl").read_text().splitlines()
+    for old, new in zip(map(json.loads, before), map(json.loads, after), strict=False):
+        assert all(old.get(name) == new.get(name) for name in ("time", "event", "job", "client", "what", "address"))
+
+
+@pytest.mark.parametrize("step", ["audit_line", "sync", "key_digest"])
+def test_an_interrupted_upgrade_loses_nothing(state, monkeypatch, step):
+    with monkeypatch.context() as patch:
+        patch.setattr(upgrade, step, None)
+        with pytest.raises((TypeError, InputError)), opened(state):
+            pass
+    with opened(state) as http:
+        assert result(http, address(8))["slide"] == "SYN-SLIDE-8.svs"
+    test_an_idempotency_key_still_gives_its_job(state)
+    assert "SYN-PATIENT-1" in (state / "jobs" / JOBS[1] / "audit.jsonl").read_text()
+    assert {file.parent.parent.name for file in files_holding(state, "SYN-")} == {"jobs"}

@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 
 from tests.device.bundles import tiny_bundle
+from tests.device.service.archive import MockArchive
 from tests.device.service.harness import DICOMWEB_PLUGIN, ORTHANC, ORTHANC_AUTHORIZATION, TOKEN, Server, orthanc
 from tests.device.service.in_process import serving
 from tests.device.slides import tissue, write_slide
@@ -45,3 +46,9 @@ def server(served_bundle, slides, dicomweb, tmp_path_factory):
 def start(served_bundle, slides, tmp_path, monkeypatch):
     monkeypatch.setenv("GREYZONE_TOKEN", TOKEN)
     return partial(serving, TOKEN, bundle=served_bundle, state=tmp_path / "state", slides=slides)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    with MockArchive(tmp_path / "series") as mock:
+        yield mock

@@ -39,6 +39,11 @@ def audit(state, event):
     return [line for line in lines if line["event"] == event]
 
 
+def files_holding(folder, *texts):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [file for file in files if any(text.encode() in file.read_bytes() for text in texts)]
+
+
 class Server:
     """`greyzone serve`, which keeps its port and state when it is started again."""
 

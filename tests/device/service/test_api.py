@@ -177,7 +177,7 @@ def test_half_an_upload_is_never_a_job(server):
     assert len(audit(server.state, "accepted")) == before
 
 
-def test_patients_are_in_the_audit_log_and_nowhere_public(server, slides):
+def test_the_audit_log_says_who_did_what_and_no_log_names_a_patient(server, slides):
     content = (slides / "positive.svs").read_bytes()
     job = submit(server.http, content=content, params={"name": "SECRET.svs", "patient": "SECRET-1"})
     server.http.post("/v1/jobs", json={"path": "SECRET.svs"})
@@ -186,12 +186,16 @@ def test_patients_are_in_the_audit_log_and_nowhere_public(server, slides):
     answer = result(server.http, job)
     accepted, finished, read = (audit(server.state, event)[-1] for event in ("accepted", "finished", "read"))
     assert {accepted["job"], finished["job"], read["job"]} == {job.rpartition("/")[2]}
-    assert (accepted["client"], accepted["request"]["patient"]) == ("default", "SECRET-1")
-    assert accepted["upload_hash"] == answer["slide_hash"] == finished["result"]["slide_hash"]
+    assert (accepted["client"], read["client"], finished["bundle_digest"]) == (
+        "default",
+        "default",
+        answer["bundle_digest"],
+    )
     public = server.log.read_text() + server.http.get("/metrics").text + server.http.get(job).text
+    public += (server.state / "audit.jsonl").read_text()
     assert "POST /v1/jobs 422" in public
     assert "SECRET" not in public
-    assert TOKEN not in public + (server.state / "audit.jsonl").read_text()
+    assert TOKEN not in public
     assert stat.S_IMODE(server.state.stat().st_mode) == 0o700
 
 

@@ -1,16 +1,13 @@
-"""A failing archive, disk or step. Steps run in this process, and the archive is a stand-in on loopback."""
+"""A failing disk or step. Steps run in this process."""
 
 import asyncio
 import errno
+import shutil
 import sqlite3
-import threading
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from io import BytesIO
 
 import httpx
 import pytest
-from pydicom import dcmread
 
 import device
 from device.errors import InputError
@@ -18,92 +15,8 @@ from device.service import dispatcher, intake, steps
 from device.service.audit import Audit
 from device.service.settings import Archive
 from device.types import Reason, Refusal
-from tests.device.service.dicom import write_series
+from tests.device.service.archive import UIDS
 from tests.device.service.harness import AUTHORIZATION, audit, eventually, result, submit
-from tests.device.slides import tissue
-
-UIDS = {"study_uid": "1.2.3", "series_uid": "1.2.3.4"}
-
-
-@pytest.fixture
-def archive(tmp_path):
-    """Gives its `retrievals` and `stores` in turn, as status and body, and then behaves."""
-    write_series(tmp_path / "series", tissue(nuclei=0.45), StudyInstanceUID="1.2.3", SeriesInstanceUID="1.2.3.4")
-    parts = [
-        b"--B\r\nContent-Type: application/dicom\r\n\r\n" + file.read_bytes() for file in tmp_path.glob("series/*")
-    ]
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            mock.asked.append(self.path)
-            self.answer(*mock.retrievals.pop(0) if mock.retrievals else (200, mock.whole))
-
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            mock.received.append(dcmread(BytesIO(body.partition(b"\r\n\r\n")[2].rpartition(b"\r\n--")[0])))
-            self.answer(*mock.stores.pop(0) if mock.stores else (200, b"{}"))
-
-        def answer(self, status, body):
-            self.send_response(status)
-            self.send_header("Content-Type", 'multipart/related; type="application/dicom"; boundary="B"')
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        mock.whole, mock.first_level_only = b"\r\n".join([*parts, b"--B--"]), parts[0] + b"\r\n--B\r\n"
-        mock.retrievals, mock.stores, mock.asked, mock.received = [], [], [], []
-        mock.settings = Archive(f"http://127.0.0.1:{mock.server_port}/web/")
-        threading.Thread(target=mock.serve_forever, args=(0.01,)).start()
-        yield mock
-        mock.shutdown()
-
-
-def test_an_outage_or_half_a_series_only_delays_a_job(start, archive):
-    archive.retrievals = [(503, b""), (200, archive.first_level_only), (200, archive.whole[:-999])]
-    with start(archive=archive.settings) as http:
-        assert result(http, submit(http, json=UIDS))["biomarkers"]["ER"]["call"] == "positive"
-    assert archive.asked == ["/web/studies/1.2.3/series/1.2.3.4"] * 4
-
-
-@pytest.mark.parametrize(
-    ("answers", "uids", "words"),
-    [
-        ([(503, b"")] * 6, UIDS, "answered 503. It was tried 6 times"),
-        ([(302, b"")], UIDS, "answered 302"),
-        ([(200, b"--B!<html>")], UIDS, "not DICOMweb"),
-        ([], UIDS | {"series_uid": "1.2.9"}, "another series"),
-    ],
-)
-def test_an_archive_that_does_not_give_the_series_means_no_result(start, archive, answers, uids, words):
-    archive.retrievals = list(answers)
-    with start(archive=archive.settings) as http:
-        answer = result(http, submit(http, json=uids))
-    assert (answer["reason"], len(archive.asked), archive.received) == ("not_retrieved", len(answers) or 1, [])
-    assert words in answer["message"]
-
-
-def test_a_report_is_sent_again_until_it_is_stored_even_after_a_restart(start, archive):
-    archive.stores = [(503, b"")] * 999
-    with start(archive=archive.settings) as http:
-        job = submit(http, json=UIDS)
-        eventually(lambda: archive.received)
-        assert http.get(job).json()["report"] == "pending"
-        assert "greyzone_reports_pending 1.0" in http.get("/metrics").text
-    archive.stores = [(409, b""), (202, b'{"00081198": {"Value": [{}]}}')]
-    before = len(archive.received)
-    with start(archive=archive.settings) as http:
-        eventually(lambda: http.get(job).json()["report"] == "stored")
-    assert len(archive.received) == before + 3
-    assert len({report.SOPInstanceUID for report in archive.received}) == 1
-
-
-def test_reports_can_be_kept_out_of_the_archive(start, archive):
-    with start(archive=Archive(archive.settings.url, store_reports=False)) as http:
-        job = submit(http, json=UIDS)
-        assert result(http, job)["status"] == "scored"
-        assert http.get(job).json()["report"] is None
-    assert archive.received == []
 
 
 def test_only_configured_sources_are_taken(start):
@@ -149,6 +62,7 @@ def test_a_full_disk_refuses_new_jobs_and_only_delays_accepted_ones(start, tmp_p
     monkeypatch.setattr(Audit, "record", record_if_room)
     with start() as http:
         assert http.post("/v1/jobs", content=b"slide").status_code == 507
+        assert http.post("/v1/jobs", json={"path": "positive.svs"}).status_code == 507
         assert list((tmp_path / "state/jobs").iterdir()) == []
         full = {"finished"}
         job = submit(http, json={"path": "unscaled.svs"})
@@ -210,3 +124,19 @@ def test_state_that_is_in_use_or_not_the_services_own_is_refused(start, served_b
             with pytest.raises(InputError, match=words), start(**changes):
                 pass
     assert (tmp_path / "other/jobs/precious").exists()
+
+
+def test_a_job_whose_folder_was_removed_by_hand_holds_up_no_other(start, tmp_path):
+    with start() as http:
+        http.app.state.service.dispatcher.stop()
+        lost, following = (submit(http, json={"path": "positive.svs"}) for _ in range(2))
+    shutil.rmtree(tmp_path / "state" / lost.removeprefix("/v1/"))
+    with start() as http:
+        assert [result(http, job)["status"] for job in (lost, following)] == ["no_result", "scored"]
+
+
+def test_the_state_of_a_later_release_is_left_alone(start, tmp_path):
+    (tmp_path / "state").mkdir()
+    sqlite3.connect(tmp_path / "state/jobs.sqlite").execute("PRAGMA user_version = 99").connection.close()
+    with pytest.raises(InputError, match="later release"), start():
+        pass

@@ -8,9 +8,11 @@ from pydicom import dcmread
 from pydicom.uid import SecondaryCaptureImageStorage
 
 import device
+from device.service import pacs as client
+from device.service.settings import Archive
 from device.service.sr import STATUS
 from tests.device.service.dicom import write_series
-from tests.device.service.harness import eventually, result, submit
+from tests.device.service.harness import ORTHANC_AUTHORIZATION, eventually, result, submit
 from tests.device.slides import tissue
 
 
@@ -88,3 +90,11 @@ def test_the_wrong_series_gets_no_call_and_no_report(server, pacs, tmp_path, ser
     assert words in answer["message"]
     assert server.http.get(job).json()["report"] is None
     assert reports(pacs, uids) == []
+
+
+def test_an_instance_that_is_sent_twice_counts_as_stored_and_one_that_is_refused_does_not(pacs, dicomweb, tmp_path):
+    archive, uid = Archive(dicomweb, ORTHANC_AUTHORIZATION), write_series(tmp_path / "s", tissue())[0].SOPInstanceUID
+    for _ in range(2):
+        client.store(archive, (tmp_path / "s/level-1.dcm").read_bytes(), uid)
+    with pytest.raises(client.UnavailableError):
+        client.store(archive, b"not DICOM", uid)

@@ -11,7 +11,7 @@ from highdicom import sr
 
 from device.service.fhir import fhir_bundle
 from device.service.jobs import Identity, JobOutcome, Subject
-from device.service.sr import SCORE, STATUS, structured_report
+from device.service.sr import INTENDED_USE, SCORE, SLIDE_HASH, STATUS, structured_report
 from device.types import BiomarkerResult, SlideResult
 from tests.device.service.dicom import write_series
 from tests.device.slides import tissue
@@ -26,11 +26,13 @@ SNOMED = {"positive": "10828004", "negative": "260385009", "indeterminate": "823
 SHOWN_SCORES = {"positive": [0.9123], "negative": [0.0], "indeterminate": [], "no_result": []}
 
 
-def outcome(synthetic=False, subject=None, **biomarkers):
-    about = {"name": "Modèle", "version": "1", "intended_use": "Tests.", "software_version": "0.1", "early_calls": None}
+def outcome(synthetic=False, subject=None, use="Tests.", slide_hash=None, **biomarkers):
+    about = {"name": "Modèle", "version": "1", "intended_use": use, "software_version": "0.1", "early_calls": None}
     device = Identity(**about, synthetic=synthetic, bundle_digest="ab" * 32, thresholds={})
     status = "scored" if any(result.score is not None for result in biomarkers.values()) else "no_result"
-    result = SlideResult(slide="a.svs", status=status, biomarkers=biomarkers, bundle_digest=device.bundle_digest)
+    result = SlideResult(
+        slide="a.svs", status=status, biomarkers=biomarkers, bundle_digest=device.bundle_digest, slide_hash=slide_hash
+    )
     return JobOutcome(
         job=uuid4(), finished=datetime.now(UTC), device=device, subject=subject or Subject(), result=result
     )
@@ -101,3 +103,40 @@ def test_a_synthetic_model_says_so(as_dicom, synthetic):
 def test_a_patients_name_survives_its_character_set(as_dicom):
     report = as_dicom(outcome(ER=CALLS["positive"]), SpecificCharacterSet="ISO_IR 144", PatientName="Пример^Тест")
     assert report.PatientName == "Пример^Тест"
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_both_reports_carry_the_intended_use_and_the_slides_hash(as_dicom, call):
+    use, digest = "Research only.\nNot for <diagnosis> \\ therapy.", "cd" * 32
+    made = outcome(use=use, slide_hash=digest, ER=CALLS[call])
+    report, observation, device = as_fhir(made)
+    assert all(use in text for text in (report.conclusion, observation.note[-1].text, device.note[0].text))
+    assert report.media[0].link.identifier.value == observation.derivedFrom[0].identifier.value == digest
+    written = as_dicom(made)
+    found = [sr.utils.find_content_items(written, name)[0].TextValue for name in (INTENDED_USE, SLIDE_HASH)]
+    assert found == [use, digest]
+
+
+def test_an_intended_use_does_not_bring_the_word_negative_into_a_biomarkers_entry(as_dicom):
+    made = outcome(use="Research on triple-negative cancer.", ER=CALLS["indeterminate"])
+    report, observation, _ = as_fhir(made)
+    [group] = as_dicom(made).content.get_image_measurement_groups()
+    assert "triple-negative" in report.conclusion
+    assert "neg" not in observation.model_dump_json() + group[0].to_json()
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ("P1", {}),
+        ("https://lab.example/patients|P1", {"system": "https://lab.example/patients"}),
+        ("urn:oid:1.2.3|P1", {"system": "urn:oid:1.2.3"}),
+        ("1.2.3|P1", {"system": "urn:oid:1.2.3"}),
+        ("MRN|P1", {"assigner": {"display": "MRN"}}),
+        ("lab.example/a:b|P1", {"assigner": {"display": "lab.example/a:b"}}),
+    ],
+)
+def test_an_identifiers_system_is_an_absolute_uri(given, named):
+    made = outcome(subject=Subject(patient=given), ER=CALLS["positive"])
+    assert fhir_bundle(made)["entry"][0]["resource"]["subject"]["identifier"] == {**named, "value": "P1"}
+    assert as_fhir(made)[0].subject.identifier.value == "P1"

@@ -24,6 +24,9 @@ def serve(
     dicomweb: Annotated[
         str | None, typer.Option(metavar="URL", help="The DICOMweb server from which requests may name a series.")
     ] = None,
+    dicomweb_token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Holds that server's bearer token. It is read for each request.")
+    ] = None,
     store_reports: Annotated[bool, typer.Option(help="Store a structured report beside each DICOM slide.")] = True,
     precision: Annotated[Literal["fast", "full"], typer.Option(help="full never uses reduced precision.")] = "fast",
     workers: Annotated[
@@ -46,14 +49,16 @@ def serve(
     """
     if missing := sorted(name for name in _EXTRA if not find_spec(name)):
         raise InputError(f"serve needs {', '.join(missing)}. Install them with: pip install 'greyzone[serve]'")
+    if dicomweb_token_file and dicomweb is None:
+        raise InputError("--dicomweb-token-file needs --dicomweb.")
     from device.service import server
 
-    authorization = os.environ.get("GREYZONE_DICOMWEB_AUTHORIZATION")
+    authorization = os.environ.get("GREYZONE_DICOMWEB_AUTHORIZATION", "").strip() or None
     settings = Settings(
         bundle=bundle,
         state=state,
         slides=slides,
-        archive=None if dicomweb is None else Archive(dicomweb, authorization, store_reports),
+        archive=None if dicomweb is None else Archive(dicomweb, authorization, store_reports, dicomweb_token_file),
         full_precision=precision == "full",
         workers=workers,
         max_slide_bytes=round(max_upload * _GIB),
