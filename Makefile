@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+MINIMUMS := runs/minimums
 # The Python of an environment with TIAToolbox, which is made if it is missing.
 PEER ?= runs/peer/bin/python
 BENCHMARKS := peer predict feeding commands score_tables comparison ledger kinds slide_memory service_overhead \
@@ -11,7 +12,7 @@ ARGUMENT_peer = $(PEER)
 ARGUMENT_learning = runs/learning-$$$$
 ARGUMENT_selection_grid = runs/selection-grid-$$$$
 
-.PHONY: demo test examples lint reference bench
+.PHONY: demo test test-minimums examples lint reference bench
 .NOTPARALLEL:
 
 demo: $(READY)
@@ -19,6 +20,10 @@ demo: $(READY)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# The same tests in an environment of their own, with every dependency at the oldest release that pyproject.toml allows.
+test-minimums: $(MINIMUMS)/.ready
+	OMP_NUM_THREADS=1 $(MINIMUMS)/bin/pytest -q -n 2 --dist loadfile
 
 examples: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m examples
@@ -42,6 +47,12 @@ bench-peer: | $(PEER)
 runs/peer/bin/python:
 	$(PYTHON) -m venv runs/peer
 	$@ -m pip install --quiet tiatoolbox==2.1.3 || { rm -r runs/peer; false; }
+
+$(MINIMUMS)/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(MINIMUMS)
+	grep -oE '"[A-Za-z0-9_.-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > $(MINIMUMS)/constraints.txt
+	$(MINIMUMS)/bin/python -m pip install --quiet --constraint $(MINIMUMS)/constraints.txt --editable ".[serve,cluster,dev]"
+	touch $@
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
