@@ -9,25 +9,25 @@ from collections.abc import Callable
 import numpy as np
 
 from validation.stats.estimate import Bools, Floats
-from validation.stats.readers.jackknife import COEFFICIENT, SHARE, Jackknife, Patients, all_then_without_each, ratio
+from validation.stats.readers.jackknife import COEFFICIENT, SHARE, ByReader, Patients, all_then_without_each, ratio
 from validation.stats.readers.metrics import chance_of_differing, standardised
 
 
-def pairwise_agreement(calls: Floats, levels: int, patients: Patients) -> Jackknife:
+def pairwise_agreement(calls: Floats, levels: int, patients: Patients) -> ByReader:
     """The share of a case's pairs of readers that make the same call, averaged over the cases that have a pair."""
     paired, _, agreeing = _shares(calls, levels)
     table = ratio(patients.sums(agreeing.sum(axis=0)), patients.sums(paired))
     return _pseudo_values(patients.jackknife(table, paired, patients.behind(paired), SHARE), _in_pairs(calls))
 
 
-def specific_agreement(calls: Floats, levels: int, level: int, patients: Patients) -> Jackknife:
+def specific_agreement(calls: Floats, levels: int, level: int, patients: Patients) -> ByReader:
     """The chance that a second reader calls this level, given that one did: average positive or negative agreement."""
     _, shares, agreeing = _shares(calls, levels)
     table, called = ratio(patients.sums(agreeing[level]), patients.sums(shares[level])), shares[level] > 0
     return _pseudo_values(patients.jackknife(table, called, patients.behind(called), SHARE), _in_pairs(calls))
 
 
-def fleiss_kappa(calls: Floats, levels: int, patients: Patients) -> Jackknife:
+def fleiss_kappa(calls: Floats, levels: int, patients: Patients) -> ByReader:
     """Every case with two or more reads weighs the same, however many it has."""
     paired, shares, agreeing = _shares(calls, levels)
     cases = patients.sums(paired)
@@ -43,7 +43,7 @@ def unanimous(calls: Floats) -> tuple[int, int]:
     return int((np.nanmin(paired, axis=0) == np.nanmax(paired, axis=0)).sum()), paired.shape[1]
 
 
-def between_reader_icc(values: Floats, patients: Patients) -> Jackknife:
+def between_reader_icc(values: Floats, patients: Patients) -> ByReader:
     """The ICC (two-way, absolute agreement, single measures), in a form that allows missing reads.
 
     It is one less the mean squared difference of two readers on one case, over that of two readers on two cases.
@@ -62,8 +62,8 @@ def between_reader_icc(values: Floats, patients: Patients) -> Jackknife:
 
 
 def device_among_readers(
-    metric: Callable[[Floats, Floats], Jackknife], device: Floats, reads: Floats, patients: Patients
-) -> tuple[Jackknife, Jackknife]:
+    metric: Callable[[Floats, Floats], ByReader], device: Floats, reads: Floats, patients: Patients
+) -> tuple[ByReader, ByReader]:
     """The device's mean agreement with a reader, and a reader's with another, for `reader_difference`.
 
     `metric` scores rows of reads against one reader as the reference. In each pair of readers, the device takes the
@@ -85,7 +85,7 @@ def device_among_readers(
     whole = metric(first, first[None])
     counted = patients.totals(read.any(axis=0)) > 0
     with_device, with_reader = (
-        _pseudo_values(Jackknife(means[:, 0], means[:, 1:], counted, whole.evidence, whole.range), read)
+        _pseudo_values(ByReader(means[:, 0], means[:, 1:], counted, whole.evidence, whole.range), read)
         for means in ratio(sums, pairs)
     )
     return with_device, with_reader
@@ -112,7 +112,7 @@ def _pairs(n: Floats, total: Floats, squares: Floats) -> Floats:
     return np.array([n * squares - total**2, n * (n - 1) / 2])
 
 
-def _pseudo_values(group: Jackknife, read: Bools) -> Jackknife:
+def _pseudo_values(group: ByReader, read: Bools) -> ByReader:
     """From a figure of all readers and then without each. Two readers leave no pair, so they stand as one."""
     active = np.asarray(read.any(axis=1))
     readers, whole = int(active.sum()), np.column_stack([group.values, group.moves])
@@ -121,4 +121,4 @@ def _pseudo_values(group: Jackknife, read: Bools) -> Jackknife:
     falls = np.where(np.isfinite(whole[1:, :1]) & active[:, None], whole[0] - whole[1:], 0)
     pseudo = whole[0] + (readers - 1) * (falls - falls.sum(axis=0) / max(active.sum(), 1))
     values, counted = np.where(active, pseudo[:, 0], np.nan), active[:, None] & group.counted[0]
-    return Jackknife(values, np.nan_to_num(pseudo[:, 1:]), counted, group.evidence, group.range)
+    return ByReader(values, np.nan_to_num(pseudo[:, 1:]), counted, group.evidence, group.range)

@@ -27,7 +27,7 @@ UNBOUNDED = MetricRange(-math.inf, math.inf, math.inf)
 
 
 @dataclass(frozen=True)
-class Jackknife:
+class ByReader:
     """A metric of each reader, and how it depends on the patients that were drawn."""
 
     values: Floats
@@ -71,7 +71,7 @@ class Patients:
         """How many patients have a case that is marked in any row."""
         return int(np.count_nonzero(self.totals(np.atleast_2d(cases).any(axis=0))))
 
-    def jackknife(self, table: Floats, counted_cases: Bools, evidence: float, range: MetricRange) -> Jackknife:
+    def jackknife(self, table: Floats, counted_cases: Bools, evidence: float, range: MetricRange) -> ByReader:
         """From a statistic in the layout of `sums`."""
         table = np.where(np.isfinite(table), table, np.nan)
         values, counted = table[:, 0], self.totals(counted_cases) > 0
@@ -79,7 +79,7 @@ class Patients:
         falls = np.nan_to_num(values[:, None] - table[:, 1:]) * counted
         n = np.maximum(counted.sum(axis=1, keepdims=True), 1)
         moves = (falls - falls.sum(axis=1, keepdims=True) / n) * counted * np.sqrt((n - 1) / n)
-        return Jackknife(values, moves, counted, evidence, range)
+        return ByReader(values, moves, counted, evidence, range)
 
 
 def all_then_without_each(parts: Floats, axis: int = 1) -> Floats:

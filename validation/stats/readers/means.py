@@ -13,7 +13,7 @@ from scipy import special
 
 from device.schema import Frozen
 from validation.stats.estimate import Bools, Estimate, Floats
-from validation.stats.readers.jackknife import Jackknife, MetricRange
+from validation.stats.readers.jackknife import ByReader, MetricRange
 from validation.stats.readers.limits import Uncertainty, reach
 from validation.stats.readers.power import ReaderVariances
 
@@ -54,7 +54,7 @@ class _Mean:
     range: MetricRange
 
     @classmethod
-    def of(cls, results: Jackknife) -> Self:
+    def of(cls, results: ByReader) -> Self:
         known = np.isfinite(results.values)
         readers, value = int(known.sum()), math.fsum(results.values[known]) / known.sum()
         weights = known / math.sqrt(max(readers * (readers - 1), 1))
@@ -120,27 +120,27 @@ class _Mean:
         )
 
 
-def reader_mean(results: Jackknife, confidence: float) -> OverReaders:
+def reader_mean(results: ByReader, confidence: float) -> OverReaders:
     """Over the readers whose own result is defined."""
     if np.isnan(results.values).all():
         return OverReaders(estimate=Estimate(reason=NO_READS))
     return _Mean.of(results).over_readers(confidence)
 
 
-def reader_difference(test: Jackknife, control: Jackknife, confidence: float) -> OverReaders:
+def reader_difference(test: ByReader, control: ByReader, confidence: float) -> OverReaders:
     """The test arm's mean less the control arm's. Both have a row for every reader of the study."""
     if np.isnan(test.values).all() or np.isnan(control.values).all():
         return OverReaders(estimate=Estimate(reason=NO_READS))
     return _Mean.of(test).minus(_Mean.of(control)).over_readers(confidence)
 
 
-def each_reader(results: Jackknife, confidence: float, less: Jackknife | None = None) -> list[Estimate]:
+def each_reader(results: ByReader, confidence: float, less: ByReader | None = None) -> list[Estimate]:
     """Each reader's own result, or its difference between two arms, with an interval for other cases."""
 
-    def alone(arm: Jackknife, reader: int) -> _Mean:
+    def alone(arm: ByReader, reader: int) -> _Mean:
         share = arm.counted[reader].sum() / arm.counted.any(axis=0).sum()
         values, moves, counted = arm.values[[reader]], arm.moves[[reader]], arm.counted[[reader]]
-        return _Mean.of(Jackknife(values, moves, counted, arm.evidence * share, arm.range))
+        return _Mean.of(ByReader(values, moves, counted, arm.evidence * share, arm.range))
 
     def estimate(reader: int) -> Estimate:
         if np.isnan(results.values[reader] - (less.values[reader] if less else 0)):

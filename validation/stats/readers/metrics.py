@@ -9,7 +9,7 @@ from validation.stats.readers.jackknife import (
     AREA,
     COEFFICIENT,
     SHARE,
-    Jackknife,
+    ByReader,
     MetricRange,
     Patients,
     all_then_without_each,
@@ -17,13 +17,13 @@ from validation.stats.readers.jackknife import (
 )
 
 
-def reader_rates(hits: Bools, counted: Bools, patients: Patients) -> Jackknife:
+def reader_rates(hits: Bools, counted: Bools, patients: Patients) -> ByReader:
     """The share of hits among the reads that count."""
     table = ratio(patients.sums(hits & counted), patients.sums(counted))
     return patients.jackknife(table, counted, patients.behind(counted), SHARE)
 
 
-def reader_aucs(positive: Bools, scores: Floats, patients: Patients) -> Jackknife:
+def reader_aucs(positive: Bools, scores: Floats, patients: Patients) -> ByReader:
     """Without a patient go all pairs that hold one of their cases. A pair that holds two must go only once."""
     scored = np.isfinite(scores)
     positives, negatives = patients.totals(scored & positive), patients.totals(scored & ~positive)
@@ -41,7 +41,7 @@ def reader_aucs(positive: Bools, scores: Floats, patients: Patients) -> Jackknif
     return patients.jackknife(table, scored, smaller_class, AREA)
 
 
-def reader_balanced_accuracies(reference: Floats, calls: Floats, levels: int, patients: Patients) -> Jackknife:
+def reader_balanced_accuracies(reference: Floats, calls: Floats, levels: int, patients: Patients) -> ByReader:
     """Levels are numbered from 0."""
     read = np.isfinite(calls + reference)
     members = [read & (reference == level) for level in range(levels)]
@@ -49,7 +49,7 @@ def reader_balanced_accuracies(reference: Floats, calls: Floats, levels: int, pa
     return patients.jackknife(np.mean(rates, axis=0), read, levels * min(map(patients.behind, members)), SHARE)
 
 
-def reader_kappas(reference: Floats, calls: Floats, costs: Floats, patients: Patients) -> Jackknife:
+def reader_kappas(reference: Floats, calls: Floats, costs: Floats, patients: Patients) -> ByReader:
     """Cohen's kappa, where `costs` is the weight of each disagreement between levels that are numbered from 0."""
     read = np.isfinite(calls + reference)
     true, called = (np.where(read, each, 0).astype(int) for each in (reference, calls))
@@ -67,21 +67,21 @@ def chance_of_differing(counts: Floats) -> float:
     return float(1 - ((counts / max(counts.sum(), 1)) ** 2).sum())
 
 
-def reader_averages(values: Floats, range: MetricRange, patients: Patients) -> Jackknife:
+def reader_averages(values: Floats, range: MetricRange, patients: Patients) -> ByReader:
     """The mean of a figure of each read, such as its error or the time that it took."""
     read = np.isfinite(values)
     table = ratio(patients.sums(np.where(read, values, 0)), patients.sums(read))
     return patients.jackknife(table, read, patients.behind(read), range)
 
 
-def reader_concordances(reference: Floats, values: Floats, patients: Patients) -> Jackknife:
+def reader_concordances(reference: Floats, values: Floats, patients: Patients) -> ByReader:
     """Lin's concordance of each reader with the reference."""
     read = np.isfinite(values + reference)
     _, products, squares, bias = _moments(reference, values, read, patients)
     return patients.jackknife(ratio(2 * products, squares + bias**2), read, patients.behind(read), COEFFICIENT)
 
 
-def reader_iccs(reference: Floats, values: Floats, patients: Patients) -> Jackknife:
+def reader_iccs(reference: Floats, values: Floats, patients: Patients) -> ByReader:
     """The ICC (two-way, absolute agreement, single measures) of each reader and the reference."""
     read = np.isfinite(values + reference)
     n, products, squares, bias = _moments(reference, values, read, patients)

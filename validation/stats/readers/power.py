@@ -60,7 +60,7 @@ class ReaderPlan:
     counted: float = 1
     """The share of the patients that the metric counts: for sensitivity, the positive ones."""
     vouching: float = 1
-    """The share of the patients that is `Jackknife.evidence`: for an AUC, the smaller class."""
+    """The share of the patients that is `ByReader.evidence`: for an AUC, the smaller class."""
     read_by_each: float = 1
     """The share of the patients that each reader reads."""
 
