@@ -1,4 +1,4 @@
-"""Write the protocol reference and the JSON Schemas from the protocol models."""
+"""Write the protocol reference and the JSON Schemas from the protocol models, and the page of findings."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from validation.findings.catalogue import catalogue
 from validation.studies import KINDS
 from validation.studies.starters import schema_of
 
@@ -19,6 +20,28 @@ beside the protocol, where editors with a YAML language server find it.
 Every scalar is read as text and then converted, so `010`, `1E5` and `NO` need no quotes. Paths start at the
 protocol file. A protocol may have 1 MB, 20 levels of nesting and 100,000 values.
 """
+FINDINGS = """\
+# Findings
+
+Use this page when a run or a report names a code, such as `class-missing`. A finding is anything that stops, fails or
+weakens a study, apart from a criterion that is not met. `results.json` lists them under `findings`, each with its
+`code`, its `grade` and the `figures` that its sentence quotes. The codes stay the same from release to release, and the
+sentences may not. `make reference` writes this page.
+
+A protocol can accept a failing finding in advance. The study can then pass, and page one prints the finding with the
+reason. A suite cannot accept the findings of its members.
+
+```yaml
+accept:
+  class-missing: This study adds positive cases to an earlier one that had too few.
+```
+"""
+GRADES = {
+    "stop": "The study stops\n\nThe inputs contradict each other, are ambiguous or leak. The exit status is 2.",
+    "fail": "The study fails\n\nThe evidence does not support a pass. The exit status is 1.",
+    "caveat": "Caveats\n\nThey do not change the verdict. Page one lists them.",
+    "limitation": "Limitations\n\nThey do not change the verdict. The report lists them at its end.",
+}
 _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 
 
@@ -30,7 +53,18 @@ def generated() -> dict[str, str]:
     lines += [line for kind, schema in schemas.items() for line in _section(f"kind: {kind}", schema)]
     lines += ["## Sections\n", *(line for name in sorted(sections) for line in _section(_title(name), sections[name]))]
     files = {f"schemas/{kind}.json": json.dumps(schema, indent=1) + "\n" for kind, schema in schemas.items()}
-    return files | {"reference.md": "\n".join(lines)}
+    return files | {"reference.md": "\n".join(lines), "findings.md": "\n".join(_findings())}
+
+
+def _findings() -> Iterator[str]:
+    yield FINDINGS
+    for grade, heading in GRADES.items():
+        yield f"## {heading}\n\n| Code | What it means | What to do |\n| --- | --- | --- |"
+        for code, wording in sorted(catalogue().items()):
+            if wording.grade == grade:
+                advice = wording.advice + ("" if wording.acceptable else " It cannot be accepted.")
+                yield f"| `{code}` | {_one_line(wording.meaning)} | {_one_line(advice)} |"
+        yield ""
 
 
 def _section(title: str, schema: Schema) -> Iterator[str]:

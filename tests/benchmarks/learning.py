@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import validation
+from validation import verify
 from validation.analysis.numbers import with_bounds
 from validation.workflow.demo import run_demo
-from validation.workflow.run import conclude
 
 
 def show(title, results):
@@ -53,7 +53,7 @@ def with_shuffled_labels(folder):
 def main(folder):
     if not (folder / "clinical").exists():
         run_demo(folder)
-    show("True labels", conclude(folder / "clinical"))
+    show("True labels", verify(folder / "clinical").conclusion.results)
     compare_wrong_calls(folder / "clinical")
     show("Shuffled labels", with_shuffled_labels(folder))
 

@@ -1,15 +1,19 @@
 """Whether an estimate meets a criterion. Nothing passes by default."""
 
+import math
 from collections.abc import Mapping
 from typing import Literal
 
+from pydantic import JsonValue
+
 from device.schema import Frozen
 from validation.cohort.cells import is_missing
-from validation.protocol.criteria import Limit
+from validation.protocol.criteria import Limit, Measure, MetricChoice
 from validation.stats.estimate import Estimate
 from validation.wording import listed
 
 Basis = Literal["lower bound", "upper bound", "estimate"]
+Direction = Literal["at least", "at most"]
 
 
 class Judgement(Frozen):
@@ -19,46 +23,82 @@ class Judgement(Frozen):
     passed: bool
     biomarker: str
     metric: str
+    qualifiers: dict[str, JsonValue] = {}
     subject: str | None = None
     """What else the line is about, such as a baseline or a group."""
     basis: Basis
-    side: Literal["at least", "at most"]
+    side: Direction
     limit: float
+    between: tuple[float, float] | None = None
+    """Both limits, if it has two. `limit` is then the nearer."""
     observed: float | None
     """The number that was held to the limit."""
     estimate: Estimate
+    form: str | None = None
+    """How the numbers are printed, if not as the metric's name suggests."""
+    unit: str | None = None
     reason: str | None = None
     """Why it failed, where the numbers do not show it."""
     rationale: str | None = None
     parts: list["Judgement"] = []
     """The groups that had to meet it too."""
 
-
-def judge(criterion: Limit, estimate: Estimate, subject: str | None = None) -> Judgement:
-    at_least = criterion.at_least is not None
-    basis: Basis = "estimate" if criterion.judge == "estimate" else "lower bound" if at_least else "upper bound"
-    observed = {"estimate": estimate.value, "lower bound": estimate.lower, "upper bound": estimate.upper}[basis]
-    return Judgement(
-        id=criterion.id,
-        passed=observed is not None and (observed >= criterion.limit if at_least else observed <= criterion.limit),
-        biomarker=criterion.biomarker,
-        metric=criterion.metric,
-        subject=subject,
-        basis=basis,
-        side="at least" if at_least else "at most",
-        limit=criterion.limit,
-        observed=observed,
-        estimate=estimate,
-        reason=f"undefined: {estimate.reason}" if observed is None else None,
-        rationale=criterion.rationale,
-    )
+    @property
+    def room(self) -> float:
+        """How far it is on the right side of its limit."""
+        if self.observed is None:
+            return -math.inf
+        return self.observed - self.limit if self.side == "at least" else self.limit - self.observed
 
 
-def judge_throughout(criterion: Limit, overall: Estimate, factors: Mapping[str, Mapping[str, Estimate]]) -> Judgement:
+def judge(
+    criterion: Limit, estimate: Estimate, subject: str | None = None, measure: Measure | None = None
+) -> Judgement:
+    """Of a criterion with two limits, the line is that of the side with less room."""
+    lower, upper = criterion.limits
+    on_estimate = criterion.judge == "estimate"
+    qualifiers: dict[str, JsonValue] = criterion.qualifiers if isinstance(criterion, MetricChoice) else {}
+
+    def side(name: Direction, limit: float, basis: Basis, bound: float | None) -> Judgement:
+        observed = estimate.value if on_estimate else bound
+        return Judgement(
+            id=criterion.id,
+            passed=observed is not None and (observed >= limit if name == "at least" else observed <= limit),
+            biomarker=criterion.biomarker,
+            metric=criterion.metric,
+            qualifiers=qualifiers,
+            subject=subject,
+            basis="estimate" if on_estimate else basis,
+            side=name,
+            limit=limit,
+            between=criterion.between,
+            observed=observed,
+            estimate=estimate,
+            form=measure.form if measure else None,
+            unit=measure.unit if measure else None,
+            reason=f"undefined: {estimate.reason}" if observed is None else None,
+            rationale=criterion.rationale,
+        )
+
+    sides = [] if lower is None else [side("at least", lower, "lower bound", estimate.lower)]
+    sides += [] if upper is None else [side("at most", upper, "upper bound", estimate.upper)]
+    return min(sides, key=lambda line: line.room)
+
+
+def judge_weakest(criterion: Limit, estimates: Mapping[str, Estimate], measure: Measure | None = None) -> Judgement:
+    """The line of the subject that does worst, which passes only if all do."""
+    among = f" (the worst of {len(estimates)})" if len(estimates) > 1 else ""
+    lines = (judge(criterion, estimate, subject + among, measure) for subject, estimate in estimates.items())
+    return min(lines, key=lambda line: line.room)
+
+
+def judge_throughout(
+    criterion: Limit, overall: Estimate, factors: Mapping[str, Mapping[str, Estimate]], measure: Measure | None = None
+) -> Judgement:
     """The criterion must hold overall and in each group, and must reach a known group of every factor."""
-    whole = judge(criterion, overall)
+    whole = judge(criterion, overall, measure=measure)
     parts = [
-        judge(criterion, estimate, f"{factor} {group}")
+        judge(criterion, estimate, f"{factor} {group}", measure)
         for factor, groups in factors.items()
         for group, estimate in groups.items()
     ]

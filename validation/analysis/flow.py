@@ -1,22 +1,35 @@
 """What became of every row and case."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
+from pydantic import ConfigDict, Field
 
 from device.schema import Frozen
 from validation.cohort.cases import EXCLUSIONS, SETS
-from validation.cohort.rules import rule_reasons
+from validation.cohort.rules import rule_keys
+from validation.cohort.split import Sizes, sizes_of
+from validation.findings.catalogue import phrase
 from validation.protocol.tables import Table
 
 
 class ByClass(Frozen):
-    positive: int
-    negative: int
+    """Cases by the strata of their endpoint, such as `positive` and `negative`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, int] = Field(init=False)
+
+    def __getitem__(self, stratum: str) -> int:
+        return self.sizes[stratum]
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.__pydantic_extra__
 
     @property
     def total(self) -> int:
-        return self.positive + self.negative
+        return sum(self.sizes.values())
 
 
 class Excluded(Frozen):
@@ -53,30 +66,33 @@ class RowOutcome(Frozen):
 
     table: str
     outcome: str
+    """A key, which `phrase` puts into words."""
     count: int
 
 
-def by_class(cases: pd.DataFrame) -> ByClass:
-    counts = cases["reference"].value_counts()
-    return ByClass(positive=counts.get("positive", 0), negative=counts.get("negative", 0))
+def by_class(strata: "pd.Series[str]") -> ByClass:
+    return ByClass.model_validate(sizes_of(strata))
 
 
-def trace(cases: pd.DataFrame, table: Table, sets: Sequence[str] = SETS) -> Flow:
+def trace(cases: pd.DataFrame, strata: "pd.Series[str]", table: Table, sets: Sequence[str] = SETS) -> Flow:
     """A rule that excluded nobody is listed too, since that may be a slip."""
-    cases = cases[["set", "reference", "exclusion", "reason"]]
-    out = cases[cases["set"] == "excluded"]
-    found = {(exclusion, reason) for exclusion, reason in out[["exclusion", "reason"]].drop_duplicates().to_numpy()}
-    steps = [("rule", reason) for reason in rule_reasons(table)]
-    steps += sorted(found - set(steps), key=lambda step: (EXCLUSIONS.index(step[0]), step[1]))
-    leaving = {step: out[out["reason"] == step[1]] for step in steps}
-    members = {name: cases[cases["set"] == name] for name in sets}
+    in_set = {name: cases["set"] == name for name in sets}
+    out = cases.loc[cases["set"] == "excluded", ["exclusion", "rule", "reason"]]
+
+    def step(exclusion: str, reason: str, rows: pd.DataFrame) -> Excluded:
+        return Excluded(exclusion=exclusion, reason=reason, cases=len(rows), by_class=by_class(strata[rows.index]))
+
+    steps = [step("rule", phrase(key), out[out["rule"] == key]) for key in rule_keys(table)]
+    others = {exclusion: out[out["exclusion"] == exclusion] for exclusion in EXCLUSIONS if exclusion != "rule"}
+    steps += [step(exclusion, rows["reason"].iloc[0], rows) for exclusion, rows in others.items() if len(rows)]
     return Flow(
         read=len(cases),
         included=int((cases["exclusion"] != "rule").sum()),
-        excluded=[
-            Excluded(exclusion=exclusion, reason=reason, cases=len(rows), by_class=by_class(rows))
-            for (exclusion, reason), rows in leaving.items()
-        ],
-        cohort=by_class(cases[cases["set"] != "excluded"]),
-        sets={name: by_class(rows) for name, rows in members.items() if len(rows) or name == "test"},
+        excluded=steps,
+        cohort=by_class(strata[cases["set"] != "excluded"]),
+        sets={name: by_class(strata[rows]) for name, rows in in_set.items() if rows.any() or name == "test"},
     )
+
+
+def tally(keys: "pd.Series[str]") -> dict[str, int]:
+    return dict(sorted(Counter(keys.tolist()).items()))

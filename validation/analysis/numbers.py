@@ -1,30 +1,32 @@
 """How numbers and criteria read, in every view."""
 
+import math
+
 from validation.analysis.criteria import Judgement
+from validation.analysis.flow import ByClass
 from validation.protocol.base import Protocol
 from validation.stats.estimate import Estimate
+from validation.wording import listed, metric_name
 
 UNDEFINED = "n/a"
-_NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV", "sd": "SD"}
-_AGREEMENT = {
-    "accuracy": "overall percent agreement",
-    "sensitivity": "positive percent agreement",
-    "specificity": "negative percent agreement",
-}
-_DECIMALS = ("auc", "kappa", "icc", "lr_", "score", "tcav")
+_DECIMALS = ("decimal", "auc", "kappa", "icc", "lr_", "score", "tcav")
 
 
-def metric_name(metric: str, gold_standard: bool = True) -> str:
-    if not gold_standard and metric in _AGREEMENT:
-        return _AGREEMENT[metric]
-    return " ".join(_NAMES.get(word, word) for word in metric.split("_"))
+def is_share(metric: str) -> bool:
+    return metric != "quantity" and not any(name in metric for name in _DECIMALS)
 
 
 def figure(value: float | None, metric: str = "", extra_digits: int = 0) -> str:
-    """A rate as a percentage, and AUC and its like as a decimal. Only none reads as 0%, and only all as 100%."""
+    """A rate as a percentage, and AUC and its like as a decimal. Only none reads as 0%, and only all as 100%.
+
+    `metric` is a metric's name, or the `form` of its `Measure`.
+    """
     if value is None:
         return UNDEFINED
-    if any(name in metric for name in _DECIMALS):
+    if metric == "quantity":
+        decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+        return f"{value:,.{min(decimals, 12) + extra_digits}f}".replace("-", "−")
+    if not is_share(metric):
         return f"{value:.{3 + extra_digits}f}".replace("-", "−")
     text = f"{value:.{1 + extra_digits}%}".replace("-", "−")
     if float(text[:-1].lstrip("−")) in (0, 100) and value not in (0, 1, -1) and extra_digits < 3:
@@ -48,20 +50,49 @@ def p_value(p: float | None) -> str:
     return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def classes(cases: ByClass) -> str:
+    if list(cases.sizes) == ["positive", "negative"]:
+        return f"{cases['positive']:,} + / {cases['negative']:,} −"
+    if len(cases.sizes) == 1:
+        return f"{cases.total:,}"
+    return ", ".join(f"{stratum}: {size:,}" for stratum, size in cases.sizes.items())
+
+
+def form(line: Judgement) -> str:
+    return line.form or line.metric
+
+
 def requirement(line: Judgement) -> str:
-    digits = next((n for n in range(6) if abs(round(line.limit, 3 + n) - line.limit) < 1e-12), 6)
-    return f"{line.basis} {'≥' if line.side == 'at least' else '≤'} {figure(line.limit, line.metric, digits)}"
+    if line.between:
+        low, high = (_limit(limit, form(line)) for limit in line.between)
+        return f"{'estimate' if line.basis == 'estimate' else 'interval'} within {low} to {high}"
+    return f"{line.basis} {'≥' if line.side == 'at least' else '≤'} {_limit(line.limit, form(line))}"
+
+
+def _limit(limit: float, metric: str) -> str:
+    """With all the digits that the protocol gave it."""
+    if metric == "quantity":
+        return f"{limit:,.10g}".replace("-", "−")
+    return figure(limit, metric, next((n for n in range(6) if abs(round(limit, 3 + n) - limit) < 1e-12), 6))
 
 
 def observed(line: Judgement) -> str:
     """With as many digits as it takes to tell the number from its limit."""
-    differs = (n for n in range(9) if figure(line.observed, line.metric, n) != figure(line.limit, line.metric, n))
-    return figure(line.observed, line.metric, next(differs, 0))
+    differs = (n for n in range(9) if figure(line.observed, form(line), n) != figure(line.limit, form(line), n))
+    return figure(line.observed, form(line), next(differs, 0))
 
 
 def about(line: Judgement, gold_standard: bool = True) -> str:
     what = f"{line.biomarker} {metric_name(line.metric, gold_standard)}".strip()
-    return f"{what}, {line.subject}" if line.subject else what
+    what += f" ({line.unit})" if line.unit else ""
+    qualifiers = [f"{name.replace('_', ' ')} {_plain(value)}" for name, value in line.qualifiers.items()]
+    return ", ".join(filter(None, [what, *qualifiers, line.subject]))
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list):
+        return listed(value)
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def measure(line: Judgement, protocol: Protocol) -> str:

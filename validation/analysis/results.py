@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
-
 from device.schema import Frozen
 from validation.analysis.criteria import Judgement
+from validation.findings import Finding, sentences
 from validation.record.devices import Tested
 
 
@@ -15,27 +14,40 @@ class Results(Frozen):
     kind: str
     protocol: str
     """The protocol's id."""
-    verdict: Literal["pass", "fail"] = "fail"
-    """Never set by a study: it follows from `criteria` and `failures`."""
     criteria: list[Judgement]
-    failures: list[str] = []
-    """Whatever fails the study besides an unmet criterion."""
-    caveats: list[str] = []
-    """Whatever weakens the verdict. Page one lists them."""
-    limitations: list[str] = []
-    """What follows from this run's data, for the end of the report."""
+    findings: list[Finding] = []
     devices: list[Tested] = []
     synthetic: bool = False
     cases_sha256: str | None = None
     """Ties these results to the `cases.csv` that they came from. Set when the record is written."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _reach_verdict(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        criteria = [Judgement.model_validate(line) for line in fields.get("criteria", [])]
-        passed = criteria and all(line.passed for line in criteria) and not fields.get("failures")
-        return fields | {"verdict": "pass" if passed else "fail"}
-
     @property
     def passed(self) -> bool:
-        return self.verdict == "pass"
+        """Never set by a study, and false without a criterion."""
+        met = bool(self.criteria) and all(line.passed for line in self.criteria)
+        return met and not any(each.fails for each in self.findings)
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        return "pass" if self.passed else "fail"
+
+    @property
+    def failures(self) -> list[str]:
+        """Whatever fails the study besides an unmet criterion, with the code by which the docs explain it."""
+        failing = [each for each in self.findings if each.fails]
+        by_code = {each.code: [other for other in failing if other.code == each.code] for each in failing}
+        return [f"{text} ({code})" for code, alike in by_code.items() for text in sentences(alike)]
+
+    @property
+    def caveats(self) -> list[str]:
+        """Whatever weakens the verdict. Page one lists them."""
+        return sentences(each for each in self.findings if each.grade == "caveat" or each.accepted)
+
+    @property
+    def limitations(self) -> list[str]:
+        return sentences(each for each in self.findings if each.grade == "limitation")
+
+    def document(self) -> dict[str, Any]:
+        """As `results.json` holds it."""
+        fields = self.model_dump(mode="json", serialize_as_any=True)
+        return {"kind": self.kind, "protocol": self.protocol, "verdict": self.verdict} | fields

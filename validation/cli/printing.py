@@ -12,10 +12,8 @@ from rich.table import Table
 from validation.analysis import numbers
 from validation.analysis.listings import Listing
 from validation.record.manifest import Evaluation
-from validation.record.record import PROTOCOL
 from validation.report.ci import SYNTHETIC
 from validation.report.standing import moment, standing
-from validation.studies import read_protocol
 from validation.wording import printable
 from validation.workflow.run import Run
 
@@ -44,7 +42,7 @@ def show(listings: Iterable[Listing]) -> None:
 
 
 def show_run(run: Run) -> None:
-    results, protocol = run.results, read_protocol(run.folder / PROTOCOL)
+    results, protocol = run.results, run.protocol
     rows = [
         [
             line.id,
@@ -76,7 +74,7 @@ def show_verification(found: "Verification", bundle: Path | None) -> None:
         for said in [each.statement]
     ]
     notes = found.problems
-    if found.passed:
+    if found.sound:
         notes = [f"Every file is as it was written. {'Record' if found.record else 'Bundle'} {found.hash}"]
         if found.record:
             notes += [f"The results follow from the protocol and the tables. The verdict is {found.verdict}."]
@@ -89,7 +87,7 @@ def show_verification(found: "Verification", bundle: Path | None) -> None:
             if rows
             else "Not approved: it is unsigned, so nothing shows who made it, or that it was not made anew."
         ]
-    title = f"{'VERIFIED' if found.passed else 'NOT VERIFIED'}: {found.path}"
+    title = f"{'VERIFIED' if found.sound else 'NOT VERIFIED'}: {found.path}"
     header = ["name", "role", "meaning", "time", "", "key"]
     show([Listing("Signatures", header, rows), Listing(title, notes=[*notes, *found.notes])])
 

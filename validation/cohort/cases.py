@@ -12,11 +12,12 @@ from device.errors import InputError, gather
 from validation.cohort.cells import read_categories, read_ids
 from validation.cohort.groups import read_groups
 from validation.cohort.inputs import Inputs
+from validation.cohort.reference import ReadsReference, Reference
 from validation.cohort.repeats import find_repeats
 from validation.cohort.rules import broken_rules, spelling
 from validation.cohort.sheet import Sheet, read_sheet
-from validation.cohort.status import first_conclusive, read_status
-from validation.protocol.cohort import Biomarker, Factor
+from validation.findings.catalogue import phrase
+from validation.protocol.cohort import Factor
 from validation.protocol.tables import CaseTable
 from validation.wording import listed
 
@@ -30,7 +31,7 @@ CASES = pa.DataFrameSchema(
         "case_id": pa.Column(checks=pa.Check.ne("")),
         "biomarker": pa.Column(),
         "set": pa.Column(),
-        "reference": pa.Column(checks=pa.Check.isin(["positive", "negative", ""])),
+        "reference": pa.Column(),
         "exclusion": pa.Column(checks=pa.Check.isin([*EXCLUSIONS, ""])),
     },
     checks=[
@@ -45,7 +46,7 @@ CASES = pa.DataFrameSchema(
 @dataclass(frozen=True)
 class Cohort:
     cases: pd.DataFrame
-    """`case_id, biomarker, set, reference, exclusion, reason, site`, then `reference:NAME`, `group:NAME` and
+    """`case_id, biomarker, set, reference, exclusion, rule, reason, site`, then `reference:NAME`, `group:NAME` and
     `column:NAME`. Sorted, so nothing depends on the order of input rows. `set` is `test` until a split is dealt."""
     values: pd.DataFrame
     """Every raw value of a reference column: `biomarker, column, value, count, meaning`."""
@@ -56,7 +57,7 @@ class Cohort:
 
 def load_cohort(
     table: CaseTable,
-    biomarkers: Mapping[str, Biomarker],
+    biomarkers: Mapping[str, ReadsReference],
     inputs: Inputs,
     factors: Mapping[str, Factor] | None = None,
     columns: tuple[str, ...] = (),
@@ -64,36 +65,30 @@ def load_cohort(
 ) -> Cohort:
     """`columns` are kept as they are. `sets` names a column with a split that the user supplies."""
     factors = factors or {}
-    labels = [column for biomarker in biomarkers.values() for column in biomarker.columns]
-    wanted = [table.site, *labels, *(factor.column for factor in factors.values()), *columns, sets]
+    references = [column for biomarker in biomarkers.values() for column in biomarker.columns]
+    wanted = [table.site, *references, *(factor.column for factor in factors.values()), *columns, sets]
     whole = read_sheet(table, wanted, inputs, optional=[SYNTHETIC])
     ids = read_ids(whole, table)
     values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(spelling).reindex(ids.index)
     repeats = find_repeats(ids.to_frame("case_id"), values, "A case has one value of each, and belongs to one set.")
-    reasons = broken_rules(whole, table)
-    if len(torn := ids[repeats & ~pd.concat([ids, reasons], axis=1).duplicated()].unique()):
+    rules = broken_rules(whole, table)
+    if len(torn := ids[repeats & ~pd.concat([ids, rules], axis=1).duplicated()].unique()):
         raise InputError(
             f"{table.file}: the rules treat the rows of one case differently: {listed(sorted(torn), 3)}.",
             "A rule keeps or leaves out a whole case. List each case once, or make the rule match all of its rows.",
         )
-    included = whole.where(~repeats & (reasons == ""))
+    included = whole.where(~repeats & (rules == ""))
     if included.frame.empty:
-        raise InputError(f"{table.file}: the rules leave no case: {listed(reasons.unique())}.")
+        raise InputError(f"{table.file}: the rules leave no case: {listed(map(phrase, rules.unique()))}.")
 
-    statuses = gather(
-        ((name, column), partial(read_status, included, column, name, biomarker, whole))
-        for name, biomarker in biomarkers.items()
-        for column in biomarker.columns
-    )
-    references = {
-        name: first_conclusive(statuses[name, column] for column in biomarker.reference)
-        for name, biomarker in biomarkers.items()
-    }
-    groups = gather((f"group:{name}", partial(read_groups, included, by, references)) for name, by in factors.items())
+    read = gather((name, partial(each.read_reference, name, included, whole)) for name, each in biomarkers.items())
+    labels = {name: reference.columns["reference"] for name, reference in read.items()}
+    groups = gather((f"group:{name}", partial(read_groups, included, by, labels)) for name, by in factors.items())
     per_case = pd.DataFrame(
         {
             "case_id": ids,
-            "reason": reasons,
+            "rule": rules,
+            "reason": rules.map({key: phrase(key) for key in rules.unique()}),
             "site": read_categories(whole[table.site]) if table.site else "",
             **groups,
             **({"supplied_set": _read_sets(included, sets)} if sets else {}),
@@ -101,14 +96,11 @@ def load_cohort(
         },
         index=ids.index,
     )[~repeats].sort_values("case_id")
-    cases = pd.concat(
-        _label(per_case, name, biomarker, references[name], {c: statuses[name, c] for c in biomarker.columns})
-        for name, biomarker in biomarkers.items()
-    )
+    cases = pd.concat(_label(per_case, name, reference) for name, reference in read.items())
     return Cohort(
         cases=CASES.validate(cases.reset_index(drop=True).fillna("")),
-        values=_raw_values(included, statuses),
-        rows=tally_rows("cases", repeats.map({False: "a case", True: "repeats an earlier row"})),
+        values=_raw_values(included, read),
+        rows=tally_rows("cases", repeats.map({False: "case", True: "repeat"})),
         synthetic=is_synthetic(whole),
     )
 
@@ -135,39 +127,28 @@ def _read_sets(sheet: Sheet, column: str) -> "pd.Series[str]":
     return sheet.translate(column, lambda cell: names.get(spelling(cell)), "is not a set", advice)
 
 
-def _label(
-    per_case: pd.DataFrame,
-    name: str,
-    biomarker: Biomarker,
-    reference: "pd.Series[str]",
-    statuses: Mapping[str, "pd.Series[str]"],
-) -> pd.DataFrame:
-    by_rule = per_case["reason"] != ""
-    secondary = {
-        f"reference:{label}": first_conclusive(statuses[column] for column in columns)
-        for label, columns in biomarker.secondary_references.items()
-    }
+def _label(per_case: pd.DataFrame, name: str, reference: Reference) -> pd.DataFrame:
+    by_rule = per_case["rule"] != ""
     cases = per_case.assign(
         biomarker=str(name),
         set=by_rule.map({True: "excluded", False: "test"}),
         exclusion=by_rule.map({True: "rule", False: ""}),
-        reference=reference,
-        **secondary,
+        **reference.columns,
     ).fillna("")
     cases = exclude(cases, cases["reference"] == "", "no_reference", "no conclusive reference")
-    if biomarker.exclude_disagreeing:
-        first, second = (statuses[column] for column in biomarker.exclude_disagreeing)
-        differ = ((first != second) & (first != "") & (second != "")).reindex(cases.index, fill_value=False)
-        cases = exclude(cases, differ, "disagreement", f"{listed(biomarker.exclude_disagreeing)} disagree")
+    if reference.disputed is not None:
+        disputed = reference.disputed.reindex(cases.index, fill_value=False)
+        cases = exclude(cases, disputed, "disagreement", f"{listed(reference.disputing)} disagree")
     return cases
 
 
-def _raw_values(sheet: Sheet, statuses: Mapping[tuple[str, str], "pd.Series[str]"]) -> pd.DataFrame:
+def _raw_values(sheet: Sheet, references: Mapping[str, Reference]) -> pd.DataFrame:
     rows = [
         (name, column, value, count, meaning or "none")
-        for (name, column), status in statuses.items()
+        for name, reference in references.items()
+        for column, meanings in reference.meanings.items()
         for (value, meaning), count in sorted(
-            Counter(zip(sheet[column].tolist(), status.tolist(), strict=True)).items()
+            Counter(zip(sheet[column].tolist(), meanings.tolist(), strict=True)).items()
         )
     ]
     return pd.DataFrame(rows, columns=["biomarker", "column", "value", "count", "meaning"])

@@ -4,26 +4,26 @@ import re
 from collections.abc import Collection, Iterable, Set
 from pathlib import Path, PureWindowsPath
 
-from device.errors import InputError
 from device.provenance import loose
-from validation.wording import counted, listed
+from validation.findings import Stop, finding
+from validation.wording import listed
 
 
 def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
     only_cases, only_others = sorted(cases - others), sorted(others - cases)
     by_loose = {loose(case): case for case in only_cases} if only_others else {}
-    if near := [f'"{other}" and "{by_loose[loose(other)]}"' for other in only_others if loose(other) in by_loose]:
-        raise InputError(
-            f"{other_file} and {case_file} write {counted(len(near), 'id')} in two ways: {'; '.join(near[:3])}.",
-            "Ids are text, so letter case and leading zeros count. If a spreadsheet turned them into numbers, "
-            "export the column again as text.",
-        )
+    if near := [{"one": other, "other": by_loose[loose(other)]} for other in only_others if loose(other) in by_loose]:
+        raise Stop(finding("ids-respelt", file=other_file, case_file=case_file, ids=len(near), examples=near[:3]))
     if 2 * len(cases & others) < min(len(cases), len(others)):
-        raise InputError(
-            f"{other_file} and {case_file} have only {counted(len(cases & others), 'id')} in common.",
-            f"Only in {other_file}: {listed(only_others, 3)}.",
-            f"Only in {case_file}: {listed(only_cases, 3)}.",
-            "Check the `id` columns. `id_pattern` takes a case id out of a longer name.",
+        raise Stop(
+            finding(
+                "ids-unmatched",
+                file=other_file,
+                case_file=case_file,
+                common=len(cases & others),
+                only_there=listed(only_others, 3),
+                only_cases=listed(only_cases, 3),
+            )
         )
 
 

@@ -14,24 +14,24 @@ _BARE_FRACTION = re.compile(r"(?<!\d)(?=[.,]\d)")
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0+$")
 
 
-def rule_reasons(table: Table) -> list[str]:
-    """The reason that each rule gives, in the order in which they apply."""
+def rule_keys(table: Table) -> list[str]:
+    """What records know each rule by, in the order in which they apply."""
     return [
-        *(f"{column} is not among those included" for column in table.include),
-        *(f"{column} is among those excluded" for column in table.exclude),
+        *(f"include:{column}" for column in table.include),
+        *(f"exclude:{column}" for column in table.exclude),
     ]
 
 
 def broken_rules(sheet: Sheet, table: Table) -> "pd.Series[str]":
-    """For each row, the reason of the first rule that leaves it out, or nothing."""
+    """For each row, the key of the first rule that leaves it out, or nothing."""
     left_out = [
         *(~_matches(sheet, column, rule) for column, rule in table.include.items()),
         *(_matches(sheet, column, rule) for column, rule in table.exclude.items()),
     ]
-    reasons = pd.Series("", index=sheet.frame.index, dtype=object)
-    for reason, rows in zip(rule_reasons(table), left_out, strict=True):
-        reasons[rows & (reasons == "")] = reason
-    return reasons
+    broken = pd.Series("", index=sheet.frame.index, dtype=object)
+    for key, rows in zip(rule_keys(table), left_out, strict=True):
+        broken[rows & (broken == "")] = key
+    return broken
 
 
 def spelling(cell: str) -> str:

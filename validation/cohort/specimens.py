@@ -1,9 +1,10 @@
 """Score tables and slide tables as one row per slide."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +17,20 @@ from validation.cohort.repeats import find_repeats
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet, read_sheets
 from validation.cohort.split import rank
-from validation.protocol.tables import ScoreTable, SlideTable, Table
+from validation.findings.catalogue import phrase
+from validation.protocol.tables import AnswerTable, ScoreTable, SlideTable, Table
+from validation.protocol.text import place_of
 from validation.wording import counted, listed
 
 
 @dataclass(frozen=True)
 class Specimens:
     frame: pd.DataFrame
-    """`case_id, slide`, then `score:BIOMARKER` or `path, mpp`, then `column:NAME`. Sorted by case and slide."""
+    """`case_id, slide`, then each `answer_column` or `path, mpp`, then `column:NAME`. Sorted by case and slide."""
     left_out: list[str]
-    """The reason of each input row that is not in the frame."""
+    """For each input row that is not in the frame, the key of the reason."""
+    answers: Mapping[str, list[str]] = field(default_factory=dict)
+    """By biomarker, the answers that the table gives."""
 
     def chosen(self, seed: int) -> "pd.Series[str]":
         """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality."""
@@ -35,25 +40,43 @@ class Specimens:
         return ranked.sort_values("rank", kind="stable").drop_duplicates("case_id").set_index("case_id")["slide"]
 
 
-def read_scores(table: ScoreTable, biomarkers: Iterable[str], inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:
-    scores = {f"score:{name}": table.columns[name] for name in biomarkers}
-    columns = list(columns)
+Reader = Callable[[Sheet, list[str]], Mapping[str, pd.Series]]
+"""Reads one biomarker's columns. It gives a `score` or a `call` for each row, and whatever else its endpoint needs."""
+
+
+def answer_column(answer: str, biomarker: str) -> str:
+    return f"{answer}@{biomarker}"
+
+
+def read_score(sheet: Sheet, columns: list[str]) -> dict[str, "pd.Series[float]"]:
+    if len(columns) != 1:
+        raise InputError(f"{place_of(columns[0]) if columns else ''}this biomarker takes one column of scores.")
+    return {"score": read_numbers(sheet, columns[0]).where(np.isfinite)}
+
+
+def read_answers(
+    table: AnswerTable, readers: Mapping[str, Reader], inputs: Inputs, columns: Iterable[str] = ()
+) -> Specimens:
+    columns, named = list(columns), {name: table.columns_of(name) for name in readers}
     parts, left_out = [], list[str]()
-    for whole in read_sheets(table, [table.slide, *scores.values(), *columns], inputs):
+    for whole in read_sheets(table, [table.slide, *chain(*named.values()), *columns], inputs):
         sheet = _by_rules(whole, table, left_out)
-        numbers = gather((name, partial(read_numbers, sheet, column)) for name, column in scores.items())
-        part = _keys(sheet, table, [table.slide] if table.slide else [], columns).assign(**numbers)
-        part[list(scores)] = part[list(scores)].where(np.isfinite)
-        parts.append(_mean_of_tiles(part, list(scores), left_out) if table.tiles and len(part) else part)
+        read = gather((name, partial(reader, sheet, named[name])) for name, reader in readers.items())
+        answers = {answer_column(answer, name): cells for name in read for answer, cells in read[name].items()}
+        part = _keys(sheet, table, [table.slide] if table.slide else [], columns).assign(**answers)
+        of_tiles = isinstance(table, ScoreTable) and table.tiles and len(part)
+        parts.append(_mean_of_tiles(part, list(answers), left_out) if of_tiles else part)
     advice = "If the rows are slides of one case, name their column with `slide`."
-    return _one_per_slide(pd.concat(parts), table, left_out, advice, scores)
+    written = {answer_column(answer, name): ", ".join(named[name]) for name in read for answer in read[name]}
+    specimens = _one_per_slide(pd.concat(parts), table, left_out, advice, written)
+    return replace(specimens, answers={name: list(read[name]) for name in read})
 
 
 def read_slides(table: SlideTable, inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:
     columns, left_out = list(columns), list[str]()
     sheet = _by_rules(read_sheet(table, [*table.path, table.mpp, *columns], inputs), table, left_out)
     named = sheet[table.path[-1]] != ""
-    left_out += ["names no file"] * int((~named).sum())
+    left_out += ["no_file"] * int((~named).sum())
     sheet = sheet.where(named)
     frame = _keys(sheet, table, table.path, columns)
     frame["path"] = [(table.folder or table.file.parent) / name for name in frame["slide"]]
@@ -85,7 +108,7 @@ def _mean_of_tiles(tiles: pd.DataFrame, scores: list[str], left_out: list[str]) 
     slides = tiles.groupby(["case_id", "slide"])
     means = {name: slides[name].transform(lambda column: math.fsum(column) / len(column)) for name in scores}
     further = tiles.duplicated(["case_id", "slide"])
-    left_out += ["a further tile of a slide, in its mean"] * int(further.sum())
+    left_out += ["further_tile"] * int(further.sum())
     return tiles.assign(**means)[~further]
 
 
@@ -93,8 +116,8 @@ def _one_per_slide(
     frame: pd.DataFrame, table: Table, left_out: list[str], advice: str, written: dict[str, str]
 ) -> Specimens:
     if frame.empty:
-        raise InputError(f"{table.file}: no row is left: {listed(sorted(set(left_out)))}.")
+        raise InputError(f"{table.file}: no row is left: {listed(map(phrase, sorted(set(left_out))))}.")
     keys = ["case_id", "slide"]
     repeats = find_repeats(frame[keys], frame.drop(columns=keys).rename(columns=written), advice)
-    left_out += ["repeats an earlier row"] * int(repeats.sum())
+    left_out += ["repeat"] * int(repeats.sum())
     return Specimens(frame[~repeats].sort_values(keys).reset_index(drop=True), left_out)

@@ -1,12 +1,16 @@
 """What every kind of protocol says about itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from pydantic import Field
 
 from device.schema import Frozen, LocalPath
+from validation.findings.catalogue import catalogue
 from validation.protocol.fields import Name, Statement
+from validation.protocol.text import place_of
 from validation.stats.estimate import Intervals
+from validation.wording import did_you_mean
 
 
 class Branding(Frozen):
@@ -41,7 +45,24 @@ class Protocol(Frozen):
     """How confidence intervals are made."""
     report: Branding = Branding()
     """Your own name, logo and templates."""
+    accept: dict[Name, Statement] = {}
+    """By its code, the reason to accept a finding that would fail the study. Page one then prints both."""
+
+    @property
+    def member_files(self) -> Mapping[str, Path]:
+        """The protocols of the studies that this one is made of, by name."""
+        return {}
 
     def problems(self) -> Iterator[str]:
         """What is wrong between sections, each message opening with its `place_of`."""
         yield from ()
+
+    def accept_problems(self) -> Iterator[str]:
+        acceptable = [code for code, wording in catalogue().items() if wording.grade == "fail" and wording.acceptable]
+        for code in self.accept:
+            if code not in catalogue():
+                yield f'{place_of(code)}"{code}" is not the code of a finding.{did_you_mean(code, acceptable)}'
+            elif catalogue()[code].grade in ("caveat", "limitation"):
+                yield f"{place_of(code)}{code} fails no study, so there is nothing to accept."
+            elif code not in acceptable:
+                yield f"{place_of(code)}{code} cannot be accepted. {catalogue()[code].advice}"

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from device.schema import Frozen
-from validation.protocol.fields import Name, Statement
+from validation.protocol.fields import Name, Number, Statement
 from validation.protocol.text import place_of
 from validation.wording import did_you_mean
 
@@ -27,18 +29,44 @@ class Limit(Criterion):
     """A criterion that holds a metric to a limit."""
 
     metric: str
-    at_least: float | None = Field(None, ge=0, le=1)
+    at_least: Number | None = None
     """Judged on the lower confidence bound."""
-    at_most: float | None = Field(None, ge=0, le=1)
+    at_most: Number | None = None
     """Judged on the upper confidence bound."""
+    between: tuple[Number, Number] | None = None
+    """Judged on both bounds."""
     judge: Literal["bound", "estimate"] = "bound"
     """`estimate` ignores the interval. Page one says so."""
 
     @model_validator(mode="after")
-    def _one_side(self) -> Self:
-        if (self.at_least is None) == (self.at_most is None):
-            raise ValueError("give exactly one of at_least and at_most")
+    def _one_form(self) -> Self:
+        if [self.at_least, self.at_most, self.between].count(None) != 2:
+            raise ValueError("give exactly one of at_least and at_most, or between for a metric that takes it")
+        if self.between and self.between[0] >= self.between[1]:
+            raise ValueError("between takes the lower limit first")
         return self
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The lower and the upper one."""
+        return self.between or (self.at_least, self.at_most)
+
+    @property
+    def limit(self) -> float:
+        """Of a criterion that has only one."""
+        limit = self.at_most if self.at_least is None else self.at_least
+        assert limit is not None
+        return limit
+
+
+class ShareLimit(Limit):
+    """A limit on one side of a share."""
+
+    at_least: float | None = Field(None, ge=0, le=1)
+    """Judged on the lower confidence bound."""
+    at_most: float | None = Field(None, ge=0, le=1)
+    """Judged on the upper confidence bound."""
+    between: SkipJsonSchema[None] = None
 
     def require_side(self, *, lower_is_better: bool) -> Self:
         """On its other side a limit would pass the worst device."""
@@ -46,11 +74,98 @@ class Limit(Criterion):
             raise ValueError(f"{self.metric} takes {'at_most' if lower_is_better else 'at_least'}")
         return self
 
+
+class Qualifiers(Frozen):
+    """What some metrics need to be told. Each endpoint's `Measure` says which."""
+
+    level: Name | None = None
+    """The level to set against all the others."""
+    from_level: Name | None = None
+    """This level and the higher ones count as positive."""
+    at: float | None = None
+    """A cut-off, in the biomarker's unit."""
+    tolerance: PositiveFloat | None = None
+    """How far from the reference a result may lie, in the biomarker's unit."""
+    category: Name | None = None
+    """A category of risk."""
+
+
+class MetricChoice(Qualifiers, Criterion):
+    """A criterion on one of the metrics of its biomarker's endpoint."""
+
+    metric: Name
+    """What is measured. The biomarker's type decides which metrics there are."""
+
     @property
-    def limit(self) -> float:
-        limit = self.at_most if self.at_least is None else self.at_least
-        assert limit is not None
-        return limit
+    def qualifiers(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Qualifiers.model_fields), exclude_none=True)
+
+    @property
+    def key(self) -> str:
+        """What results know it by: `accuracy`, or `sensitivity:from_level=1`."""
+        return ":".join([self.metric, *(f"{name}={value}" for name, value in self.qualifiers.items())])
+
+
+class MetricLimit(MetricChoice, Limit):
+    """A limit on a metric of an endpoint."""
+
+
+class Margin(MetricChoice):
+    """A limit on how much worse a metric may be than it is for something else."""
+
+    margin: float = Field(ge=0)
+    """How much worse it may be, in the metric's own units. 0 asks it to be better."""
+    judge: Literal["bound", "estimate"] = "bound"
+    """`estimate` ignores the interval. Page one says so."""
+
+    def as_limit(self, measure: "Measure") -> MetricLimit:
+        """The same, as a limit on the difference."""
+        sides: dict[str, dict[str, Any]] = {
+            "higher": {"at_least": 0 - self.margin},
+            "lower": {"at_most": self.margin},
+            "neither": {"between": (-self.margin, self.margin)},
+        }
+        shared = {key: value for key, value in self if key in MetricLimit.model_fields}
+        return MetricLimit.model_validate(shared | sides[measure.better])
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What there is to know about a metric before it is computed."""
+
+    better: Literal["higher", "lower", "neither"] = "higher"
+    """With `neither`, a limit may stand on either side, or on both."""
+    range: tuple[float, float] = (0, 1)
+    form: Literal["share", "decimal", "quantity"] = "share"
+    """How it is printed: as a percentage, with three decimals, or with three significant digits."""
+    unit: str | None = None
+    of_scores: bool = False
+    """It is computed from scores, so a device that gives only calls has none."""
+    needs: tuple[str, ...] = ()
+    """Of these qualifiers, a criterion must give exactly one."""
+    takes: tuple[str, ...] = ()
+    """Qualifiers that it may give."""
+
+    def problems(self, criterion: MetricChoice) -> Iterator[str]:
+        metric, given, (low, high) = criterion.metric, set(criterion.qualifiers), self.range
+        here = place_of(metric)
+        if self.needs and len(given & set(self.needs)) != 1:
+            yield f"{here}{metric} needs {' or '.join(self.needs)}."
+        if unknown := sorted(given - {*self.needs, *self.takes}):
+            yield f"{here}{metric} takes no {' or '.join(unknown)}."
+        if isinstance(criterion, Margin):
+            if criterion.margin >= high - low:
+                yield f"{here}the margin of {metric} must be less than {high - low:g}."
+            if self.better == "neither" and not criterion.margin:
+                yield f"{here}neither a higher nor a lower {metric} is better, so its margin must be above 0."
+        if isinstance(criterion, Limit):
+            # On its other side a limit would pass the worst device.
+            side = {"higher": "at_least", "lower": "at_most"}.get(self.better)
+            if side and getattr(criterion, side) is None:
+                yield f"{here}{metric} takes {side}."
+            for limit in criterion.limits:
+                if limit is not None and not low <= limit <= high:
+                    yield f"{place_of(limit)}{metric} runs from {low:g} to {high:g}, so {limit:g} is no limit for it."
 
 
 def unknown_name(name: str, what: str, valid: Collection[str]) -> Iterator[str]:

@@ -17,12 +17,22 @@ from pydantic import (
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from validation.protocol.text import Located, LocatedNumber
+
 T = TypeVar("T")
 
 
 def _keep_place(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
     check(value)
     return value
+
+
+def _keep_line(value: Any, check: ValidatorFunctionWrapHandler) -> float:
+    number: float = check(value)
+    if isinstance(value, Located):
+        number = LocatedNumber(number)
+        number.place = value.place
+    return number
 
 
 def _as_list(value: Any) -> Any:
@@ -53,6 +63,8 @@ def _encoding(name: str) -> str:
 _OR_ONE_ITEM = GetPydanticSchema(get_pydantic_json_schema=_or_one_item)
 Name = Annotated[str, Field(min_length=1, max_length=200), WrapValidator(_keep_place)]
 """An id, a column or another name. It keeps its line in the protocol, for `place_of`."""
+Number = Annotated[float, WrapValidator(_keep_line)]
+"""A number that keeps its line, for a check that depends on another section."""
 Statement = Annotated[str, Field(pattern=r"\S")]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), _OR_ONE_ITEM]
 """A list, or its only item."""

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from device.errors import InputError
 from validation.protocol.text import Located, load_yaml
+from validation.protocol.variants import Variants
 from validation.wording import did_you_mean, nearest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -20,11 +21,22 @@ def read_document(path: Path, model: type[Model]) -> Model:
     return validate(load_yaml(path), model, path)
 
 
-def validate(document: Any, model: type[Model], path: Path) -> Model:
+def validate(document: Any, model: type[Model], path: Path, resolved: Any = None) -> Model:
+    """Whatever the document leaves out is taken from `resolved`, and failing that from today's defaults."""
+    document = filled(document, resolved)
     try:
-        return model.model_validate(document, context={"folder": path.parent})
+        return model.model_validate(document, context={"folder": path.parent, "resolved": resolved is not None})
     except ValidationError as error:
         raise InputError(*_explain(error.errors(), document, model, path)) from None
+
+
+def filled(document: Any, resolved: Any) -> Any:
+    if isinstance(document, dict) and isinstance(resolved, dict):
+        said = {key: filled(value, resolved.get(key)) for key, value in document.items()}
+        return said | {key: value for key, value in resolved.items() if key not in said}
+    if isinstance(document, list) and isinstance(resolved, list) and len(document) == len(resolved):
+        return list(map(filled, document, resolved))
+    return document
 
 
 def _explain(errors: list[ErrorDetails], document: Any, model: type[BaseModel], path: Path) -> Iterator[str]:
@@ -33,7 +45,7 @@ def _explain(errors: list[ErrorDetails], document: Any, model: type[BaseModel], 
     explained = {keys[:depth] for keys, _, _ in found for depth in range(len(keys))}
     # A misspelt key is also a missing one.
     meant = {
-        (*keys[:-1], nearest(str(keys[-1]), _fields(model, keys[:-1])))
+        (*keys[:-1], nearest(str(keys[-1]), _fields(model, document, keys[:-1])))
         for keys, _, error in found
         if error["type"] == "extra_forbidden"
     }
@@ -41,17 +53,15 @@ def _explain(errors: list[ErrorDetails], document: Any, model: type[BaseModel], 
         if error["type"] != "value_error" and (keys in explained or (error["type"] == "missing" and keys in meant)):
             continue
         explained.add(keys)
-        section, problem = _problem(error, keys, model)
+        section, problem = _problem(error, keys, _fields(model, document, keys[:-1]))
         name = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in section).lstrip(".")
         yield f"{place}: {name}{': ' if name else ''}{problem}"
 
 
-def _problem(error: ErrorDetails, keys: Keys, model: type[BaseModel]) -> tuple[Keys, str]:
+def _problem(error: ErrorDetails, keys: Keys, siblings: list[str]) -> tuple[Keys, str]:
     match error["type"]:
         case "extra_forbidden":
-            return keys[
-                :-1
-            ], f'"{keys[-1]}" is not a known key.{did_you_mean(str(keys[-1]), _fields(model, keys[:-1]))}'
+            return keys[:-1], f'"{keys[-1]}" is not a known key.{did_you_mean(str(keys[-1]), siblings)}'
         case "missing":
             return keys[:-1], f'"{keys[-1]}" is required.'
         case "value_error":
@@ -81,14 +91,19 @@ def _locate(error: ErrorDetails, document: Any, place: str) -> tuple[Keys, str]:
     return tuple(keys), place
 
 
-def _fields(annotation: Any, keys: Sequence[str | int]) -> list[str]:
+def _fields(annotation: Any, document: Any, keys: Sequence[str | int]) -> list[str]:
     """The names that are valid at the end of these keys."""
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated and isinstance(arguments[-1], Variants):
+        try:
+            return _fields(arguments[-1].choose(document), document, keys) if isinstance(document, dict) else []
+        except ValueError:
+            return []
     if origin in (Union, UnionType, Annotated):
-        return [name for member in arguments for name in _fields(member, keys)]
+        return [name for member in arguments for name in _fields(member, document, keys)]
     if origin is not None:
-        return [name for item in arguments for name in _fields(item, keys[1:])] if keys else []
+        return [name for item in arguments for name in _fields(item, document[keys[0]], keys[1:])] if keys else []
     if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
         return []
-    fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
-    return _fields(fields.get(str(keys[0])), keys[1:]) if keys else list(fields)
+    fields = {field.alias or name: field.rebuild_annotation() for name, field in annotation.model_fields.items()}
+    return _fields(fields.get(str(keys[0])), document[keys[0]], keys[1:]) if keys else list(fields)

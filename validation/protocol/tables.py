@@ -84,19 +84,35 @@ class TrainedOn(Frozen):
     """Labs, as `cases.site` names them."""
 
 
-class ScoreTable(SpecimenTable):
-    """A model's scores. Higher means more likely positive."""
+class AnswerTable(SpecimenTable):
+    """What a model said elsewhere."""
 
-    columns: dict[Name, Name]
-    """The score column of each biomarker."""
+    columns: dict[Name, Name | list[Name]]
+    """The column of each biomarker. Some types take a list, such as a probability for each level."""
     slide: Name | None = None
     """The column of slide ids, if a case may have several rows. The seed then picks one slide per case."""
+    trained_on: TrainedOn = TrainedOn()
+    """Without this, page one says that independence from training data is unverified."""
+
+    def columns_of(self, biomarker: str) -> list[str]:
+        named = self.columns[biomarker]
+        return [named] if isinstance(named, str) else named
+
+
+class CallTable(AnswerTable):
+    """A model's calls."""
+
+    values: dict[str, Name] | None = None
+    """The call that each raw value stands for, `indeterminate` and `no_result` included. Others are read as usual."""
+
+
+class ScoreTable(AnswerTable):
+    """A model's scores. Higher means more likely positive."""
+
     pool: Literal["mean", "max"] | None = None
     """Combine a case's slides instead of picking one. Page one says so."""
     tiles: bool = False
     """Each row is a tile, and a slide's score is the mean of its rows."""
-    trained_on: TrainedOn = TrainedOn()
-    """Without this, page one says that independence from training data is unverified."""
 
     @model_validator(mode="after")
     def _has_slides(self) -> Self:

@@ -26,9 +26,13 @@ class Located(str):
         return located
 
 
-def place_of(text: str) -> str:
+class LocatedNumber(float):
+    place: str
+
+
+def place_of(text: str | float) -> str:
     """The `file, line n: ` that opens a message about this text, if it came from a file."""
-    return f"{text.place}: " if isinstance(text, Located) else ""
+    return f"{text.place}: " if isinstance(text, Located | LocatedNumber) else ""
 
 
 def load_yaml(path: Path) -> Any:

@@ -1,7 +1,6 @@
 """Tool qualification: known-answer checks of the installed copy, and a report of them."""
 
 import hashlib
-import json
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
@@ -9,14 +8,12 @@ from tempfile import TemporaryDirectory
 
 from pydantic import AwareDatetime
 
-import device
-import validation
-from device.files import new_folder, sha256
+from device.files import new_folder
 from device.schema import Frozen
 from validation.qualification import slides, statistics, study
 from validation.qualification.check import CheckResult
 from validation.qualification.machine import Capability
-from validation.record.branding import BUILT_IN
+from validation.record.code import installed_hash
 from validation.record.manifest import now
 from validation.report.pdf import ReportError, render_pdf
 from validation.report.sandbox import environment
@@ -44,7 +41,7 @@ def qualify(machine: list[Capability]) -> Qualification:
     return Qualification(
         time=now(),
         passed=all(each.passed for each in outcomes) and all(each.ok for each in machine if each.required),
-        code=_code_hash(),
+        code=installed_hash(),
         machine=machine,
         checks=outcomes,
         packages=dict(sorted((str(each.name).lower(), each.version) for each in distributions())),
@@ -63,11 +60,3 @@ def write_qualification(found: Qualification, out: Path) -> Path:
         for name, content in files.items():
             (folder / name).write_bytes(content)
     return out / list(files)[-1]
-
-
-def _code_hash() -> str:
-    roots = [(Path(package.__path__[0]), "*.py") for package in (device, validation)] + [(BUILT_IN, "*.*")]
-    files = {
-        f"{root.name}/{path.relative_to(root).as_posix()}": path for root, ends in roots for path in root.rglob(ends)
-    }
-    return hashlib.sha256(json.dumps({name: sha256(files[name]) for name in sorted(files)}).encode()).hexdigest()

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
-from validation.cohort.split import Sizes, clinical_sizes, deal
+from validation.cohort.split import deal
+from validation.endpoints.binary.biomarker import draw_at_ratio
 from validation.qualification.check import Check
 from validation.stats import agreement, auc, differences, metrics, paired, power, thresholds
 from validation.stats.estimate import Estimate, Intervals, proportion
@@ -85,7 +86,7 @@ def checks() -> Iterator[Check]:
         "Test set of 60% from 503 positives and 145 negatives, at 4.24 to 1",
         WORKED,
         [301, 71],
-        lambda: clinical_sizes(Sizes(503, 145), Decimal("0.4"), Decimal(0), Decimal("4.24"))["test"],
+        lambda: list(draw_at_ratio({"positive": 503, "negative": 145}, Decimal("0.6"), Decimal("4.24")).values()),
     )
     yield Check("The two of cases A to F that seed 1 draws first for ER", "GNU sha256sum", ["D", "E"], _drawn)
 
@@ -124,4 +125,4 @@ def _thresholds() -> list[float | None]:
 
 def _drawn() -> list[str]:
     cases = pd.DataFrame({"case_id": list("ABCDEF"), "reference": "positive"})
-    return cases["case_id"][deal(cases, {"test": Sizes(2, 0)}, 1, "ER") == "test"].tolist()
+    return cases["case_id"][deal(cases, cases["reference"], {"test": {"positive": 2}}, 1, "ER") == "test"].tolist()

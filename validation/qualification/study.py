@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from device.errors import InputError
+from validation.endpoints.binary.results import BinaryResults
 from validation.qualification.check import Check
 from validation.record import keys
 from validation.record.lock import beside
 from validation.record.signatures import Claim
 from validation.studies.clinical.results import ClinicalResults
 from validation.workflow.lock import write_lock
-from validation.workflow.prepare import prepare
 from validation.workflow.run import Run, run
 from validation.workflow.verify import report, sign, verify
 
@@ -74,20 +74,22 @@ class _Study:
         return self._run("first")
 
     @property
-    def results(self) -> ClinicalResults:
+    def results(self) -> BinaryResults:
         assert isinstance(self.first.results, ClinicalResults)
-        return self.first.results
+        found = self.first.results.biomarkers["ER"]
+        assert isinstance(found, BinaryResults)
+        return found
 
     def counts(self) -> list[int]:
-        found = self.results.biomarkers["ER"].counts
+        found = self.results.counts
         return [found.tp, found.fp, found.fn, found.tn]
 
     def rates(self) -> list[float]:
-        found = self.results.biomarkers["ER"].metrics
+        found = self.results.metrics
         return [100 * (found[name].value or 0) for name in ("trr", "accuracy", "ppv", "npv")]
 
     def verdict(self) -> list[str]:
-        return [*("met" if line.passed else "not met" for line in self.results.criteria), self.results.verdict]
+        return [*("met" if line.passed else "not met" for line in self.first.results.criteria), self.first.verdict]
 
     def again(self) -> list[str | int]:
         first, second = self.first, self._run("second")
@@ -136,7 +138,7 @@ class _Study:
         return self.folder / "protocol.yaml"
 
     def _lock(self, out: Path, *, first_use: bool = False) -> str:
-        return write_lock(prepare(self._protocol), out, self.folder / "ledger", amend=None, first_use=first_use).status
+        return write_lock(self._protocol, out, self.folder / "ledger", amend=None, first_use=first_use).status
 
     def _run(self, name: str) -> Run:
         return run(self._protocol, self.folder / name, report=False, ledger=self.folder / "ledger")

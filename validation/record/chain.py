@@ -35,7 +35,7 @@ class Chain:
                 console.print(f"{self.path}: dropping an entry that an interrupted command left unfinished.")
                 file.truncate(self.size)
             unended = self.entries and self.path.stat().st_size == self.size
-            file.write(b"\n" * bool(unended) + line + b"\n")
+            file.write(b"\n" + line + b"\n" if unended else line + b"\n")
             file.flush()
             os.fsync(file.fileno())
         self.entries[digest], self.size = entry, self.path.stat().st_size - 1

@@ -1,6 +1,12 @@
 """What a record says about each model that was tested."""
 
+from typing import Literal
+
+from device.decision import Thresholds
 from device.schema import Frozen
+
+Known = Literal["hashed", "declared", "unobserved"]
+"""How a device's identity is known: by the hash of what ran, by its stated name, or not at all, as it never ran."""
 
 
 class Tested(Frozen):
@@ -10,12 +16,30 @@ class Tested(Frozen):
     """Its part in the study, where there are several."""
     name: str
     version: str
+    known: Known = "hashed"
     digest: str | None = None
     """The bundle that the verdict is about. A score table has none."""
     parent: str | None = None
     """The bundle that the protocol named, if the run derived this one from it."""
     synthetic: bool = False
     unverified: str | None = None
-    """Why independence from training data could not be checked in full."""
+    """The key of the reason why independence from training data could not be checked in full."""
     shared_sites: str | None = None
     """Test sites that also gave training data, which the protocol accepted."""
+
+
+class OperatingPoint(Frozen):
+    """A row of `thresholds.csv`: the thresholds with which one device called one biomarker."""
+
+    role: str = "device"
+    biomarker: str
+    negative: float | None = None
+    positive: float | None = None
+    qualified: bool = True
+    """False if a fit found no pair that met its targets, and so nobody is called."""
+    best_accuracy: float | None = None
+    """The highest accuracy that was within reach of a fit."""
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(negative=self.negative, positive=self.positive)

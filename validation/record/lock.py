@@ -6,14 +6,15 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import pandas as pd
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime, JsonValue, ValidationError
 
 from device.errors import InputError
 from device.files import differences, read_small
 from device.schema import Frozen
+from validation.record.formats import FORMAT, Format, first
 from validation.record.ledger import Cases, Ledger
 from validation.record.manifest import Amendment, LockState, Status
 
@@ -33,10 +34,12 @@ class Fixed(Frozen):
     """The SHA-256 of every input. For a bundle, its digest."""
     split: dict[str, Drawn]
     """By biomarker and set."""
+    resolved: dict[str, JsonValue] = {}
+    """The protocol and those of its members with their defaults written out, by the SHA-256 of their text."""
 
 
 class Lock(Frozen):
-    format: Literal[1] = 1
+    format: Format = FORMAT
     id: str
     time: AwareDatetime
     first_use: bool
@@ -53,6 +56,19 @@ class LockFile:
     @property
     def hash(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
+
+    def resolved(self, text: bytes, document: dict[str, Any]) -> Any:
+        """What a protocol meant when it was locked, or None if this lock does not hold it."""
+        fixed, digest = self.lock.fixed, hashlib.sha256(text).hexdigest()
+        if self.lock.format == 1 and (text == fixed.protocol.encode() or digest in fixed.inputs.values()):
+            return first.resolved(document, document["kind"])
+        return fixed.resolved.get(digest)
+
+    def changes(self, now: Fixed) -> list[str]:
+        fixed = self.lock.fixed
+        if self.lock.format == 1:
+            fixed = fixed.model_copy(update={"split": first.set_names(fixed.split, now.split)})
+        return _changes(fixed, now)
 
     def state(self, ledger: Ledger, cases: Cases, *, of_suite: bool = False) -> LockState:
         before = ledger.until_lock(self.hash)
@@ -82,6 +98,13 @@ def beside(protocol: Path) -> Path:
     return protocol.with_suffix(".lock.json")
 
 
+def find_lock(protocol: Path, named: Path | None = None) -> LockFile | None:
+    """The lock that was named, or else any beside the protocol."""
+    if named is None and not beside(protocol).exists():
+        return None
+    return read_lock(named or beside(protocol))
+
+
 def read_lock(path: Path) -> LockFile:
     if not path.is_file():
         raise InputError(f"{path}: no such file. `greyzone lock` writes a lock.")
@@ -106,7 +129,7 @@ def same_test_sets(old: Fixed, new: Fixed) -> bool:
     return all(old.split.get(name) == drawn for name, drawn in new.split.items() if name.endswith(", test"))
 
 
-def changes_between(old: Fixed, new: Fixed) -> list[str]:
+def _changes(old: Fixed, new: Fixed) -> list[str]:
     lines = list(_protocol_changes(old.protocol, new.protocol))
     lines += [f"input {line}" for line in differences(old.inputs, new.inputs)]
     for name in sorted({*old.split, *new.split}):

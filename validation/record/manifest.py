@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from device.schema import Frozen
+from validation.record.formats import FORMAT, Format
 
 Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger", "no test set"]
 
@@ -64,10 +65,12 @@ class LockState(Frozen):
 
 
 class RecordManifest(Frozen):
-    format: Literal[1] = 1
+    format: Format = FORMAT
     created: AwareDatetime
     versions: dict[str, str]
     """Of greyzone, Python and the libraries that the numbers depend on."""
+    code: str | None = None
+    """One SHA-256 over the source files and templates that wrote it. Format 1 has none."""
     lock: LockState | None
     history: History
     inputs: dict[str, str]

@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from device.errors import InputError, IntegrityError
 from device.files import differences, hash_folder, safe_name, sha256
+from validation.record.code import installed_hash
 from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.tables import Tables, read_csv
 
 MANIFEST = "manifest.json"
 PROTOCOL = "protocol.yaml"
+RESOLVED = "protocol.resolved.json"
+"""The protocol with every default written out, so that a later default cannot change its meaning."""
 RESULTS = "results.json"
 LOCK = "lock.json"
 MEMBERS = "members"
@@ -43,6 +45,11 @@ class Record:
     manifest: RecordManifest
     hash: str
 
+    @property
+    def is_ours(self) -> bool:
+        """This very code wrote it."""
+        return self.manifest.code == installed_hash()
+
 
 def is_record(folder: Path) -> bool:
     """Whether a folder is meant to be a record, whole or not."""
@@ -58,16 +65,8 @@ def member_folder(folder: Path, name: str) -> Path:
     return folder / MEMBERS / safe_name(name)
 
 
-def members_of(folder: Path) -> list[Path]:
-    return sorted(path.parent for path in folder.glob(f"{MEMBERS}/*/{RESULTS}"))
-
-
 def read_tables(folder: Path) -> Tables:
-    """A suite's table `members` is its members' own results, so that it holds no copy that could differ."""
-    tables = {path.stem: read_csv(path) for path in sorted(folder.glob("*.csv"))}
-    if members := [(path.name, (path / RESULTS).read_text(encoding="utf-8")) for path in members_of(folder)]:
-        tables[MEMBERS] = pd.DataFrame(members, columns=["folder", "results"])
-    return tables
+    return {path.stem: read_csv(path) for path in sorted(folder.glob("*.csv"))}
 
 
 def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: History) -> Record:
@@ -76,6 +75,7 @@ def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: 
     manifest = RecordManifest(
         created=now(),
         versions={"greyzone": version("greyzone"), "python": platform.python_version(), **libraries},
+        code=installed_hash(),
         lock=lock,
         history=history,
         inputs=inputs,
@@ -123,6 +123,8 @@ def open_record(folder: Path) -> Record:
         raise IntegrityError(refusal, problem) from None
     listed = {name: digest for name, digest in views.items() if name in (MANIFEST, JUNIT, SUMMARY, HTML, PDF)}
     problems = differences(listed | manifest.files | {VIEWS: found[VIEWS]}, found)
-    if problems := problems or [f"{VIEWS}: changed"] * (listed != views):
+    if problems:
         raise IntegrityError(refusal, *problems)
+    if listed != views:
+        raise IntegrityError(refusal, f"{VIEWS}: changed")
     return Record(folder, manifest, found[MANIFEST])

@@ -49,7 +49,7 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
     lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
     for line in results.criteria:
         result = "met" if line.passed else f"NOT MET: {line.reason}" if line.reason else "NOT MET"
-        estimate = numbers.with_bounds(line.estimate, line.metric)
+        estimate = numbers.with_bounds(line.estimate, numbers.form(line))
         measure = numbers.measure(line, protocol)
         cells = [line.id, measure, estimate, numbers.requirement(line), numbers.observed(line), result]
         lines.append(f"| {' | '.join(map(_text, cells))} |")

@@ -3,11 +3,12 @@
 import base64
 import mimetypes
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
@@ -15,15 +16,15 @@ from matplotlib.figure import Figure
 
 from device.errors import IntegrityError
 from validation import drawing
-from validation.analysis.results import Results
-from validation.protocol.base import Protocol
 from validation.record.branding import LOGO, TEMPLATES
-from validation.record.record import PROTOCOL, Record, member_folder, open_record, read_tables
+from validation.record.record import Record, member_folder, open_record
 from validation.report.ci import SYNTHETIC
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
-from validation.studies import read_protocol
+from validation.report.standing import since_then
+from validation.studies.study import Conclusion
 from validation.wording import printable
+from validation.work.progress import console
 
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
@@ -68,39 +69,64 @@ class Page:
         return self.diagram(caption, lambda: Markup('<img src="{}" alt="{}">').format(source, caption))
 
 
+@dataclass(frozen=True)
+class Part:
+    """The biomarkers of one endpoint, whose templates in `reports/TYPE` show them together."""
+
+    type: str
+    biomarkers: Mapping[str, object]
+    """Their results, by name."""
+    figures: ModuleType
+
+
 def render_html(
-    record: Record, protocol: Protocol, results: Results, signatures: Sequence["Signature"] = (), *, draw: bool = True
+    record: Record, conclusion: Conclusion, signatures: Sequence["Signature"] = (), *, draw: bool = True
 ) -> str:
     """Unless told to `draw`, it leaves the figures empty, which saves most of the time."""
-    own = record.folder / TEMPLATES if protocol.report.templates else None
-    sandbox, page, drawn = environment(own), Page(record, draw=draw), f"validation.studies.{protocol.kind}.figures"
-    sandbox.globals |= {
-        "record": record,
-        "protocol": protocol,
-        "results": results,
-        "signatures": signatures,
-        "page": page,
-        "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
-        "figures": import_module(drawn) if find_spec(drawn) else None,
-        "table": lambda name: read_tables(record.folder).get(name),
-        "member": cache(lambda name: _member(record, name)),
-        "SYNTHETIC": SYNTHETIC,
-    }
+    own = record.folder / TEMPLATES if conclusion.protocol.report.templates else None
     try:
-        with drawing.house_style():
-            return printable(sandbox.get_template(f"{protocol.kind}.html").render())
+        return _render(record, conclusion, signatures, own, draw)
     except Exception as error:  # a team's template can fail in any way
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if own and frame.filename.startswith(str(own))]
         if not theirs:
             raise
-        name = Path(theirs[-1].filename).relative_to(str(own)).as_posix()
-        raise ReportError(f"The report could not be made. Template {name}, line {theirs[-1].lineno}: {error}") from None
+        problem = f"Template {Path(theirs[-1].filename).relative_to(str(own)).as_posix()}, line {theirs[-1].lineno}"
+        if record.is_ours:
+            raise ReportError(f"The report could not be made. {problem}: {error}") from None
+        console.print(f"{problem} was written for another release ({error}), so the report has greyzone's own layout.")
+        return _render(record, conclusion, signatures, None, draw)
 
 
-def _member(suite: Record, name: str) -> tuple[Record, Protocol]:
-    record = open_record(member_folder(suite.folder, name))
-    return record, read_protocol(record.folder / PROTOCOL)
+def _render(
+    record: Record, conclusion: Conclusion, signatures: Sequence["Signature"], own: Path | None, draw: bool
+) -> str:
+    protocol, sandbox, page = conclusion.protocol, environment(own), Page(record, draw=draw)
+    sandbox.globals |= {
+        "record": record,
+        "protocol": protocol,
+        "results": conclusion.results,
+        "since_then": since_then(conclusion),
+        "signatures": signatures,
+        "page": page,
+        "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
+        "figures": import_module(f"validation.studies.{protocol.kind}.figures"),
+        "parts": _parts(conclusion),
+        "table": conclusion.tables.get,
+        "member": cache(
+            lambda name: (open_record(member_folder(record.folder, name)), conclusion.members[name].protocol)
+        ),
+        "SYNTHETIC": SYNTHETIC,
+    }
+    with drawing.house_style():
+        return printable(sandbox.get_template(f"{protocol.kind}.html").render())
+
+
+def _parts(conclusion: Conclusion) -> list[Part]:
+    by_type: dict[str, dict[str, object]] = {}
+    for name, found in getattr(conclusion.results, "biomarkers", {}).items():
+        by_type.setdefault(getattr(conclusion.protocol, "biomarkers", {})[name].type, {})[name] = found
+    return [Part(name, found, import_module(f"validation.endpoints.{name}.figures")) for name, found in by_type.items()]
 
 
 def _data_url(media_type: str | None, content: bytes) -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from validation import wording
 from validation.analysis import numbers
+from validation.findings.catalogue import phrase
 from validation.record.branding import BUILT_IN
 from validation.report import standing
 
@@ -43,10 +44,18 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    phrases: list[Any] = [wording.counted, wording.listed, wording.percent, numbers.metric_name, numbers.figure]
-    phrases += [numbers.bounds, numbers.with_bounds, numbers.p_value, numbers.requirement, numbers.observed]
-    phrases += [numbers.about, standing.standing, standing.moment, standing.grouped]
-    sandbox.filters |= {phrase.__name__: phrase for phrase in phrases}
+    filters: list[Any] = [wording.counted, wording.listed, wording.percent, wording.metric_name, numbers.figure]
+    filters += [numbers.bounds, numbers.with_bounds, numbers.p_value, numbers.requirement, numbers.observed]
+    filters += [
+        numbers.about,
+        numbers.classes,
+        numbers.form,
+        phrase,
+        standing.standing,
+        standing.moment,
+        standing.grouped,
+    ]
+    sandbox.filters |= {each.__name__: each for each in filters}
     sandbox.filters |= {"n": "{:,}".format, "sentence_case": lambda text: text[:1].upper() + text[1:]}
     sandbox.filters["shallow_first"] = lambda names: sorted(names, key=lambda name: name.count("/"))
     return sandbox

@@ -4,8 +4,12 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from validation.findings import sentences
 from validation.record.manifest import Evaluation, History, LockState, RecordManifest
+from validation.studies.study import Conclusion
 from validation.wording import counted, listed
+
+MOST_CORRECTED = 12
 
 
 def moment(time: datetime) -> str:
@@ -67,3 +71,19 @@ def grouped(uses: list[Evaluation]) -> list[Alike]:
     for use in reversed(uses):
         groups.setdefault(use.model_dump_json(exclude={"time", "record"}), []).append(use)
     return [Alike(group[0], len(group)) for group in groups.values()]
+
+
+def since_then(conclusion: Conclusion) -> list[str]:
+    """What this release says about a record of an earlier one, besides what the record says."""
+    lines = ["This release would fail the study, which passed when it was run."] if conclusion.overturned else []
+    failing = [each for each in conclusion.added if each.fails]
+    lines += [f"This release would also fail it, because: {each.sentence} ({each.code})" for each in failing]
+    lines += [f"This release adds: {text}" for text in sentences(each for each in conclusion.added if not each.fails)]
+    for reason in dict.fromkeys(each.reason for each in conclusion.corrected):
+        values = [
+            f"{each.path} was {each.stored} and is {each.today}"
+            for each in conclusion.corrected
+            if each.reason == reason
+        ]
+        lines.append(f"Corrected since: {reason} {listed(values, MOST_CORRECTED)}.")
+    return lines

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from device.files import staged
-from validation.analysis.results import Results
-from validation.protocol.base import Protocol
-from validation.record.record import HTML, JUNIT, PDF, PROTOCOL, RESULTS, SUMMARY, Record
+from validation.record.record import HTML, JUNIT, PDF, RESULTS, SUMMARY, Record
 from validation.report.ci import junit, summary
 from validation.report.pdf import ReportError, render_pdf
-from validation.studies import read_protocol, study_of
+from validation.studies.study import Conclusion
 
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
@@ -19,13 +17,13 @@ if TYPE_CHECKING:
 _FIGURE = re.compile(rb"data:image/svg\+xml;base64,[A-Za-z0-9+/=]*")
 
 
-def write_views(record: Record, *, report: bool) -> ReportError | None:
+def write_views(record: Record, conclusion: Conclusion, report: bool) -> ReportError | None:
     """Returns why there is no report, if it could not be made: the record is worth keeping without one."""
-    for name, content in _for_ci(record).items():
+    for name, content in _for_ci(record, conclusion).items():
         (record.folder / name).write_bytes(content)
     if report:
         try:
-            html = _html(record)
+            html = _html(record, conclusion)
             (record.folder / HTML).write_bytes(html.encode())
             (record.folder / PDF).write_bytes(_pdf(record, html))
         except ReportError as error:
@@ -33,41 +31,40 @@ def write_views(record: Record, *, report: bool) -> ReportError | None:
     return None
 
 
-def write_report(record: Record, out: Path, signatures: Sequence["Signature"]) -> None:
-    html = _html(record, signatures)
+def write_report(record: Record, conclusion: Conclusion, out: Path, signatures: Sequence["Signature"]) -> None:
+    html = _html(record, conclusion, signatures)
     with staged(out) as partial:
         partial.write_bytes(_pdf(record, html) if out.suffix.lower() == ".pdf" else html.encode())
 
 
-def altered_views(record: Record, *, compare: bool) -> Iterator[str]:
-    """Figures and the PDF depend on fonts and libraries, so they cannot be held to a fresh rendering."""
+def altered_views(record: Record, conclusion: Conclusion) -> Iterator[str]:
+    """Only the code that wrote a view words it the same. Figures and the PDF also depend on fonts and libraries."""
     paths = {name: record.folder / name for name in (JUNIT, SUMMARY, HTML, PDF)}
     stored = {name: path.read_bytes() for name, path in paths.items() if path.exists()}
-    fresh = _for_ci(record) if compare else {}
-    if compare and HTML in stored:
-        fresh[HTML] = _html(record, draw=False).encode()
-    yield from (f"{name}: missing" for name in (JUNIT, SUMMARY) if name not in stored)
+    fresh = _for_ci(record, conclusion) if record.is_ours else {}
+    if record.is_ours and HTML in stored:
+        fresh[HTML] = _html(record, conclusion, draw=False).encode()
+    verdict = conclusion.results.verdict
+    marks = {JUNIT: f'<property name="verdict" value="{verdict}"', SUMMARY: f"## {verdict.upper()}: "}
+    yield from (f"{name}: missing" for name in marks if name not in stored)
     for name, content in stored.items():
         if record.hash.encode() not in content:
             yield f"{name}: not a view of this record, whose hash is {record.hash}"
-        elif name in fresh and _FIGURE.sub(b"", content) != _FIGURE.sub(b"", fresh[name]):
+        elif marks.get(name, "").encode() not in content or (
+            name in fresh and _FIGURE.sub(b"", content) != _FIGURE.sub(b"", fresh[name])
+        ):
             yield f"{name}: does not show what {RESULTS} holds"
 
 
-def contents(record: Record) -> tuple[Protocol, Results]:
-    protocol = read_protocol(record.folder / PROTOCOL)
-    return protocol, study_of(protocol.kind).results.model_validate_json((record.folder / RESULTS).read_bytes())
-
-
-def _for_ci(record: Record) -> dict[str, bytes]:
-    protocol, results = contents(record)
+def _for_ci(record: Record, conclusion: Conclusion) -> dict[str, bytes]:
+    protocol, results = conclusion.protocol, conclusion.results
     return {JUNIT: junit(protocol, results, record.hash), SUMMARY: summary(protocol, results, record).encode()}
 
 
-def _html(record: Record, signatures: Sequence["Signature"] = (), *, draw: bool = True) -> str:
+def _html(record: Record, conclusion: Conclusion, signatures: Sequence["Signature"] = (), *, draw: bool = True) -> str:
     from validation.report.html import render_html
 
-    return render_html(record, *contents(record), signatures, draw=draw)
+    return render_html(record, conclusion, signatures, draw=draw)
 
 
 def _pdf(record: Record, html: str) -> bytes:

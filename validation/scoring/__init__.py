@@ -1,17 +1,28 @@
-"""Scores for cases: from a table, or from a bundle and slides."""
+"""Where a device's answers come from: one package per source, named after its key in a protocol's `device`."""
 
-from collections.abc import Collection, Iterable
+import pkgutil
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Annotated, Any
 
-from validation.cohort.inputs import Inputs
-from validation.protocol.device import Device
-from validation.scoring.from_table import TableSource
-from validation.scoring.source import Source
+from validation.protocol.variants import Variants
+from validation.scoring.stated import StatedDevice
+from validation.wording import listed
+
+SOURCES = sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
 
-def open_source(device: Device, biomarkers: Collection[str], inputs: Inputs, columns: Iterable[str] = ()) -> Source:
-    """Read a device's table. `columns` are further ones to keep, as `column:NAME` of `specimens.frame`."""
-    if device.scores:
-        return TableSource.open(device, biomarkers, inputs, columns)
-    from validation.scoring.from_bundle import BundleSource
+def device_model(source: str) -> type[StatedDevice]:
+    found: type[StatedDevice] = import_module(f"{__name__}.{source}").DEVICE
+    return found
 
-    return BundleSource.open(device, biomarkers, inputs, columns)
+
+def choose_device(section: Mapping[str, Any]) -> type[StatedDevice]:
+    match [source for source in SOURCES if section.get(source) is not None]:
+        case [source]:
+            return device_model(source)
+        case _:
+            raise ValueError(f"give exactly one of {listed(SOURCES)}")
+
+
+AnyDevice = Annotated[StatedDevice, Variants(choose_device, lambda: list(map(device_model, SOURCES)))]

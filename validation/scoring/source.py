@@ -1,4 +1,4 @@
-"""What a study asks of the model under test, whether that is a score table or a bundle."""
+"""What a study asks of the model under test, wherever its answers come from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -14,16 +14,18 @@ from device.provenance import Use
 from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import Specimens
-from validation.protocol.device import Device
-from validation.record.devices import Tested
+from validation.endpoints.endpoint import OwnRule
+from validation.record.devices import OperatingPoint, Tested
+from validation.record.workspace import Workspace
 from validation.scoring.independence import check_independence
+from validation.scoring.stated import StatedDevice
 
-NOT_LISTED = "not in the device's table"
+NOT_LISTED = "not_listed"
 
 
 @dataclass(frozen=True)
 class Source(ABC):
-    device: Device
+    device: StatedDevice
     specimens: Specimens
 
     @property
@@ -40,7 +42,7 @@ class Source(ABC):
 
     @abstractmethod
     def score(self, cases: pd.DataFrame, scheduler: str | None = None) -> pd.DataFrame:
-        """Rows with `case_id, biomarker, slide`, given their `score`, their `call` and `no_result`, the reason."""
+        """Rows with `case_id, biomarker, slide`, given `score`, `call` and `no_result`, the key of the reason."""
 
     @abstractmethod
     def expect(self, cases: pd.DataFrame) -> None:
@@ -53,8 +55,19 @@ class Source(ABC):
     @abstractmethod
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]: ...
 
-    def is_negative_only(self, biomarker: str) -> bool:
-        return False
+    def rule(self, biomarker: str) -> OwnRule:
+        return OwnRule(self.thresholds(biomarker))
+
+    def operating_points(self, biomarkers: Iterable[str], role: str = "device") -> list[OperatingPoint]:
+        return [OperatingPoint(role=role, biomarker=name, **dict(self.thresholds(name))) for name in biomarkers]
+
+    def exhibits(self, scored: pd.DataFrame, seed: int, workspace: Workspace) -> dict[str, pd.DataFrame]:
+        """Further tables for the record, about how these rows were scored."""
+        return {}
+
+    def _represented(self, slides: "pd.Series[str]") -> "pd.Series[bool]":
+        """Which rows of its table count for their case, given the slide that was chosen for each."""
+        return slides == self.specimens.frame["slide"]
 
     def assign(self, cases: pd.DataFrame, case_file: Path, seed: int) -> pd.DataFrame:
         """A cohort's cases with each one's `slide`, and with `exclude_unscored` applied."""
@@ -71,18 +84,13 @@ class Source(ABC):
         """The model's identity, with what is known of its independence from these cases. Leakage is an error."""
         uses = {str(name): list(self._uses(str(name), cases)) for name, cases in test.groupby("biomarker", sort=False)}
         return check_independence(
-            self.identity.model_copy(update={"role": role}), uses, test, self.device.accept_shared_sites
+            self.identity.model_copy(update={"role": role}), uses, test, self.device.accept_shared_sites is not None
         )
 
     def rows(self, cases: pd.DataFrame) -> pd.DataFrame:
         """What became of the rows of the device's table."""
         frame = self.specimens.frame
         slides = frame["case_id"].map(cases.drop_duplicates("case_id").set_index("case_id")["slide"])
-        pooled = bool(self.device.scores and self.device.scores.pool)
-        outcomes = np.select(
-            [slides.isna(), (slides == frame["slide"]) | pooled],
-            ["its case is not in the case table", "stands for its case"],
-            "a further slide of its case",
-        )
-        table = "scores" if self.device.scores else "slides"
+        outcomes = np.select([slides.isna(), self._represented(slides)], ["unknown_case", "used"], "further_slide")
+        table = "slides" if self.device.reads_slides else self.device.source
         return tally_rows(table, pd.Series([*outcomes.tolist(), *self.specimens.left_out]))

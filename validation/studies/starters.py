@@ -1,12 +1,18 @@
 """A ready-made protocol with what it takes to run it."""
 
 import json
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from device.errors import InputError
 from device.files import new_beside
-from validation.studies import study_of
+from validation.endpoints import DEFAULT, ENDPOINTS, write_samples
+from validation.studies import KINDS, study_of
+from validation.wording import did_you_mean, listed
+
+STARTERS = [*KINDS, *(name for name in ENDPOINTS if name != DEFAULT)]
 
 
 def schema_of(kind: str) -> dict[str, Any]:
@@ -14,13 +20,19 @@ def schema_of(kind: str) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **study_of(kind).protocol.model_json_schema()}
 
 
-def write_starter(kind: str, out: Path) -> Path:
-    study = study_of(kind)
+def write_starter(name: str, out: Path) -> Path:
+    """`name` is a kind of study, or an endpoint, whose sample is a clinical study."""
+    if name not in STARTERS:
+        raise InputError(
+            f'"{name}" is not a kind of protocol.{did_you_mean(name, STARTERS)} Choose from {listed(STARTERS, 30)}.'
+        )
+    kind = name if name in KINDS else "clinical"
+    samples = study_of(kind).samples if name in KINDS else partial(write_samples, name)
     # The folder may be the one that the user stands in, so it is filled and not replaced.
     with new_beside(out / "protocol.yaml") as folder:
         (folder / "protocol.yaml").write_bytes(
-            (resources.files("validation") / f"data/protocols/{kind}.yaml").read_bytes()
+            (resources.files("validation") / f"data/protocols/{name}.yaml").read_bytes()
         )
         (folder / "protocol.schema.json").write_text(json.dumps(schema_of(kind), indent=1) + "\n", encoding="utf-8")
-        study.samples(folder)
+        samples(folder)
     return out / "protocol.yaml"

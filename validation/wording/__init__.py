@@ -5,6 +5,12 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV", "sd": "SD"}
+_AGREEMENT = {
+    "accuracy": "overall percent agreement",
+    "sensitivity": "positive percent agreement",
+    "specificity": "negative percent agreement",
+}
 
 
 def printable(text: str) -> str:
@@ -38,3 +44,12 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 def percent(share: float) -> str:
     """A setting such as a confidence level, with no more digits than it has."""
     return f"{float(share) * 100:.10g}%"
+
+
+def metric_name(key: str, gold_standard: bool = True) -> str:
+    """A metric in words. A criterion's key may qualify it, as in `sensitivity:from_level=1`."""
+    metric, *qualifiers = key.split(":")
+    name = " ".join(_NAMES.get(word, word) for word in metric.split("_"))
+    if not gold_standard:
+        name = _AGREEMENT.get(metric, name)
+    return ", ".join([name, *(qualifier.replace("_", " ").replace("=", " ") for qualifier in qualifiers)])

@@ -1,43 +1,45 @@
 """Fixing a protocol, its inputs and its split before the run, and holding the run to that."""
 
+import hashlib
 from functools import partial
 from pathlib import Path
 
 from device.errors import InputError, gather
 from device.files import staged
 from validation.record.ledger import Locked, held_ledger, tested_cases
-from validation.record.lock import Fixed, Lock, LockFile, beside, changes_between, drawn_sets, read_lock, same_test_sets
+from validation.record.lock import Fixed, Lock, LockFile, drawn_sets, read_lock, same_test_sets
 from validation.record.manifest import Amendment, LockState, now
-from validation.workflow.prepare import Prepared
+from validation.studies.study import Prepared
+from validation.workflow.prepare import prepare
 
 
-def honoured_lock(prepared: Prepared, path: Path | None = None) -> LockFile | None:
-    """The lock at `path`, or else any beside the protocol. It is an error if anything has changed since."""
-    if path is None and not beside(prepared.path).exists():
-        return None
-    found = read_lock(path or beside(prepared.path))
-    if changes := changes_between(found.lock.fixed, _fixed(prepared)):
+def honour(prepared: Prepared) -> Prepared:
+    """It is an error if anything has changed since the protocol, or one of its members, was locked."""
+    if prepared.lock and (changes := prepared.lock.changes(_fixed(prepared))):
         raise InputError(
-            f"{prepared.path} is not as it was locked in {found.path}:",
+            f"{prepared.path} is not as it was locked in {prepared.lock.path}:",
             *(f"  {change}" for change in changes),
             "Undo the changes, or record them with `greyzone lock --amend REASON`.",
         )
-    return found
+    _honour_members(prepared)
+    return prepared
 
 
-def member_locks(prepared: Prepared) -> dict[str, LockFile | None]:
-    return gather((name, partial(honoured_lock, member)) for name, member in prepared.members.items())
+def _honour_members(prepared: Prepared) -> None:
+    gather((name, partial(honour, member)) for name, member in prepared.members.items())
 
 
-def write_lock(prepared: Prepared, out: Path, ledger: Path, *, amend: str | None, first_use: bool) -> LockState:
+def write_lock(protocol: Path, out: Path, ledger: Path, *, amend: str | None, first_use: bool) -> LockState:
     """An amendment takes the place of the lock at `out`, which is kept under a name with its hash."""
+    prepared = prepare(protocol, read_lock(out) if out.exists() else None)
+    _honour_members(prepared)
     fixed, cases, amendments = _fixed(prepared), tested_cases(prepared.plan.cases), []
     with held_ledger(ledger) as book:
         old = read_lock(out) if amend is not None or out.exists() else None
         if first_use and (uses := book.uses(cases)[0]):
             raise InputError(f"--first-use is untrue: {uses[0].protocol} evaluated some of these test cases before.")
         if old:
-            changes = changes_between(old.lock.fixed, fixed)
+            changes = old.changes(fixed)
             if not changes and amend in (None, *(last.reason for last in old.lock.amendments[-1:])):
                 if first_use and not old.lock.first_use:
                     raise InputError(f"{out} exists. To add --first-use to it, give --amend REASON too.")
@@ -66,4 +68,11 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _fixed(prepared: Prepared) -> Fixed:
-    return Fixed(protocol=prepared.text.decode(), inputs=prepared.input_hashes(), split=drawn_sets(prepared.plan.cases))
+    return Fixed(
+        protocol=prepared.text.decode(),
+        inputs=prepared.input_hashes(),
+        split=drawn_sets(prepared.plan.cases),
+        resolved={
+            hashlib.sha256(each.text).hexdigest(): each.resolved for each in (prepared, *prepared.members.values())
+        },
+    )

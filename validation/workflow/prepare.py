@@ -1,49 +1,36 @@
-"""A protocol with its inputs read and its sets drawn: what `check` shows, `lock` fixes and `run` starts from."""
+"""Reading a protocol and all of its inputs, and drawing its sets. Nothing is scored."""
 
-import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from device.errors import InputError, gather
 from validation.cohort.inputs import Inputs
 from validation.protocol.base import Protocol
+from validation.protocol.text import place_of
 from validation.record.branding import read_branding
-from validation.studies import read_protocol, study_of
-from validation.studies.study import Plan, Study
+from validation.record.lock import LockFile, find_lock
+from validation.studies import checked, protocol_of, read_outline, resolve, study_of
+from validation.studies.study import Composite, Prepared
 
 
-@dataclass(frozen=True)
-class Prepared:
-    path: Path
-    text: bytes
-    protocol: Protocol
-    study: Study[Any, Any, Any]
-    inputs: Inputs
-    plan: Plan
-    branding: dict[str, bytes]
-
-    @property
-    def members(self) -> dict[str, "Prepared"]:
-        return self.plan.members if isinstance(self.plan, Composite) else {}
-
-    def input_hashes(self) -> dict[str, str]:
-        """A suite's inputs are its members' protocols, and their inputs."""
-        hashes = self.inputs.hashes()
-        for member in self.members.values():
-            theirs = {member.path.name: hashlib.sha256(member.text).hexdigest(), **member.input_hashes()}
-            hashes |= {self.inputs.name(member.path.parent / name): digest for name, digest in theirs.items()}
-        return hashes
-
-
-@dataclass(frozen=True)
-class Composite(Plan):
-    """The plan of a study that is made of others. Their records are written into its own before it collects."""
-
-    members: dict[str, Prepared]
-
-
-def prepare(path: Path) -> Prepared:
-    protocol, text = read_protocol(path), path.read_bytes()
+def prepare(path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None) -> Prepared:
+    """A protocol that is locked keeps the defaults of the day on which it was."""
+    document, text, holding = read_outline(path), path.read_bytes(), lock or suite_lock
+    as_locked = holding.resolved(text, document) if holding else None
+    protocol = checked(protocol_of(document, path, as_locked))
     study, inputs = study_of(protocol.kind), Inputs(path.parent)
-    branding = read_branding(protocol.report, inputs)
-    return Prepared(path, text, protocol, study, inputs, study.plan(protocol, inputs), branding)
+    branding, members = read_branding(protocol.report, inputs), _members(protocol, lock)
+    plan = study.plan(protocol, members) if isinstance(study, Composite) else study.plan(protocol, inputs)
+    return Prepared(path, text, protocol, resolve(document, as_locked), study, inputs, plan, branding, lock, members)
+
+
+def _members(protocol: Protocol, lock: LockFile | None) -> Mapping[str, Prepared]:
+    def member(name: str, path: Path) -> Prepared:
+        if not path.is_file():
+            raise InputError(f"{place_of(name)}{path}: no such file.")
+        if isinstance(study_of(read_outline(path)["kind"]), Composite):
+            raise InputError(f"{place_of(name)}{path} is a suite, and cannot be a member. List its members here.")
+        return prepare(path, find_lock(path), lock)
+
+    return gather((name, partial(member, name, path)) for name, path in protocol.member_files.items())

@@ -3,21 +3,26 @@
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import pandas as pd
+from pydantic_core import to_json
 
 from device.errors import InputError
-from device.files import new_folder, require_unused, safe_name, sha256
+from device.files import new_folder, require_unused, safe_name
 from validation.analysis.results import Results
+from validation.protocol.base import Protocol
 from validation.record.devices import Tested
 from validation.record.ledger import Concluded, default_path, held_ledger, tested_cases
-from validation.record.lock import LockFile
+from validation.record.lock import LockFile, find_lock
 from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.record import (
     FIRST_COLUMNS,
     LOCK,
     PROTOCOL,
+    RESOLVED,
     RESULTS,
+    Record,
     list_views,
     member_folder,
     read_tables,
@@ -28,9 +33,10 @@ from validation.record.tables import write_csv
 from validation.record.workspace import Workspace
 from validation.report.pdf import ReportError
 from validation.report.views import write_views
-from validation.studies import read_protocol, study_of
-from validation.workflow.lock import honoured_lock, member_locks
-from validation.workflow.prepare import Prepared, prepare
+from validation.studies.study import Conclusion, Prepared
+from validation.workflow.conclude import as_json, conclude
+from validation.workflow.lock import honour
+from validation.workflow.prepare import prepare
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Run:
     folder: Path
     """The record."""
     hash: str
+    protocol: Protocol
     results: Results
     manifest: RecordManifest
     """It has the lock state and the earlier uses of the test set."""
@@ -50,6 +57,9 @@ class Run:
     def passed(self) -> bool:
         return self.results.passed
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 @dataclass(frozen=True)
 class _Setting:
@@ -58,6 +68,16 @@ class _Setting:
     ledger: Path
     lock: LockFile | None
     lock_of_suite: bool = False
+
+    def for_member(self, member: Prepared) -> Self:
+        return replace(self, lock=member.lock or self.lock, lock_of_suite=member.lock is None)
+
+
+class _Finished(NamedTuple):
+    record: Record
+    conclusion: Conclusion
+    failure: ReportError | None
+    """Why there is no report, if it could not be made."""
 
 
 def run(
@@ -76,53 +96,45 @@ def run(
     """
     if out is not None:
         require_unused(Path(out))
-    prepared = prepare(Path(protocol))
+    prepared = prepare(Path(protocol), find_lock(Path(protocol), None if lock is None else Path(lock)))
     target = _new_name(prepared.protocol.id) if out is None else Path(out)
     if outer := record_around(target):
         raise InputError(f"{target} would be inside the record {outer}, and spoil it. Name a folder elsewhere.")
-    found = honoured_lock(prepared, None if lock is None else Path(lock))
-    setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), found)
-    finished, failure = _execute(prepared, target, setting)
+    honour(prepared)
+    setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), prepared.lock)
+    record, conclusion, failure = _execute(prepared, target, setting)
     if failure:
         raise ReportError(failure, f"The record is in {target}, with its verdict in summary.md.")
-    return finished
+    return Run(target, record.hash, conclusion.protocol, conclusion.results, record.manifest)
 
 
-def conclude(folder: Path) -> Results:
-    """The results that follow from a record's protocol and tables alone."""
-    protocol = read_protocol(folder / PROTOCOL)
-    results: Results = study_of(protocol.kind).analyse(protocol, read_tables(folder))
-    synthetic = results.synthetic or protocol.synthetic or any(tested.synthetic for tested in results.devices)
-    return results.model_copy(update={"synthetic": synthetic, "cases_sha256": sha256(folder / "cases.csv")})
-
-
-def as_json(results: Results) -> bytes:
-    return results.model_dump_json(indent=1).encode() + b"\n"
-
-
-def _execute(prepared: Prepared, target: Path, setting: _Setting) -> tuple[Run, ReportError | None]:
-    locks, failures = member_locks(prepared), []
+def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
     with new_folder(target) as folder:
         lock, history = _enter(prepared, setting)
-        copies = {PROTOCOL: prepared.text, **prepared.branding} | ({LOCK: setting.lock.content} if setting.lock else {})
+        copies = {PROTOCOL: prepared.text, RESOLVED: to_json(prepared.resolved, indent=1) + b"\n", **prepared.branding}
+        if setting.lock:
+            copies[LOCK] = setting.lock.content
         for name, content in copies.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        for name, member in prepared.members.items():
-            own = replace(setting, lock=locks[name] or setting.lock, lock_of_suite=not locks[name])
-            failures.append(_execute(member, member_folder(folder, name), own)[1])
+        members = {
+            name: _execute(member, member_folder(folder, name), setting.for_member(member))
+            for name, member in prepared.members.items()
+        }
         tables = prepared.study.collect(prepared.protocol, prepared.plan, Workspace(folder, setting.scheduler))
         for name, table in tables.items():
             write_csv(_contract_first(table) if name == "cases" else table, folder / f"{name}.csv")
-        results = conclude(folder)
+        concluded = {name: member.conclusion for name, member in members.items()}
+        conclusion = conclude(folder, prepared.protocol, read_tables(folder), concluded)
+        results = conclusion.results
         (folder / RESULTS).write_bytes(as_json(results))
         record = seal(folder, prepared.input_hashes(), lock, history)
         with held_ledger(setting.ledger) as ledger:
             devices = [_named(tested) for tested in results.devices]
             ledger.add(Concluded(start=history.entry, devices=devices, verdict=results.verdict, record=record.hash))
-        failures.append(write_views(record, report=setting.report))
+        failures = [*(member.failure for member in members.values()), write_views(record, conclusion, setting.report)]
         list_views(record)
-    return Run(target, record.hash, results, record.manifest), next(filter(None, failures), None)
+    return _Finished(record, conclusion, next(filter(None, failures), None))
 
 
 def _enter(prepared: Prepared, setting: _Setting) -> tuple[LockState | None, History]:

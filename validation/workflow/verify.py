@@ -1,11 +1,7 @@
 """Whether a record or a bundle is as it was written, and who vouches for it."""
 
-import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from itertools import islice, zip_longest
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,12 +11,21 @@ from device.errors import GreyzoneError, InputError, IntegrityError
 from device.files import SIGNATURES, hash_folder
 from validation.record.keys import read_trusted
 from validation.record.lock import read_lock
-from validation.record.record import LOCK, PROTOCOL, RESULTS, Record, is_record, members_of, open_record, record_around
+from validation.record.record import (
+    LOCK,
+    PROTOCOL,
+    RESULTS,
+    Record,
+    is_record,
+    member_folder,
+    open_record,
+    record_around,
+)
 from validation.record.signatures import Claim, Signature, add_signature, approvals, read_signatures
-from validation.report.views import altered_views, contents, write_report
-from validation.workflow.run import as_json, conclude
-
-_NUMBER = re.compile(rb'( *(?:".*": )?)(-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+))(,?)')
+from validation.report.standing import since_then
+from validation.report.views import altered_views, write_report
+from validation.studies.study import Conclusion
+from validation.workflow.reproduce import recorded_protocol, reproduce
 
 
 @dataclass
@@ -32,16 +37,41 @@ class Verification:
     hash: str | None = None
     """The record hash or the bundle's digest, if the files are as they were written."""
     record: Record | None = None
-    verdict: str | None = None
-    notes: list[str] = field(default_factory=list)
+    conclusion: Conclusion | None = None
+    """The record's results, if today's code gives them again."""
 
     @property
-    def passed(self) -> bool:
+    def sound(self) -> bool:
+        """Nothing is amiss. The record of a failed study can be sound."""
         return not self.problems
 
     @property
+    def verdict(self) -> str | None:
+        return self.conclusion.results.verdict if self.conclusion else None
+
+    @property
+    def passed(self) -> bool:
+        """A sound record of a study that passed, and that this release would pass too."""
+        return self.sound and self.verdict == "pass" and not (self.conclusion and self.conclusion.overturned)
+
+    @property
     def approved(self) -> bool:
-        return self.passed and bool(approvals(self.signatures))
+        return self.sound and bool(approvals(self.signatures))
+
+    @property
+    def notes(self) -> list[str]:
+        """What this release says about a record that another wrote."""
+        if not (self.record and self.conclusion) or self.record.is_ours:
+            return []
+        release = self.record.manifest.versions.get("greyzone")
+        return [
+            f"Other code wrote it (greyzone {release}), so the wording of its report and summary was not compared. "
+            "`greyzone report` renders it afresh.",
+            *since_then(self.conclusion),
+        ]
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def verify(
@@ -50,16 +80,18 @@ def verify(
     """Check a record or a bundle. Raises a `GreyzoneError` only if there is nothing to check.
 
     With `trust`, files of public keys, one of them must have approved. With `bundle`, that must be the one that the
-    record tested. With `passed`, the record's verdict must be a pass.
+    record tested. With `passed`, the record's verdict must be a pass, and today's too.
     """
     folder = Path(path)
     if (bundle or passed) and not is_record(folder):
         raise InputError(f"{folder} is not a record, so it has no verdict and tested no bundle.")
     found = _examine(folder, read_trusted(map(Path, trust)))
     if bundle is not None:
-        found.problems += _other_than_tested(found.record if found.passed else None, Path(bundle))
+        found.problems += _other_than_tested(found.conclusion if found.sound else None, folder, Path(bundle))
     if passed and found.verdict == "fail":
         found.problems.append(f"{RESULTS}: the verdict is fail")
+    elif passed and found.conclusion and found.conclusion.overturned:
+        found.problems.append(f"{RESULTS}: the verdict is pass, but this release would fail the study")
     if trust and not approvals(found.signatures):
         rejected = [each for each in found.signatures if each.trusted and each.statement.meaning == "rejected"]
         found.problems += [f"{SIGNATURES}/{each.id}: rejected by {each.holder}" for each in rejected] or [
@@ -89,8 +121,8 @@ def report(folder: Path, out: Path, trust: Sequence[Path] = ()) -> None:
     if not is_record(folder):
         raise InputError(f"{folder} is not a record. `greyzone run` writes one.")
     found = _require(_examine(folder, read_trusted(trust), views=False))
-    assert found.record
-    write_report(found.record, out, found.signatures)
+    assert found.record and found.conclusion
+    write_report(found.record, found.conclusion, out, found.signatures)
 
 
 def _require(found: Verification) -> Verification:
@@ -115,50 +147,33 @@ def _examine(folder: Path, trusted: Mapping[str, str], *, views: bool = True) ->
         found.problems += error.args[1:]
     found.signatures, amiss = read_signatures(folder, trusted)
     found.problems = list(dict.fromkeys([*found.problems, *amiss]))
-    if found.record and found.passed:
-        found.problems += _unfounded(found.record, views=views)
-        found.verdict = contents(found.record)[1].verdict if found.passed else None
-        if (made_by := found.record.manifest.versions.get("greyzone")) != version("greyzone"):
-            found.notes.append(
-                f"greyzone {made_by} wrote it. Only that release can check its views against its results."
-            )
+    if found.record and found.sound:
+        try:
+            found.conclusion = _founded(found.record, views=views)
+        except GreyzoneError as error:
+            found.problems += error.args
     return found
 
 
-def _unfounded(record: Record, *, views: bool) -> Iterator[str]:
-    """What does not follow from the protocol and the tables, although the hashes agree."""
-    try:
-        expected = as_json(conclude(record.folder))
-    except Exception as error:  # tables that were edited can fail in any way
-        cause = next(iter(str(error).splitlines()), "")
-        yield f"{RESULTS}: does not follow from {PROTOCOL} and the tables ({type(error).__name__}: {cause})"
-        return
-    path = record.folder / RESULTS
-    if lines := list(islice(_differing(path.read_bytes() if path.exists() else b"", expected), 5)):
-        yield from lines
-        return
-    yield from _against_lock(record)
-    if views:
-        yield from altered_views(record, compare=record.manifest.versions.get("greyzone") == version("greyzone"))
-    for member in members_of(record.folder):
-        problems = _examine(member, {}, views=views).problems if is_record(member) else [f"{RESULTS}: no record"]
-        yield from (f"{member.relative_to(record.folder).as_posix()}/{problem}" for problem in problems)
-
-
-def _differing(stored: bytes, expected: bytes) -> Iterator[str]:
-    """There is one value to a line, and only a float's last digits may differ between machines."""
-    for number, lines in enumerate(zip_longest(stored.split(b"\n"), expected.split(b"\n"), fillvalue=b""), 1):
-        if lines[0] == lines[1]:
-            continue
-        a, b = map(_NUMBER.fullmatch, lines)
-        if not (
-            a
-            and b
-            and a.group(1, 3) == b.group(1, 3)
-            and math.isclose(float(a[2]), float(b[2]), rel_tol=1e-10, abs_tol=1e-14)
-        ):
-            has, due = (line.decode(errors="replace").strip(" ,")[:200] or "nothing" for line in lines)
-            yield f"{RESULTS}, line {number}: has {has} where {PROTOCOL} and the tables give {due}"
+def _founded(record: Record, *, views: bool) -> Conclusion:
+    """Raises whatever does not follow from the protocol and the tables, although the hashes agree."""
+    if problems := list(_against_lock(record)):
+        raise IntegrityError(*problems)
+    protocol, members = recorded_protocol(record), {}
+    for name in protocol.member_files:
+        folder = member_folder(record.folder, name)
+        found = (
+            _examine(folder, {}, views=views) if is_record(folder) else Verification(folder, [f"{RESULTS}: missing"])
+        )
+        problems += [f"{folder.relative_to(record.folder).as_posix()}/{problem}" for problem in found.problems]
+        if found.conclusion:
+            members[name] = found.conclusion
+    if problems:
+        raise IntegrityError(*problems)
+    conclusion = reproduce(record, protocol, members)
+    if views and (problems := list(altered_views(record, conclusion))):
+        raise IntegrityError(*problems)
+    return conclusion
 
 
 def _against_lock(record: Record) -> Iterator[str]:
@@ -172,7 +187,7 @@ def _against_lock(record: Record) -> Iterator[str]:
             yield f"{LOCK}: not a lock"
             return
         if manifest.lock.suite:
-            agrees = manifest.files[PROTOCOL] in fixed.inputs.values()
+            agrees = manifest.files.get(PROTOCOL) in fixed.inputs.values()
         else:
             as_run = (record.folder / PROTOCOL).read_bytes()
             agrees = fixed.protocol.encode() == as_run and fixed.inputs.items() <= manifest.inputs.items()
@@ -180,19 +195,20 @@ def _against_lock(record: Record) -> Iterator[str]:
             yield f"{PROTOCOL}: it or its inputs are not those of {LOCK}"
 
 
-def _other_than_tested(record: Record | None, bundle: Path) -> Iterator[str]:
-    found = _examine(bundle, {}) if is_bundle(bundle) else None
-    if found is None:
+def _other_than_tested(conclusion: Conclusion | None, record: Path, bundle: Path) -> Iterator[str]:
+    if not is_bundle(bundle):
         raise InputError(f"{bundle} is not a bundle.")
+    found = _examine(bundle, {})
     yield from (f"{bundle}/{problem}" for problem in found.problems)
-    if record is None or not found.passed:
+    if conclusion is None or not found.sound:
         return
-    for study in [open_record(member) for member in members_of(record.folder)] or [record]:
-        protocol, results = contents(study)
+    members = {member_folder(record, name): member for name, member in conclusion.members.items()}
+    for folder, study in (members or {record: conclusion}).items():
+        protocol, results = study.protocol, study.results
         tested = results.devices[0] if results.devices else None
         if not (tested and tested.digest):
             yield f"{bundle}: {protocol.id} tested no bundle"
         elif tested.parent == found.hash:
-            yield f"{bundle}: not the bundle that {protocol.id} tested, but its parent. Use {study.folder / 'bundle'}"
+            yield f"{bundle}: not the bundle that {protocol.id} tested, but its parent. Use {folder / 'bundle'}"
         elif tested.digest != found.hash:
             yield f"{bundle}: not the bundle that {protocol.id} tested. It is {found.hash}, not {tested.digest}"

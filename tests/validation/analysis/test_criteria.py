@@ -3,6 +3,7 @@ import pytest
 from validation.analysis.criteria import judge, judge_throughout
 from validation.analysis.numbers import figure, observed
 from validation.analysis.results import Results
+from validation.findings import finding
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Estimate
 
@@ -55,11 +56,16 @@ def test_subgroups(overall, factors, passed, reason):
 def test_nothing_passes_by_default():
     met, unmet = judge(limit(at_least=0.3), MIDDLE), judge(limit(at_least=0.3), LOW)
 
+    too_few = finding("class-missing", biomarker="ER", label="negative")
+
     def verdict(criteria, **others):
         return Results(kind="clinical", protocol="P", criteria=criteria, **others).verdict
 
     assert verdict([met]) == "pass"
-    assert verdict([]) == verdict([met, unmet], verdict="pass") == verdict([met], failures=["too few"]) == "fail"
+    assert verdict([]) == verdict([met, unmet]) == verdict([met], findings=[too_few]) == "fail"
+    assert verdict([met], findings=[too_few.under({"class-missing": "Known."})]) == "pass"
+    with pytest.raises(ValueError, match="verdict"):
+        verdict([unmet], verdict="pass")
 
 
 def test_rounding_never_hides_a_miss():

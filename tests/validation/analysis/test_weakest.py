@@ -1,8 +1,7 @@
 import pytest
 
-from validation.analysis.criteria import judge_throughout
+from validation.analysis.criteria import judge_throughout, judge_weakest
 from validation.analysis.results import Results
-from validation.analysis.weakest import judge_weakest
 from validation.protocol.criteria import Limit
 from validation.stats.estimate import Estimate
 

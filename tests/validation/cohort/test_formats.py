@@ -82,7 +82,7 @@ def test_json_lines(tmp_path):
     assert_is_clean(save(tmp_path, JSON_LINES.replace("\n", "\r\n\r\n"), "t.jsonl"))
     path = save(tmp_path, '{"id": 10000000000000000001, "s": {"ER": 0.5}}\n{"s": {"ER": NaN}, "id": 2}', "t.ndjson")
     found = scores_of(path, columns={"ER": "s.ER"}).frame.fillna(-1)
-    assert found[["case_id", "score:ER"]].to_numpy().tolist() == [["10000000000000000001", 0.5], ["2", -1]]
+    assert found[["case_id", "score@ER"]].to_numpy().tolist() == [["10000000000000000001", 0.5], ["2", -1]]
 
 
 @pytest.mark.parametrize("line", ['{"id": "x", "er": "pos"', '{"id": "x", "er": 1, "er": 0}', '["x"]', "[" * 10**5])
@@ -138,7 +138,7 @@ def test_an_unknown_format_is_named_as_such(tmp_path, name, content):
 @pytest.mark.parametrize("cells", [["1.00", ".00", "#NULL!", " "], ["1,00", ",00", "\\N", "#null!"]])
 def test_spss(tmp_path, cells):
     assert cases_of(column_of(tmp_path, "er", cells))["reference"].tolist() == ["positive", "negative", "", ""]
-    assert scores_of(column_of(tmp_path, "p", cells)).frame["score:ER"].fillna(-1).tolist() == [1, 0, -1, -1]
+    assert scores_of(column_of(tmp_path, "p", cells)).frame["score@ER"].fillna(-1).tolist() == [1, 0, -1, -1]
     with pytest.raises(InputError, match='"#NULL!" is not a case id'):
         cases_of(save(tmp_path, "id,er\n#NULL!,pos\n"))
 
@@ -188,7 +188,7 @@ def test_a_formula_without_its_value_is_named(tmp_path, edits):
 def test_a_calculated_formula_may_give_zero_or_nothing(tmp_path, stored, score):
     edits = [SAVED_BY_EXCEL, (b'"C2"><f>A1</f><v/>', stored)]
     path = workbook(tmp_path, [["id", "er", "p"], ["a", "pos", "=A1"]], edits=edits)
-    assert scores_of(path).frame["score:ER"].fillna(-1).tolist() == [score]
+    assert scores_of(path).frame["score@ER"].fillna(-1).tolist() == [score]
 
 
 def test_merged_cells_hold_for_all_that_they_cover(tmp_path):

@@ -8,8 +8,9 @@ from validation.cohort.cases import load_cohort
 from validation.cohort.grids import grid
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
-from validation.cohort.specimens import read_scores
-from validation.protocol.cohort import Biomarker, Factor
+from validation.cohort.specimens import read_answers, read_score
+from validation.endpoints.binary.biomarker import BinaryBiomarker
+from validation.protocol.cohort import Factor
 from validation.protocol.tables import CaseTable, ScoreTable
 
 CLEAN = "id,er,p\n01,Positive,0.5\n1E5,Negative,0.25\nNA,,\nNO,Positive,1e-05\n"
@@ -35,13 +36,13 @@ def save(folder, text, name="t.csv", encoding="utf-8"):
 
 
 def cases_of(path, biomarker=None, factors=None, **table):
-    biomarkers = {"ER": Biomarker(**{"reference": "er", **(biomarker or {})})}
+    biomarkers = {"ER": BinaryBiomarker(**{"reference": "er", **(biomarker or {})})}
     return load_cohort(CaseTable(file=path, id="id", **table), biomarkers, Inputs(path.parent), factors).cases
 
 
 def scores_of(path, **table):
     table = ScoreTable(**{"file": path, "id": "id", "columns": {"ER": "p"}, **table})
-    return read_scores(table, ["ER"], Inputs(path.parent))
+    return read_answers(table, {"ER": read_score}, Inputs(path.parent))
 
 
 def column_of(folder, name, cells):
@@ -52,7 +53,7 @@ def assert_is_clean(path, **table):
     cases = cases_of(path, **table)
     assert cases["case_id"].tolist() == ["01", "1E5", "NA", "NO"]
     assert cases["reference"].tolist() == ["positive", "negative", "", "positive"]
-    assert scores_of(path, **table).frame["score:ER"].fillna(-1).tolist() == [0.5, 0.25, -1, 1e-5]
+    assert scores_of(path, **table).frame["score@ER"].fillna(-1).tolist() == [0.5, 0.25, -1, 1e-5]
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -180,7 +181,7 @@ def test_an_open_age_inside_the_edges_is_ambiguous(tmp_path):
 
 def test_subtypes(tmp_path):
     path = save(tmp_path, "id,ER,PR,HER2\na,1,,0\nb,0,1,1\nc,0,0,1\nd,0,0,0\ne,0,,0\nf,1,1,\n")
-    biomarkers = {name: Biomarker(reference=name) for name in ("ER", "PR", "HER2")}
+    biomarkers = {name: BinaryBiomarker(reference=name) for name in ("ER", "PR", "HER2")}
     factors = {"s": Factor(derived="molecular-subtype")}
     cases = load_cohort(CaseTable(file=path, id="id"), biomarkers, Inputs(tmp_path), factors).cases
     assert cases["group:s"][:6].tolist() == [
@@ -222,8 +223,8 @@ def test_a_rule_may_leave_out_a_whole_file_of_tiles(tmp_path):
         save(tmp_path, "p\n0.25\n0.75\n", f"{name}.csv")
     table = {"id": "file_name", "id_pattern": r"P\d", "slide": "file_name", "tiles": True}
     found = scores_of(tmp_path / "*.csv", exclude={"file_name": {"matches": "normal"}}, **table)
-    assert found.frame[["slide", "score:ER"]].to_numpy().tolist() == [["P1-tumour", 0.5]]
-    assert found.frame["score:ER"].dtype == float and found.left_out.count("file_name is among those excluded") == 2
+    assert found.frame[["slide", "score@ER"]].to_numpy().tolist() == [["P1-tumour", 0.5]]
+    assert found.frame["score@ER"].dtype == float and found.left_out.count("exclude:file_name") == 2
 
 
 def test_stamps_table_for_each_fold(tmp_path):
@@ -231,4 +232,4 @@ def test_stamps_table_for_each_fold(tmp_path):
         (tmp_path / f"split-{fold}").mkdir()
         save(tmp_path, f"PATIENT,ER,pred,ER_Negative,ER_Positive,loss\n{row}\n", f"split-{fold}/patient-preds.csv")
     table = ScoreTable(file=tmp_path / "split-*/patient-preds.csv", id="PATIENT", columns={"ER": "ER_Positive"})
-    assert read_scores(table, ["ER"], Inputs(tmp_path)).frame["score:ER"].tolist() == [0.9, 0.2]
+    assert read_answers(table, {"ER": read_score}, Inputs(tmp_path)).frame["score@ER"].tolist() == [0.9, 0.2]

@@ -26,9 +26,9 @@ def edited(folder, old, new):
         ("at_least:", "atleast:", 'The nearest is "at_least".'),
         ("kind: clinical", "kind: clinic", 'The nearest is "clinical".'),
         ("seed: 1", "title: again\nseed: 1", '"title" is given twice (first on line 3).'),
-        ("metric: accuracy", "metric: acuracy", 'not "acuracy"'),
+        ("metric: accuracy", "metric: acuracy", 'no metric "acuracy". The nearest is "accuracy"'),
         ("reference: er", "reference: err", 'has no column "err". The nearest is "er".'),
-        ("at_least: 0.8", "at_least: 80", "less than or equal to 1"),
+        ("at_least: 0.8", "at_least: 80", "runs from 0 to 1"),
         ("negative: 0.3", "negative: nan", "finite"),
     ],
 )

@@ -60,7 +60,7 @@ def test_a_missing_or_new_ledger_is_never_zero(tmp_path, ledger):
 def test_a_run_that_dies_before_its_verdict_counts(tmp_path, monkeypatch):
     protocol = write_gate(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(runner, "conclude", lambda _: 1 / 0)
+        patch.setattr(runner, "conclude", lambda *_: 1 / 0)
         run(protocol, "record")
     again = run(protocol, "record")
     assert [(use.shared, use.verdict) for use in again.manifest.history.earlier] == [(60, None)]

@@ -74,7 +74,7 @@ def test_changing_adding_or_removing_any_file_fails_and_names_it(record, sign, t
         ("results.json", '"verdict": "pass"', '"verdict": "fail"', "results.json"),
         ("cases.csv", "0.1,negative", "0.2,negative", "results.json"),
         ("cases.csv", "case_id", "id", "results.json"),
-        ("protocol.yaml", "0.70", "0.60", "results.json"),
+        ("protocol.yaml", "0.70", "0.60", "protocol.resolved.json"),
         ("summary.md", "90.0%", "99.0%", "summary.md"),
         ("junit.xml", "70.0%", "75.0%", "junit.xml"),
         ("report.html", "90.0%", "99.0%", "report.html"),
@@ -194,7 +194,7 @@ def test_only_the_bundle_that_was_tested_passes_and_it_is_signed_as_a_copy(tmp_p
 
     status, printed = greyzone("verify", record, "--bundle", parent)
     assert (status, "but its parent" in printed) == (1, True)
-    assert not verify(record, bundle=tiny_bundle(tmp_path / "other").folder).passed
+    assert not verify(record, bundle=tiny_bundle(tmp_path / "other").folder).sound
     status, printed = sign(record / "bundle")
     assert (status, "Copy it out" in printed) == (2, True)
     copy = shutil.copytree(record / "bundle", tmp_path / "release")

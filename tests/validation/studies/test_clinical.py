@@ -36,7 +36,7 @@ def test_counts_equal_a_tally_by_hand(tmp_path):
     fn, tn = (sum(label == wanted and p <= 0.3 for label, p in pairs) for wanted in ("pos", "neg"))
     assert (found.counts.tp, found.counts.fp, found.counts.fn, found.counts.tn) == (tp, fp, fn, tn)
     assert found.metrics["trr"].value == (tp + fp + fn + tn) / 120
-    assert found.no_results == {"no score": 3, "not in the device's table": 1}
+    assert found.no_results == {"no_score": 3, "not_listed": 1}
     a, b = (group.counts for group in found.subgroups["lab"])
     assert (a.total, b.total, a.tp + b.tp) == (60, 60, tp)
     assert found.subgroups["lab"][0].shares["correct"] == (a.tp + a.tn) / (tp + tn)
@@ -75,7 +75,7 @@ def test_check_reveals_no_test_result(tmp_path):
 
 def test_labels_that_are_read_as_scores_are_pointed_out(tmp_path):
     labels = [{"id": row["id"], "p": int(row["er"] == "pos")} for row in synthetic_tables()[0]]
-    assert "ER scores equal the reference labels" in run_study(tmp_path, scores=labels).results.caveats[0]
+    assert "ER scores of the device equal the reference labels" in run_study(tmp_path, scores=labels).results.caveats[0]
 
 
 def test_power_equals_a_binomial_sum(tmp_path):
@@ -107,11 +107,11 @@ def test_every_input_row_is_accounted_for(tmp_path):
     cases, scores = synthetic_tables()
     results = run_study(tmp_path, cases=[*cases, cases[0]], scores=[*scores, scores[0], {"id": "x", "p": 1}]).results
     assert {(row.table, row.outcome): row.count for row in results.rows} == {
-        ("cases", "a case"): 120,
-        ("cases", "repeats an earlier row"): 1,
-        ("scores", "stands for its case"): 120,
-        ("scores", "repeats an earlier row"): 1,
-        ("scores", "its case is not in the case table"): 1,
+        ("cases", "case"): 120,
+        ("cases", "repeat"): 1,
+        ("scores", "used"): 120,
+        ("scores", "repeat"): 1,
+        ("scores", "unknown_case"): 1,
     }
 
 
@@ -178,7 +178,7 @@ def test_a_supplied_split_is_used_and_checked(tmp_path):
 )
 def test_too_little_evidence_fails_although_the_criteria_are_met(tmp_path, changes, failure):
     results = run_study(tmp_path, changes).results
-    assert results.criteria[0].passed and results.verdict == "fail" and failure in results.failures
+    assert results.criteria[0].passed and results.verdict == "fail" and failure in " ".join(results.failures)
 
 
 @pytest.mark.parametrize("score", ["", 0.5])
@@ -262,5 +262,5 @@ def test_the_command_gates_without_loading_heavy_libraries(tmp_path):
 
 
 def test_a_crash_is_no_verdict():
-    crashed = greyzone("check", "x", before="import validation.studies as s; s.read_protocol = lambda path: 1 / 0")
+    crashed = greyzone("check", "x", before="import validation.studies as s; s.read_outline = lambda path: 1 / 0")
     assert crashed.returncode == 2 and "there is no verdict" in crashed.stderr

@@ -7,7 +7,7 @@ import pytest
 import validation
 from tests.validation.study import read_rows, run_study
 from validation.cohort.inputs import Inputs
-from validation.cohort.specimens import read_scores, read_slides
+from validation.cohort.specimens import read_answers, read_score, read_slides
 from validation.protocol.tables import ScoreTable, SlideTable
 
 BARCODE = "TCGA-..-...."
@@ -115,12 +115,14 @@ def test_the_workbook(data, tmp_path):
 def test_clam_and_wsinfer_predictions(data):
     inputs = Inputs(data / "tables")
     clam = {"id": "slide_id", "id_pattern": BARCODE, "slide": "slide_id", "columns": {"T": "p_1"}}
-    slides = read_scores(ScoreTable(file=data / "tables/peer_clam_tcga_brca_fold_0.csv", **clam), ["T"], inputs)
+    slides = read_answers(
+        ScoreTable(file=data / "tables/peer_clam_tcga_brca_fold_0.csv", **clam), {"T": read_score}, inputs
+    )
     assert (len(slides.frame), len(slides.chosen(1))) == (69, 46)
     wsinfer = {"id": "file_name", "slide": "file_name", "tiles": True, "columns": {"T": "prob_Tumor"}}
-    (score,) = read_scores(ScoreTable(file=data / "tables/peer_wsinfer_*.csv", **wsinfer), ["T"], inputs).frame[
-        "score:T"
-    ]
+    (score,) = read_answers(
+        ScoreTable(file=data / "tables/peer_wsinfer_*.csv", **wsinfer), {"T": read_score}, inputs
+    ).frame["score@T"]
     tiles = [float(row["prob_Tumor"]) for row in read_rows(data / "tables/peer_wsinfer_breast_tumor_purple.csv")]
     assert score == pytest.approx(sum(tiles) / 144)
 

@@ -58,7 +58,7 @@ def test_a_study_gives_the_devices_own_calls_and_keeps_no_results(tmp_path, lab)
         direct = model.predict(lab / f"{n}.svs").biomarkers["ER"]
         assert (float(rows[n]["score"]), rows[n]["call"]) == (direct.score, direct.call)
     found = finished.results.biomarkers["ER"]
-    assert found.no_results == {"no_resolution": 1, "not in the device's table": 1}
+    assert found.no_results == {"no_resolution": 1, "not_listed": 1}
     assert (found.counts.total, found.counts.tp, found.counts.tn) == (17, 8, 7)
     assert finished.results.devices[0].digest == model.digest and finished.results.synthetic
     assert [row.outcome for row in finished.results.gallery] == ["TP"] * 3 + ["TN"] * 3

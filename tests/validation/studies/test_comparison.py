@@ -71,12 +71,14 @@ def test_public_models_against_clam(data, tmp_path, candidate, passed, area):
 
 def test_one_class_is_too_little_evidence(tmp_path):
     results = run(tmp_path, {"cases.include": {"er": "pos"}, "acceptance": [criterion("accuracy")]}).results
-    assert results.criteria[0].passed and results.failures == ["The ER test set has no reference negatives."]
+    assert results.criteria[0].passed and results.failures == [
+        "The ER test set has no reference negatives. (class-missing)"
+    ]
 
 
 def test_a_baseline_that_runs_the_wrong_way_is_pointed_out(tmp_path):
     caveats = run(tmp_path, old=rescored(lambda _, score: 1 - score)).results.caveats
-    assert mentions(caveats, "The old model's ER scores run the wrong way")
+    assert mentions(caveats, "The ER scores of the baseline old run the wrong way")
     assert not mentions(caveats, "The candidate model's")
 
 
@@ -115,7 +117,7 @@ def test_the_worst_baseline_decides_unless_the_criterion_names_another(tmp_path)
     ]
     expected = multipletests([found.p_value for found in tests], method="holm")[1]
     assert [found.adjusted_p_value for found in tests] == pytest.approx(expected)
-    assert mentions(results.limitations, "significantly worse than bold on ER trr")
+    assert mentions(results.limitations, "significantly worse than bold on ER TRR")
 
 
 def test_a_candidate_cannot_exclude_the_cases_that_it_did_not_score(tmp_path):
@@ -139,11 +141,11 @@ def test_changed_calls_are_listed_worst_first(tmp_path):
     results = run(tmp_path, None, new, old, [{"id": name, "er": "pos"} for name in moves]).results
     against = results.biomarkers["ER"].baselines["old"]
     assert [(change.case_id, change.effect, change.score_now) for change in against.changes] == [
-        ("wrong", "newly wrong", 0.1),
-        ("lost", "no longer called", 0.5),
-        ("gone", "still undecided", None),
-        ("saved", "no longer wrong", 0.5),
-        ("right", "newly right", 0.9),
+        ("wrong", "newly_wrong", 0.1),
+        ("lost", "no_longer_called", 0.5),
+        ("gone", "still_undecided", None),
+        ("saved", "no_longer_wrong", 0.5),
+        ("right", "newly_right", 0.9),
     ]
     assert against.calls["positive"] == {"negative": 1, "indeterminate": 1, "positive": 1, "no_result": 0}
     assert mentions(results.caveats, "A copy of the baseline would fail trr: its margin takes at least 72 cases")

@@ -60,7 +60,7 @@ def test_a_requirement_without_evidence_fails(suite):
     suite.write_text(SUITE + "  - {id: REQ-3, text: It is fast.}")
     assert greyzone("run", suite, "--out", suite.parent / "record", "--no-report")[0] == 1
     (failure,) = ElementTree.parse(suite.parent / "record" / "junit.xml").iter("failure")
-    assert failure.text == "Requirement REQ-3 is not met: it has no evidence."
+    assert failure.text == "Requirement REQ-3 is not met: it has no evidence. (requirement-untraced)"
     assert "| REQ-3 | none | NOT MET |" in (suite.parent / "record" / "summary.md").read_text()
 
 
@@ -107,7 +107,7 @@ def test_verify_recomputes_the_members(suite):
     mend(member)
     mend(record)
     (problem,) = verify(record).problems
-    assert problem.startswith("members/north/results.json, line")
+    assert problem.startswith("members/north/results.json, biomarkers.ER.counts.tp")
 
 
 def test_the_starter_passes(tmp_path):

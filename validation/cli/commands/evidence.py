@@ -43,12 +43,10 @@ def lock(
     from validation.record.lock import beside
     from validation.report.standing import about_lock
     from validation.wording import printable
-    from validation.workflow.lock import member_locks, write_lock
-    from validation.workflow.prepare import prepare
+    from validation.workflow.lock import write_lock
 
-    prepared, target = prepare(protocol), out or beside(protocol)
-    member_locks(prepared)
-    state = write_lock(prepared, target, default_path(), amend=amend, first_use=first_use)
+    target = out or beside(protocol)
+    state = write_lock(protocol, target, default_path(), amend=amend, first_use=first_use)
     typer.echo(target)
     typer.echo(printable(about_lock(state)), err=True)
     if state.status == "history unknown":
@@ -145,7 +143,9 @@ def verify(
     bundle: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Fail unless this is the very bundle that the record tested.")
     ] = None,
-    passed: Annotated[bool, typer.Option("--passed", help="Fail unless the record's verdict is a pass.")] = False,
+    passed: Annotated[
+        bool, typer.Option("--passed", help="Fail unless the study passed, and would pass with this release too.")
+    ] = False,
 ) -> None:
     """Check hashes and signatures, and compute a record's results again. With --trust, demand an approval too.
 
@@ -156,7 +156,7 @@ def verify(
 
     found = verification.verify(path, trust=trust or (), bundle=bundle, passed=passed)
     show_verification(found, bundle)
-    raise typer.Exit(0 if found.passed else 1)
+    raise typer.Exit(0 if found.sound else 1)
 
 
 @app.command()

@@ -27,7 +27,7 @@ Trust = Annotated[
 @app.command()
 def init(
     kind: Annotated[
-        str, typer.Argument(help="clinical, comparison, precision, robustness, suite, selection, patch or explanation.")
+        str, typer.Argument(help="A kind of study, such as clinical, comparison or suite, or a type of biomarker.")
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="Where to write it.")] = Path(),
 ) -> None:
@@ -42,21 +42,10 @@ def init(
 @app.command()
 def check(protocol: ProtocolFile = PROTOCOL, lock: LockOption = None) -> None:
     """Check a protocol and its inputs, and show its sets and power. Reveals no test result."""
-    from validation.analysis.listings import Listing
     from validation.cli.printing import show
-    from validation.record.ledger import default_path, read_ledger, tested_cases
-    from validation.report.standing import about_lock
-    from validation.wording import counted
-    from validation.workflow.lock import honoured_lock, member_locks
-    from validation.workflow.prepare import prepare
+    from validation.workflow import check as checking
 
-    prepared = prepare(protocol)
-    found, _ = honoured_lock(prepared, lock), member_locks(prepared)
-    ledger, cases = read_ledger(default_path()), tested_cases(prepared.plan.cases)
-    notes = [f"Protocol: {about_lock(found.state(ledger, cases) if found else None)}"]
-    if uses := ledger.uses(cases)[0]:
-        notes.append(f"Test-set use: the ledger has {counted(len(uses), 'earlier evaluation')} of these cases.")
-    show([*prepared.study.describe(prepared.protocol, prepared.plan), Listing("Standing", notes=notes)])
+    show(checking.check(protocol, lock))
     typer.echo(f"{protocol} can be run.")
 
 

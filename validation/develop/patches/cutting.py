@@ -95,9 +95,9 @@ class Cutter:
             try:
                 alignment = align(row["path"], row["drawn_on"], affine=self.affine, fixed_mpp=mpp).alignment
             except InputError:
-                return Cut(failure="a section cannot be read"), []
+                return Cut(failure="section_unreadable"), []
             if not alignment.matrix:
-                return Cut(failure="alignment failed", alignment=alignment), []
+                return Cut(failure="alignment_failed", alignment=alignment), []
             regions = [region.moved(np.array(alignment.matrix)) for region in regions]
         areas = self.labelling.areas(regions, MAX_SIDE)
         kept: list[list[tuple[str, tuple[int, int], Pixels]]] = [[] for _ in areas]
@@ -108,7 +108,7 @@ class Cutter:
                     push = heapq.heappush if len(kept[number]) < self.limit else heapq.heappushpop
                     push(kept[number], (rank(0, "patch", f"{x},{y}"), (x, y), batch.pixels[index].copy()))
         except Refusal as refusal:
-            return Cut(failure=str(refusal.reason).replace("_", " "), alignment=alignment), []
+            return Cut(failure=str(refusal.reason), alignment=alignment), []
         chosen = [(place, number, pixels) for number, heap in enumerate(kept) for _, place, pixels in sorted(heap)]
         cut = Cut(places=[each[0] for each in chosen], classes=[each[1] for each in chosen], alignment=alignment)
         return cut, [each[2] for each in chosen]
@@ -126,7 +126,7 @@ class Cutter:
             try:
                 profile = estimate(thinned(np.stack([self._read(path) for path in _sample(rows["path"], 64)])))
             except Refusal as refusal:
-                return Cut(failure=str(refusal.reason).replace("_", " ")), []
+                return Cut(failure=str(refusal.reason)), []
             pixels = (normalise(patch, profile, stain) for patch in pixels)
         return Cut(places=[path.name for path, _ in chosen], classes=[number for _, number in chosen]), pixels
 

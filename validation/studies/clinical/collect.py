@@ -1,4 +1,4 @@
-"""Calibrate the device, then let it call the test set."""
+"""Calibrate the device, then let it answer for the test set."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,8 +7,8 @@ import pandas as pd
 
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
+from validation.scoring.abilities import Tunable
 from validation.scoring.source import Source
-from validation.studies.clinical.fitting import fitted, stated
 from validation.studies.clinical.plan import ClinicalPlan, needs_score
 from validation.studies.clinical.protocol import ClinicalProtocol
 
@@ -24,35 +24,36 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
     if tested.parent:
         before = original.score(test, workspace.scheduler)
         scored = scored.assign(score_before=before["score"], call_before=before["call"])
-    if protocol.device.bundle:
-        from validation.studies.clinical.slides import collect_slides
-
-        tables |= collect_slides(calibrated, scored, protocol.seed, workspace)
-    cases = pd.concat([scored, cases.drop(index=scored.index)]).sort_index()
-    return tables | {
-        "cases": cases,
+    return {
+        "cases": pd.concat([scored, cases.drop(index=scored.index)]).sort_index(),
         "devices": table_of([tested.model_copy(update={"synthetic": tested.synthetic or plan.cohort.synthetic})]),
         "values": plan.cohort.values,
-        "rows": pd.concat([plan.cohort.rows, original.rows(plan.cases)]),
+        "rows": plan.rows,
+        **tables,
+        **calibrated.exhibits(scored, protocol.seed, workspace),
     }
 
 
 def calibrate(
     protocol: ClinicalProtocol, source: Source, calibration: pd.DataFrame, workspace: Workspace
 ) -> tuple[Source, dict[str, pd.DataFrame]]:
-    tables, threshold_set = {}, None
+    """Nothing here is handed a test case."""
+    tables = {}
+    tuning, threshold_set = (calibration[calibration["set"] == name] for name in ("fine_tune", "threshold"))
     with TemporaryDirectory(dir=workspace.folder) as scratch:
-        if len(tuning := calibration[calibration["set"] == "fine_tune"]):
-            from validation.studies.clinical.slides import fine_tuned
-
-            source, tables["fine_tuning"] = fine_tuned(
-                source, tuning, protocol, Path(scratch, BUNDLE), workspace.scheduler
+        if len(tuning):
+            assert isinstance(source, Tunable)
+            source, tables["fine_tuning"] = source.fine_tuned(
+                tuning, protocol.fine_tuning, protocol.seed, Path(scratch, BUNDLE), workspace.scheduler
             )
-        if protocol.thresholds.method == "fixed":
-            chosen = [stated(protocol, name, source) for name in protocol.biomarkers]
-        else:
-            threshold_set = source.score(calibration[calibration["set"] == "threshold"], workspace.scheduler)
-            chosen = [fitted(protocol, name, threshold_set) for name in protocol.biomarkers]
-        thresholds = {row.biomarker: row.thresholds for row in chosen}
-        source = source.with_thresholds(thresholds, threshold_set, workspace.folder / BUNDLE)
-    return source, tables | {"thresholds": table_of(chosen)}
+        if protocol.fits:
+            threshold_set = source.score(threshold_set, workspace.scheduler)
+        points = [
+            biomarker.operating_point(
+                protocol.terms(name), source.rule(name), threshold_set[threshold_set["biomarker"] == name]
+            )
+            for name, biomarker in protocol.biomarkers.items()
+        ]
+        thresholds = {point.biomarker: point.thresholds for point in points}
+        source = source.with_thresholds(thresholds, threshold_set if protocol.fits else None, workspace.folder / BUNDLE)
+    return source, tables | {"thresholds": table_of(points)}

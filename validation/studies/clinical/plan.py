@@ -1,4 +1,4 @@
-"""The cohort and its split, before anything is scored."""
+"""The cohort and its split, before anything is scored, and what `greyzone check` shows of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import pandas as pd
 
 from device.errors import InputError
+from validation.analysis.listings import Listing, joined, list_cohort, list_findings
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.split import clinical_sizes, deal, sizes_of, would_test
+from validation.endpoints.clinical import TARGET_POWER
+from validation.endpoints.endpoint import flows_of
+from validation.findings import Finding
 from validation.protocol.text import place_of
-from validation.scoring import open_source
+from validation.scoring.abilities import Tunable
 from validation.scoring.source import Source
 from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.study import Plan
+from validation.wording import listed
 
 RESTORED = ("disagreement", "unscored")
 """Exclusions that may flatter a device, so the test set is also reported with those cases kept."""
@@ -24,11 +29,18 @@ class ClinicalPlan(Plan):
     cohort: Cohort
     source: Source
 
+    @property
+    def rows(self) -> pd.DataFrame:
+        return pd.concat([self.cohort.rows, self.source.rows(self.cases)])
+
+    def of(self, biomarker: str, set_name: str) -> pd.DataFrame:
+        return self.cases[(self.cases["biomarker"] == biomarker) & (self.cases["set"] == set_name)]
+
 
 def plan(protocol: ClinicalProtocol, inputs: Inputs) -> ClinicalPlan:
     column = protocol.split.column if protocol.split else None
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.factors, sets=column)
-    source = open_source(protocol.device, protocol.biomarkers, inputs)
+    source = protocol.device.open(protocol.biomarkers, inputs)
     cases = source.assign(cohort.cases, protocol.cases.file, protocol.seed)
     cases = pd.concat(_split(cases[cases["biomarker"] == name], name, protocol) for name in protocol.biomarkers)
     # Keeping the disagreeing cases does not bring back those of them that are also unscored.
@@ -44,16 +56,34 @@ def needs_score(cases: pd.DataFrame) -> "pd.Series[bool]":
     return cases["set"].isin(["test", "threshold"]) | (cases["restored"] == "test")
 
 
+def describe(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[Listing]:
+    """It never looks at the answer for a test case."""
+    tested = plan.source.verified(plan.cases[plan.cases["set"] == "test"])
+    flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
+    own: list[Listing] = []
+    foreseen: list[Finding] = []
+    for name, biomarker in protocol.biomarkers.items():
+        terms, threshold_set = protocol.terms(name), plan.of(name, "threshold")
+        own += biomarker.describe(terms, flows[name])
+        if len(threshold_set) and not protocol.device.reads_slides:
+            foreseen += biomarker.inspect(terms, plan.source.score(threshold_set), "threshold")
+        foreseen += biomarker.foresee(terms, flows[name], plan.of(name, "test"))
+    yield from list_cohort(flows, plan.cohort.values, plan.rows)
+    yield from joined(own)
+    yield _power(protocol, plan)
+    yield from list_findings([*foreseen, *protocol.device.findings(tested)], protocol.accept)
+
+
 def _split(cases: pd.DataFrame, name: str, protocol: ClinicalProtocol) -> pd.DataFrame:
-    cases, split = cases.assign(restored=""), protocol.split
+    cases, split, biomarker = cases.assign(restored=""), protocol.split, protocol.biomarkers[name]
     kept, left_out = cases["set"] != "excluded", cases[cases["exclusion"].isin(RESTORED)]
     restored = left_out.index
     if split and split.calibration:
-        pool, ratio = sizes_of(cases["reference"][kept]), protocol.biomarkers[name].population_ratio
-        sizes = clinical_sizes(pool, split.calibration, split.fine_tune, ratio)
-        cases.loc[kept, "set"] = deal(cases[kept], sizes, protocol.seed, name)
+        strata = biomarker.strata(cases)
+        sizes = clinical_sizes(sizes_of(strata[kept]), split.calibration, split.fine_tune, biomarker.draw)
+        cases.loc[kept, "set"] = deal(cases[kept], strata, sizes, protocol.seed, name)
         if len(left_out):
-            restored = left_out.index[would_test(left_out, cases[kept], protocol.seed, name)]
+            restored = left_out.index[would_test(left_out, cases[kept], strata, protocol.seed, name)]
     elif split:
         cases.loc[kept, "set"] = cases["supplied_set"]
         restored = left_out.index[left_out["supplied_set"] == "test"]
@@ -62,8 +92,27 @@ def _split(cases: pd.DataFrame, name: str, protocol: ClinicalProtocol) -> pd.Dat
 
 
 def _problems(protocol: ClinicalProtocol, cases: pd.DataFrame, source: Source) -> Iterator[str]:
-    if (cases["set"] == "fine_tune").any() and (protocol.device.scores or protocol.thresholds.method == "fixed"):
+    if (cases["set"] == "fine_tune").any() and not (isinstance(source, Tunable) and protocol.fits):
         yield f"{place_of(protocol.id)}a fine-tuning set needs a bundle, and thresholds that are fitted afterwards."
     for name, biomarker in protocol.biomarkers.items():
-        if source.is_negative_only(name) and not biomarker.negative_only:
-            yield f"{place_of(name)}the bundle never calls {name} positive. Add `calls: negative-only`."
+        yield from biomarker.rule_problems(name, source.rule(name))
+
+
+def _power(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Listing:
+    rows, unplanned = [], []
+    for criterion in protocol.acceptance:
+        test = plan.of(criterion.biomarker, "test")
+        if found := protocol.biomarkers[criterion.biomarker].outlook(criterion, test, protocol.intervals):
+            limits = " to ".join(str(limit) for limit in criterion.limits if limit is not None)
+            figures = [
+                f"{found.expected:.3f}",
+                f"{found.power:.0%}",
+                len(test),
+                found.test_cases_needed or "out of reach",
+            ]
+            rows.append([criterion.id, criterion.metric, limits, *figures])
+        else:
+            unplanned.append(criterion.id)
+    header = ["criterion", "metric", "limit", "expected", "power", "test cases", f"for {TARGET_POWER:.0%} power"]
+    notes = [f"For the power of {listed(unplanned)}, state `expected` under the biomarker."] if unplanned else []
+    return Listing("Power, on the whole test set", header, rows, notes)

@@ -4,8 +4,7 @@ from validation.studies.comparison.analyse import analyse
 from validation.studies.comparison.collect import collect
 from validation.studies.comparison.plan import describe, plan
 from validation.studies.comparison.protocol import ComparisonProtocol
-from validation.studies.comparison.results import ComparisonResults
 from validation.studies.comparison.samples import write_samples
 from validation.studies.study import Study
 
-STUDY = Study(ComparisonProtocol, ComparisonResults, plan, describe, collect, analyse, write_samples)
+STUDY = Study(ComparisonProtocol, plan, describe, collect, analyse, write_samples)

@@ -1,95 +1,69 @@
 """From a record's tables to its results."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from typing import get_args
 
-import numpy as np
 import pandas as pd
 
-from device.decision import Call, Thresholds
-from validation.analysis.caveats import repeated_slides
-from validation.analysis.flow import RawValue, RowOutcome, trace
-from validation.analysis.performance import Sample
-from validation.analysis.weakest import judge_weakest
-from validation.record.devices import Tested
-from validation.record.tables import Tables, rows_of
-from validation.stats.auc import roc
+from device.decision import Call
+from validation.analysis.criteria import Judgement, judge_weakest
+from validation.analysis.flow import RawValue, RowOutcome
+from validation.endpoints.comparison import CANDIDATE
+from validation.endpoints.endpoint import flows_of
+from validation.record.devices import OperatingPoint, Tested
+from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.differences import holm
-from validation.stats.metrics import Metric
-from validation.stats.paired import Answers, Paired, compare
-from validation.studies.comparison import findings
-from validation.studies.comparison.protocol import CANDIDATE, ComparisonProtocol
+from validation.stats.paired import Paired
+from validation.studies.comparison.findings import findings
+from validation.studies.comparison.protocol import ComparisonProtocol, NonInferiority
 from validation.studies.comparison.results import (
     Against,
-    BiomarkerResults,
     Change,
+    ComparedResults,
     ComparisonResults,
-    DeviceResults,
     Difference,
-    Edges,
     Effect,
     column_of,
 )
 
-Key = tuple[str, str, Metric]
-"""Biomarker, baseline and metric."""
+Answers = Mapping[str, pd.DataFrame]
+"""One biomarker's test cases with each device's answers, by role."""
+Pairing = tuple[str, str]
+"""Biomarker and baseline."""
 
 
 def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
     cases, devices = tables["cases"], rows_of(tables["devices"], Tested)
     test = cases[cases["set"] == "test"]
-    samples = {
-        (name, role): Sample.of(test[test["biomarker"] == name], "reference", *_columns(role))
+    answers = {
+        name: {role: _answers_of(role, test[test["biomarker"] == name]) for role in protocol.devices}
         for name in protocol.biomarkers
-        for role in protocol.devices
     }
-    differences = _adjusted(_differences(protocol, samples))
-    edges = {(row.biomarker, row.role): row for row in rows_of(tables["thresholds"], Edges)}
-
-    def device(name: str, role: str) -> DeviceResults:
-        sample, row = samples[name, role], edges[name, role]
-        return DeviceResults(
-            **dict(sample.performance(protocol.intervals, protocol.biomarkers[name].negative_only)),
-            thresholds=Thresholds(negative=row.negative, positive=row.positive),
-            roc=roc(sample.positive, sample.scores),
-        )
-
-    def against(name: str, role: str) -> Against:
-        found = {metric: differences[name, role, metric] for metric in _metrics(protocol, name, role)}
-        if not protocol.compares_calls(role, name):
-            return Against(differences=found, calls=None, changes=[])
-        was, now, rows = samples[name, role], samples[name, CANDIDATE], test[test["biomarker"] == name]
-        return Against(differences=found, calls=_crossed(was, now), changes=_changes(rows, was, now))
-
+    differences = _adjusted(_differences(protocol, answers))
+    thresholds = {(row.biomarker, row.role): row.thresholds for row in rows_of(tables["thresholds"], OperatingPoint)}
+    flows = flows_of(protocol.biomarkers, cases, protocol.cases)
     biomarkers = {
-        name: BiomarkerResults(
-            flow=trace(cases[cases["biomarker"] == name], protocol.cases),
-            devices={role: device(name, role) for role in protocol.devices},
-            baselines={role: against(name, role) for role in protocol.baselines},
-        )
-        for name in protocol.biomarkers
-    }
-    criteria = [
-        judge_weakest(
-            each.as_limit,
-            {
-                f"candidate minus {role}": differences[each.biomarker, role, each.metric].difference
-                for role in protocol.rivals(each)
+        str(name): ComparedResults(
+            flow=flows[name],
+            devices={
+                role: biomarker.standalone(protocol.terms(name), rows, thresholds[name, role])
+                for role, rows in answers[name].items()
+            },
+            baselines={
+                role: _against(protocol, name, role, answers[name], differences[name, role])
+                for role in protocol.baselines
             },
         )
-        for each in protocol.acceptance
-    ]
+        for name, biomarker in protocol.biomarkers.items()
+    }
+    criteria = [_judge(protocol, criterion, biomarkers[criterion.biomarker]) for criterion in protocol.acceptance]
     return ComparisonResults(
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=[*findings.failures(protocol, biomarkers), *repeated_slides(test)],
-        caveats=[
-            *findings.misread_scores(protocol, test),
-            *findings.caveats(protocol, biomarkers, criteria, devices, samples),
-        ],
-        limitations=list(findings.limitations(protocol, biomarkers)),
+        findings=list(findings(protocol, test, answers, biomarkers, criteria, devices)),
         devices=devices,
         biomarkers=biomarkers,
         values=rows_of(tables["values"], RawValue),
@@ -97,40 +71,56 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
     )
 
 
-def _columns(role: str) -> tuple[str, str]:
-    return column_of(role, "score"), column_of(role, "call")
+def _answers_of(role: str, test: pd.DataFrame) -> pd.DataFrame:
+    """The cases with this device's answers in the plain columns."""
+    if role != CANDIDATE:
+        suffix = column_of(role, "")
+        own = [column for column in test.columns if column.endswith(suffix) and not column.startswith("reference:")]
+        test = test.assign(**{column.removesuffix(suffix): test[column] for column in own})
+    return test.assign(score=numbers(test["score"]))
 
 
-def _metrics(protocol: ComparisonProtocol, name: str, role: str) -> list[Metric]:
-    return protocol.biomarkers[name].metrics if protocol.compares_calls(role, name) else ["auc"]
-
-
-def _differences(protocol: ComparisonProtocol, samples: Mapping[tuple[str, str], Sample]) -> dict[Key, Paired]:
-    answers = {key: Answers(sample.scores, sample.calls) for key, sample in samples.items()}
+def _differences(protocol: ComparisonProtocol, answers: Mapping[str, Answers]) -> dict[Pairing, dict[str, Paired]]:
     return {
-        (name, role, metric): compare(
-            metric, samples[name, role].positive, answers[name, CANDIDATE], answers[name, role], protocol.intervals
+        (name, role): biomarker.differences(
+            protocol.terms(name), answers[name][CANDIDATE], answers[name][role], protocol.compares_calls(role, name)
         )
-        for name in protocol.biomarkers
+        for name, biomarker in protocol.biomarkers.items()
         for role in protocol.baselines
-        for metric in _metrics(protocol, name, role)
     }
 
 
-def _adjusted(found: Mapping[Key, Paired]) -> dict[Key, Difference]:
-    tests = {key: paired.p_value for key, paired in found.items() if paired.p_value is not None}
+def _adjusted(found: Mapping[Pairing, Mapping[str, Paired]]) -> dict[Pairing, dict[str, Difference]]:
+    tests = {
+        (pairing, key): paired.p_value
+        for pairing, by_key in found.items()
+        for key, paired in by_key.items()
+        if paired.p_value is not None
+    }
     adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
-    return {key: Difference(**dict(paired), adjusted_p_value=adjusted.get(key)) for key, paired in found.items()}
+    return {
+        pairing: {
+            key: Difference(**dict(paired), adjusted_p_value=adjusted.get((pairing, key)))
+            for key, paired in by_key.items()
+        }
+        for pairing, by_key in found.items()
+    }
 
 
-def _crossed(was: Sample, now: Sample) -> dict[str, dict[str, int]]:
-    calls = [call.value for call in Call]
-    return {old: {new: int(np.sum((was.calls == old) & (now.calls == new))) for new in calls} for old in calls}
+def _against(
+    protocol: ComparisonProtocol, name: str, role: str, answers: Answers, differences: dict[str, Difference]
+) -> Against:
+    calls, was, now = protocol.biomarkers[name].every_call, answers[role], answers[CANDIDATE]
+    if not (calls and protocol.compares_calls(role, name)):
+        return Against(differences=differences, calls=None, changes=[])
+    pairs = Counter(zip(was["call"].tolist(), now["call"].tolist(), strict=True))
+    crossed = {old: {new: pairs[old, new] for new in calls} for old in calls}
+    return Against(differences=differences, calls=crossed, changes=_changes(was, now))
 
 
-def _changes(cases: pd.DataFrame, was: Sample, now: Sample) -> list[Change]:
-    changed = was.calls != now.calls
-    columns = cases["case_id"], cases["reference"], was.calls, now.calls, was.scores, now.scores
+def _changes(was: pd.DataFrame, now: pd.DataFrame) -> list[Change]:
+    changed = was["call"] != now["call"]
+    columns = now["case_id"], now["reference"], was["call"], now["call"], was["score"], now["score"]
     changes = [
         Change(
             case_id=case,
@@ -147,9 +137,20 @@ def _changes(cases: pd.DataFrame, was: Sample, now: Sample) -> list[Change]:
 
 
 def _effect(reference: str, was: str, now: str) -> Effect:
-    definite = (Call.POSITIVE, Call.NEGATIVE)
-    if now in definite:
-        return "newly right" if now == reference else "newly wrong"
-    if was in definite:
-        return "no longer called" if was == reference else "no longer wrong"
-    return "still undecided"
+    undecided = (Call.INDETERMINATE, Call.NO_RESULT)
+    if now == reference:
+        return "newly_right"
+    if now not in undecided:
+        return "newly_wrong" if was in (reference, *undecided) else "still_wrong"
+    if was in undecided:
+        return "still_undecided"
+    return "no_longer_called" if was == reference else "no_longer_wrong"
+
+
+def _judge(protocol: ComparisonProtocol, criterion: NonInferiority, results: ComparedResults) -> Judgement:
+    measure = protocol.biomarkers[criterion.biomarker].measures[criterion.metric]
+    estimates = {
+        f"candidate minus {role}": results.baselines[role].differences[criterion.key].difference
+        for role in protocol.rivals(criterion)
+    }
+    return judge_weakest(criterion.as_limit(measure), estimates, measure)

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from validation.endpoints.comparison import CANDIDATE
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.comparison.plan import ComparisonPlan
-from validation.studies.comparison.protocol import CANDIDATE, ComparisonProtocol
-from validation.studies.comparison.results import Edges, column_of
+from validation.studies.comparison.protocol import ComparisonProtocol
+from validation.studies.comparison.results import column_of
 
 
 def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
@@ -22,9 +23,7 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
         answers = source.score(plan.test(role), workspace.scheduler).drop(columns=plan.cases.columns)
         cases = cases.join(answers.rename(columns={column: column_of(role, column) for column in answers.columns}))
     thresholds = [
-        Edges(role=role, biomarker=name, **dict(source.thresholds(name)))
-        for role, source in sources.items()
-        for name in protocol.biomarkers
+        point for role, source in sources.items() for point in source.operating_points(protocol.biomarkers, role)
     ]
     return {
         "cases": cases,

@@ -1,21 +1,17 @@
 """The cases that all devices are compared on, before anything is scored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from device.errors import InputError
-from validation.analysis.caveats import about_device
-from validation.analysis.coverage import missing_classes
-from validation.analysis.flow import trace
-from validation.analysis.listings import Listing, list_cohort
+from validation.analysis.listings import Listing, list_cohort, list_findings
 from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
 from validation.cohort.inputs import Inputs
-from validation.protocol.text import place_of
-from validation.scoring import open_source
+from validation.endpoints.endpoint import flows_of
 from validation.scoring.source import Source
-from validation.studies.comparison.findings import gaps, too_few_cases
+from validation.studies.comparison.findings import foreseen
 from validation.studies.comparison.protocol import ComparisonProtocol
 from validation.studies.study import Plan
 
@@ -41,7 +37,7 @@ class ComparisonPlan(Plan):
 
 def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
-    sources = {role: open_source(device, protocol.biomarkers, inputs) for role, device in protocol.devices.items()}
+    sources = {role: device.open(protocol.biomarkers, inputs) for role, device in protocol.devices.items()}
     if problems := [line for role, source in sources.items() for line in _problems(protocol, role, source)]:
         raise InputError(*problems)
     seen = {role: source.assign(cohort.cases, protocol.cases.file, protocol.seed) for role, source in sources.items()}
@@ -56,17 +52,13 @@ def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
 
 def _problems(protocol: ComparisonProtocol, role: str, source: Source) -> Iterator[str]:
     for name, biomarker in protocol.biomarkers.items():
-        edges = protocol.stated_thresholds(role).get(name, source.thresholds(name))
-        if edges.positive is not None and (biomarker.negative_only or source.is_negative_only(name)):
-            yield f"{place_of(name)}{name} is negative-only, but {role} would call it with a positive threshold."
+        rule = source.rule(name)
+        thresholds = protocol.stated_thresholds(role).get(name, rule.thresholds)
+        yield from biomarker.rule_problems(name, role, replace(rule, thresholds=thresholds))
 
 
 def describe(protocol: ComparisonProtocol, plan: ComparisonPlan) -> Iterator[Listing]:
-    cases = plan.cases
-    flows = {name: trace(cases[cases["biomarker"] == name], protocol.cases) for name in protocol.biomarkers}
+    flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
+    devices = [source.verified(plan.test(role), role) for role, source in plan.sources.items()]
     yield from list_cohort(flows, plan.cohort.values, plan.rows())
-    yield Listing("Will fail", notes=list(missing_classes(flows)))
-    weaknesses = [*too_few_cases(protocol, flows), *gaps(protocol)]
-    for role, source in plan.sources.items():
-        weaknesses += about_device(source.verified(plan.test(role), role), source.device)
-    yield Listing("Would weaken the verdict", notes=weaknesses)
+    yield from list_findings(foreseen(protocol, flows, devices), protocol.accept)

@@ -1,31 +1,38 @@
 """`kind: comparison`: a candidate against baselines on the same cases."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from functools import cache
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from device.decision import Thresholds
 from device.schema import Frozen
-from validation.protocol.cohort import Biomarker, CohortProtocol, metric_problems
-from validation.protocol.criteria import Criterion, Limit, criteria_problems, unknown_name
-from validation.protocol.device import Device
+from validation.endpoints import able_to
+from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms
+from validation.endpoints.endpoint import metric_problems
+from validation.protocol.cohort import CohortProtocol
+from validation.protocol.criteria import Margin, criteria_problems, unknown_name
 from validation.protocol.fields import Name, Several
 from validation.protocol.text import place_of
-from validation.stats.metrics import Metric
-from validation.studies.clinical.protocol import ERROR_RATES
+from validation.protocol.variants import Variants
+from validation.scoring import SOURCES, AnyDevice, choose_device, device_model
+from validation.scoring.stated import StatedDevice
 
-CANDIDATE = "candidate"
 
-
-class Baseline(Device):
+class Baseline(StatedDevice):
     thresholds: dict[Name, Thresholds] = {}
-    """By biomarker, for a score table. Without them it takes the candidate's. A bundle keeps its own."""
+    """By biomarker, for a device that gives scores. Without them it takes the candidate's. A bundle keeps its own."""
 
 
-class ComparedBiomarker(Biomarker):
-    thresholds: Thresholds | None = None
-    """The candidate's. A bundle has its own, which these override. A score table without any is compared on AUC."""
+@cache
+def _as_baseline(device: type[StatedDevice]) -> type[StatedDevice]:
+    return create_model(device.__name__.replace("Device", "Baseline"), __base__=(device, Baseline))
+
+
+_BASELINES = Variants(
+    lambda section: _as_baseline(choose_device(section)), lambda: [_as_baseline(device_model(name)) for name in SOURCES]
+)
 
 
 class FixedThresholds(Frozen):
@@ -33,80 +40,76 @@ class FixedThresholds(Frozen):
     """Nothing is fitted: refitting would hide a shift in the scores."""
 
 
-class NonInferiority(Criterion):
-    metric: Metric
-    """What is compared."""
-    margin: float = Field(ge=0, lt=1)
-    """How much worse the candidate may be, in the metric's own units. 0 asks it to be better."""
+class NonInferiority(Margin):
     baselines: Several[Name] | None = None
     """Those that it must hold against. By default, all."""
-    judge: Literal["bound", "estimate"] = "bound"
-    """`estimate` ignores the interval. Page one says so."""
-
-    @property
-    def as_limit(self) -> Limit:
-        """The same, as a limit on the candidate's value minus the baseline's."""
-        side = {"at_most": self.margin} if self.metric in ERROR_RATES else {"at_least": 0 - self.margin}
-        fields: dict[str, Any] = {key: value for key, value in self if key in Limit.model_fields} | side
-        return Limit.model_construct(**fields)  # unchecked, since a protocol's own limits cannot be negative
 
 
 class ComparisonProtocol(CohortProtocol):
     """Whether a candidate is no worse than the versions before it. Every case is a test case."""
 
     kind: Literal["comparison"]
-    device: Device
+    device: AnyDevice
     """The candidate."""
-    baselines: dict[Name, Baseline] = Field(min_length=1)
+    baselines: dict[Name, Annotated[Baseline, _BASELINES]] = Field(min_length=1)
     """By a name such as `cleared` or `previous`."""
-    biomarkers: dict[Name, ComparedBiomarker] = Field(min_length=1)
-    """Any binary biomarkers, by name."""
+    biomarkers: dict[Name, Annotated[Compared, able_to("comparison")]] = Field(min_length=1)
+    """By name. Each may have its own `type`."""
     thresholds: FixedThresholds = FixedThresholds()
     """Always fixed."""
     acceptance: list[NonInferiority] = Field(min_length=1)
     """The study passes only if all are met."""
 
     @property
-    def devices(self) -> dict[str, Device]:
+    def devices(self) -> dict[str, StatedDevice]:
         return {CANDIDATE: self.device, **self.baselines}
 
     def stated_thresholds(self, role: str) -> dict[str, Thresholds]:
         """What the protocol gives a device to call with, by biomarker."""
-        shared = {name: each.thresholds for name, each in self.biomarkers.items() if each.thresholds}
+        shared = {name: each.stated_thresholds for name, each in self.biomarkers.items() if each.stated_thresholds}
         if role == CANDIDATE:
             return shared
         baseline = self.baselines[role]
-        return {} if baseline.bundle else shared | baseline.thresholds
+        return {} if baseline.makes_calls else shared | baseline.thresholds
 
     def compares_calls(self, baseline: str, biomarker: str) -> bool:
-        """Whether both it and the candidate have thresholds."""
-        return all(
-            self.devices[role].bundle or biomarker in self.stated_thresholds(role) for role in (CANDIDATE, baseline)
+        """False only if it or the candidate lacks thresholds that the biomarker needs."""
+        return not self.biomarkers[biomarker].uses_thresholds or all(
+            self.devices[role].makes_calls or biomarker in self.stated_thresholds(role)
+            for role in (CANDIDATE, baseline)
         )
 
     def rivals(self, criterion: NonInferiority) -> list[str]:
         return criterion.baselines or list(self.baselines)
 
+    def terms(self, name: str) -> ComparisonTerms:
+        criteria = [criterion for criterion in self.acceptance if criterion.biomarker == name]
+        return ComparisonTerms(name, criteria, {each.id: self.rivals(each) for each in criteria}, self.intervals)
+
     def problems(self) -> Iterator[str]:
         yield from self.device.problems(self.biomarkers, self.cases)
+        yield from self.device.threshold_problems(self.biomarkers)
+        with_thresholds = [name for name, biomarker in self.biomarkers.items() if biomarker.uses_thresholds]
         for role, baseline in self.baselines.items():
             yield from baseline.problems(self.biomarkers, self.cases)
             for name in baseline.thresholds:
-                yield from unknown_name(name, "a biomarker of this protocol", self.biomarkers)
+                yield from unknown_name(name, "a biomarker of this protocol that has thresholds", with_thresholds)
             if role == CANDIDATE:
                 yield f'{place_of(role)}"{role}" stands for the device under test. Give this baseline another name.'
-            if baseline.bundle and baseline.thresholds:
-                yield f"{place_of(role)}{role} is a bundle, and is compared as it was frozen. Drop its thresholds."
+            if baseline.makes_calls and baseline.thresholds:
+                yield f"{place_of(role)}{role} makes its own calls, and is compared as it is. Drop its thresholds."
         yield from criteria_problems(self.acceptance, self.biomarkers)
         for criterion in self.acceptance:
             yield from self._criterion_problems(criterion)
 
     def _criterion_problems(self, criterion: NonInferiority) -> Iterator[str]:
         place, name, metric = place_of(criterion.id), criterion.biomarker, criterion.metric
-        if name not in self.biomarkers:
-            return
-        yield from metric_problems([criterion.as_limit], self.biomarkers)
         for role in self.rivals(criterion):
             yield from unknown_name(role, "a baseline of this protocol", self.baselines)
-            if metric != "auc" and role in self.baselines and not self.compares_calls(role, name):
+        rivals = [role for role in self.rivals(criterion) if role in self.baselines]
+        has_scores = all(self.devices[role].has_scores for role in (CANDIDATE, *rivals))
+        yield from metric_problems([criterion], self.biomarkers, has_scores)
+        measure = self.biomarkers[name].measures.get(metric) if name in self.biomarkers else None
+        for role in rivals:
+            if measure and not measure.of_scores and not self.compares_calls(role, name):
                 yield f"{place}{metric} needs calls: give both the candidate and {role} thresholds for {name}."

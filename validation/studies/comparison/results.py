@@ -2,36 +2,19 @@
 
 from typing import Literal
 
-from device.decision import Thresholds
 from device.schema import Frozen
 from validation.analysis.flow import Flow, RawValue, RowOutcome
-from validation.analysis.performance import Performance
 from validation.analysis.results import Results
-from validation.stats.metrics import Metric
+from validation.endpoints.comparison import CANDIDATE, Standalone
 from validation.stats.paired import Paired
-from validation.studies.comparison.protocol import CANDIDATE
 
-Effect = Literal["newly wrong", "no longer called", "still undecided", "no longer wrong", "newly right"]
+Effect = Literal["newly_wrong", "no_longer_called", "still_wrong", "still_undecided", "no_longer_wrong", "newly_right"]
 """What a changed call means for the patient, from worst to best."""
 
 
 def column_of(role: str, column: str) -> str:
     """In `cases.csv` the plain columns are the candidate's, and a baseline's end in its name."""
     return column if role == CANDIDATE else f"{column}:{role}"
-
-
-class Edges(Frozen):
-    """A row of `thresholds.csv`."""
-
-    role: str
-    biomarker: str
-    negative: float | None = None
-    positive: float | None = None
-
-
-class DeviceResults(Performance):
-    thresholds: Thresholds
-    roc: list[tuple[float, float]]
 
 
 class Difference(Paired):
@@ -54,20 +37,20 @@ class Change(Frozen):
 class Against(Frozen):
     """The candidate against one baseline."""
 
-    differences: dict[Metric, Difference]
+    differences: dict[str, Difference]
     calls: dict[str, dict[str, int]] | None
-    """Cases by the baseline's call, then the candidate's. `None` if either has no thresholds."""
+    """Cases by the baseline's call, then the candidate's. `None` if either makes no calls."""
     changes: list[Change]
     """Every case whose call changed, the worst first."""
 
 
-class BiomarkerResults(Frozen):
+class ComparedResults(Frozen):
     flow: Flow
-    devices: dict[str, DeviceResults]
+    devices: dict[str, Standalone]
     baselines: dict[str, Against]
 
 
 class ComparisonResults(Results):
-    biomarkers: dict[str, BiomarkerResults]
+    biomarkers: dict[str, ComparedResults]
     values: list[RawValue]
     rows: list[RowOutcome]

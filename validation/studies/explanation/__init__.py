@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from validation.record.workspace import Workspace
-from validation.studies.explanation.analyse import ExplanationResults, analyse
+from validation.studies.explanation.analyse import analyse
 from validation.studies.explanation.plan import ExplanationPlan, describe, plan
 from validation.studies.explanation.protocol import ExplanationProtocol
 from validation.studies.study import Study
@@ -23,4 +23,4 @@ def _write_samples(folder: Path) -> None:
     write_samples(folder)
 
 
-STUDY = Study(ExplanationProtocol, ExplanationResults, plan, describe, _collect, analyse, _write_samples)
+STUDY = Study(ExplanationProtocol, plan, describe, _collect, analyse, _write_samples)

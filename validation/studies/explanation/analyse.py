@@ -1,94 +1,35 @@
 """The results of an explanation, from its tables alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from device.schema import Frozen
-from validation.analysis.caveats import about_judging
 from validation.analysis.criteria import Judgement, judge
-from validation.analysis.results import Results
 from validation.cohort.cases import SYNTHETIC
 from validation.record.devices import Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.differences import holm
 from validation.stats.estimate import Estimate, Floats, mean
+from validation.studies.explanation.findings import findings
 from validation.studies.explanation.protocol import ConceptCriterion, ExplanationProtocol
-from validation.wording import counted, listed
+from validation.studies.explanation.results import (
+    Cluster,
+    ConceptEffect,
+    ConceptExamples,
+    ExplanationResults,
+    Heatmap,
+    Scores,
+)
 
 BINS = 20
-FEW_CASES = 5
 FEWEST_PATCHES = 10
-WELL_LEARNT = 0.7
-
-
-class ConceptExamples(Frozen):
-    name: str
-    patches: int
-    cases: int | None = None
-    """Not known for a folder."""
-    picture: str
-
-
-class Heatmap(Frozen):
-    biomarker: str
-    case_id: str
-    slide: str
-    score: float
-    picture: str
-
-
-class ConceptEffect(Frozen):
-    """What one concept does to one class."""
-
-    biomarker: str
-    side: str
-    concept: str
-    patches: int
-    """That the model puts in the class."""
-    accuracy: float
-    """Of the concept's classifiers, on patches that they were not fitted to."""
-    tcav: Estimate
-    effect: Estimate
-    strength: Estimate
-    random_reach: float | None = None
-    """The strength that random concepts stay under, at the protocol's confidence."""
-    p_value: float | None = None
-    adjusted_p: float | None = None
-    """By Holm's method, over all the findings."""
-    found: bool = False
-
-
-class Scores(Frozen):
-    patches: int
-    quartiles: tuple[float, float, float] | None
-    histogram: list[int]
-    """Over equal bins from 0 to 1."""
-
-
-class Cluster(Frozen):
-    number: int
-    patches: int
-    slides: int
-    cases: int
-    scores: dict[str, Scores]
-    picture: str
-
-
-class ExplanationResults(Results):
-    cases: int
-    layers: dict[str, str]
-    concepts: list[ConceptExamples]
-    findings: list[ConceptEffect]
-    clusters: list[Cluster]
-    heatmaps: list[Heatmap]
 
 
 def analyse(protocol: ExplanationProtocol, tables: Tables) -> ExplanationResults:
     cases, concepts = tables["cases"], rows_of(tables["concepts"], ConceptExamples)
-    findings = find_concepts(tables["tcav"], protocol.intervals.confidence)
-    criteria = [_judge(criterion, findings) for criterion in protocol.acceptance]
+    concept_effects = find_concepts(tables["tcav"], protocol.intervals.confidence)
+    criteria = [_judge(criterion, concept_effects) for criterion in protocol.acceptance]
     pictures = dict(zip(tables["clusters"]["cluster"], tables["clusters"]["picture"], strict=True))
     clusters = [
         _cluster(int(number), tables["patches"].query("cluster == @number"), picture, protocol.subjects)
@@ -98,18 +39,13 @@ def analyse(protocol: ExplanationProtocol, tables: Tables) -> ExplanationResults
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        caveats=[*about_judging(criteria, protocol.intervals), *_caveats(protocol, cases, concepts, findings)],
-        limitations=[
-            "An explanation shows what moves the model. It is no evidence that the model is right.",
-            "A concept stands for whatever sets its examples apart, which may be more than its name says.",
-            "Intervals cover the draw of examples from these patches, and not the choice of slides.",
-        ],
+        findings=list(findings(protocol, cases, concepts, concept_effects, criteria)),
         devices=rows_of(tables["devices"], Tested),
         synthetic=bool((cases[SYNTHETIC] == "True").any()),
         cases=cases["case_id"][cases["patches"] != "0"].nunique(),
         layers=dict(zip(tables["layers"]["biomarker"], tables["layers"]["layer"], strict=True)),
         concepts=concepts,
-        findings=findings,
+        effects=concept_effects,
         clusters=clusters,
         heatmaps=rows_of(tables["heatmaps"], Heatmap),
     )
@@ -121,19 +57,17 @@ def find_concepts(repeats: pd.DataFrame, confidence: float) -> list[ConceptEffec
     The test is on the effect, because the score counts signs: any fixed direction, however slight its effect, can
     put it at 0 or 1 in every repeat.
     """
-    findings = [
-        _finding(rows, confidence) for _, rows in repeats.groupby(["biomarker", "concept", "class"], sort=False)
+    concept_effects = [
+        _effect(rows, confidence) for _, rows in repeats.groupby(["biomarker", "concept", "class"], sort=False)
     ]
-    adjusted = iter(holm([finding.p_value for finding in findings if finding.p_value]))
-    return [
-        finding.model_copy(update={"adjusted_p": (p := next(adjusted)), "found": round(p + confidence, 9) <= 1})
-        if finding.p_value
-        else finding
-        for finding in findings
-    ]
+    tested = {place: each.p_value for place, each in enumerate(concept_effects) if each.p_value}
+    for place, adjusted in zip(tested, holm(list(tested.values())), strict=True):
+        found = round(adjusted + confidence, 9) <= 1
+        concept_effects[place] = concept_effects[place].model_copy(update={"adjusted_p": adjusted, "found": found})
+    return concept_effects
 
 
-def _finding(repeats: pd.DataFrame, confidence: float) -> ConceptEffect:
+def _effect(repeats: pd.DataFrame, confidence: float) -> ConceptEffect:
     rows, chance = repeats[repeats["random"] == "0"], np.abs(numbers(repeats["effect"][repeats["random"] == "1"]))
     first, effects = rows.iloc[0], numbers(rows["effect"])
     about = {"biomarker": first["biomarker"], "side": first["class"], "concept": first["concept"]}
@@ -156,15 +90,15 @@ def _as_share(estimate: Estimate) -> Estimate:
     return Estimate(value=estimate.value, lower=max(estimate.lower or 0, 0), upper=min(estimate.upper or 0, 1))
 
 
-def _judge(criterion: ConceptCriterion, findings: Sequence[ConceptEffect]) -> Judgement:
+def _judge(criterion: ConceptCriterion, concept_effects: Sequence[ConceptEffect]) -> Judgement:
     wanted = (criterion.biomarker, criterion.side, criterion.concept)
-    [finding] = [each for each in findings if (each.biomarker, each.side, each.concept) == wanted]
+    [effect] = [each for each in concept_effects if (each.biomarker, each.side, each.concept) == wanted]
     line = judge(
         criterion,
-        finding.tcav if criterion.metric == "tcav" else finding.strength,
+        effect.tcav if criterion.metric == "tcav" else effect.strength,
         f"{criterion.concept}, for {criterion.side}",
     )
-    if line.passed and criterion.at_least is not None and not finding.found:
+    if line.passed and criterion.at_least is not None and not effect.found:
         return line.model_copy(update={"passed": False, "reason": "random concepts have as large an effect"})
     return line
 
@@ -179,23 +113,3 @@ def _scores(values: Floats) -> Scores:
     values = values[~np.isnan(values)]
     quartiles = np.quantile(values, [0.25, 0.5, 0.75]).tolist() if len(values) else None
     return Scores(patches=len(values), quartiles=quartiles, histogram=np.histogram(values, BINS, (0, 1))[0].tolist())
-
-
-def _caveats(
-    protocol: ExplanationProtocol,
-    cases: pd.DataFrame,
-    concepts: Sequence[ConceptExamples],
-    findings: Sequence[ConceptEffect],
-) -> Iterator[str]:
-    total = cases["case_id"].nunique()
-    if developed := cases["case_id"][cases["developed_on"] == "1"].nunique():
-        yield f"The model was developed on {developed:,} of these {counted(total, 'case')}."
-    if empty := cases["case_id"][cases["patches"] == "0"].unique().tolist():
-        yield f"No usable patch came from {counted(len(empty), 'case')}: {listed(empty)}."
-    if narrow := [concept.name for concept in concepts if concept.cases and concept.cases < FEW_CASES]:
-        yield f"Examples from fewer than {FEW_CASES} cases may stand for those cases alone: {listed(narrow)}."
-    if blurred := dict.fromkeys(finding.concept for finding in findings if finding.accuracy < WELL_LEARNT):
-        yield f"The layer hardly tells these concepts from random patches: {listed(blurred)}."
-    tests = sum(finding.p_value is not None for finding in findings)
-    if tests / (1 + protocol.tcav.random_concepts) > 1 - protocol.intervals.confidence:
-        yield f"With {counted(tests, 'test')}, there are too few random concepts for any concept to be found."

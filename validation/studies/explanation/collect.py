@@ -25,10 +25,10 @@ from validation.record.tables import table_of
 from validation.record.workspace import Workspace
 from validation.stats.estimate import Floats
 from validation.studies.explanation import patches
-from validation.studies.explanation.analyse import ConceptExamples, Heatmap
 from validation.studies.explanation.patches import Collection
 from validation.studies.explanation.plan import ExplanationPlan
 from validation.studies.explanation.protocol import ExplanationProtocol
+from validation.studies.explanation.results import ConceptExamples, Heatmap
 from validation.work.progress import track
 
 FEWEST_EXAMPLES, FEWEST_RANDOM = 20, 40

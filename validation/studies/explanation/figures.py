@@ -4,24 +4,22 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from validation.drawing import BLUE, GREY, INK, PALE, label, legend_below, panels, style
-from validation.studies.explanation.analyse import Cluster, ConceptEffect
+from validation.studies.explanation.results import Cluster, ConceptEffect
 
 
-def concepts(findings: list[ConceptEffect]) -> Figure:
-    """One biomarker's TCAV scores, beside the effects that decide whether each concept is found."""
-    figure, [scores, effects] = panels(2, 0.9 + 0.24 * len(findings), columns=2, sharey=True)
-    for row, finding in enumerate(findings):
-        colour, outcome = (BLUE, "Found") if finding.found else (GREY, "Not found")
-        for ax, estimate in ((scores, finding.tcav), (effects, finding.effect)):
+def concepts(pairs: list[ConceptEffect]) -> Figure:
+    """One biomarker's TCAV scores, beside the effects that decide whether each concept is each."""
+    figure, [scores, effects] = panels(2, 0.9 + 0.24 * len(pairs), columns=2, sharey=True)
+    for row, each in enumerate(pairs):
+        colour, outcome = (BLUE, "Found") if each.found else (GREY, "Not found")
+        for ax, estimate in ((scores, each.tcav), (effects, each.effect)):
             if estimate.value is not None and estimate.lower is not None and estimate.upper is not None:
                 ax.plot([estimate.lower, estimate.upper], [row, row], color=colour)
-                ax.plot(
-                    estimate.value, row, "o", ms=5, color=colour, mfc=colour if finding.found else "w", label=outcome
-                )
-        if reach := finding.random_reach:
+                ax.plot(estimate.value, row, "o", ms=5, color=colour, mfc=colour if each.found else "w", label=outcome)
+        if reach := each.random_reach:
             effects.barh(row, 2 * reach, 0.7, left=-reach, color=PALE, label="Reach of random concepts")
-    scores.set_yticks(range(len(findings)), [label(f"{each.concept}: {each.side}", 34) for each in findings])
-    scores.set(title="TCAV score", xlim=(-0.04, 1.04), ylim=(len(findings) - 0.5, -0.5))
+    scores.set_yticks(range(len(pairs)), [label(f"{each.concept}: {each.side}", 34) for each in pairs])
+    scores.set(title="TCAV score", xlim=(-0.04, 1.04), ylim=(len(pairs) - 0.5, -0.5))
     widest = max(np.abs(effects.get_xlim())) * 1.1
     effects.set(title="Effect", xlim=(-widest, widest))
     for ax, neutral in ((scores, 0.5), (effects, 0)):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from device.schema import Frozen, LocalPath
-from validation.protocol.criteria import Limit, criteria_problems, unknown_name
+from validation.protocol.criteria import ShareLimit, criteria_problems, unknown_name
 from validation.protocol.fields import Name, Several
 from validation.protocol.patches import TUMOUR, PatchesProtocol
 from validation.protocol.text import place_of
@@ -46,7 +46,7 @@ class Clustering(Frozen):
     """Sample patches of each cluster."""
 
 
-class ConceptCriterion(Limit):
+class ConceptCriterion(ShareLimit):
     """One with `at_least` also needs the concept to stand out from random ones."""
 
     biomarker: Name = TUMOUR

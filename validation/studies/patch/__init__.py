@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from validation.record.workspace import Workspace
-from validation.studies.patch.analyse import PatchResults, analyse
+from validation.studies.patch.analyse import analyse
 from validation.studies.patch.plan import PatchPlan, describe, plan
 from validation.studies.patch.protocol import PatchProtocol
 from validation.studies.study import Study
@@ -23,4 +23,4 @@ def _write_samples(folder: Path) -> None:
     write_samples(folder)
 
 
-STUDY = Study(PatchProtocol, PatchResults, plan, describe, _collect, analyse, _write_samples)
+STUDY = Study(PatchProtocol, plan, describe, _collect, analyse, _write_samples)

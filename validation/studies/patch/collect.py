@@ -21,9 +21,9 @@ from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.scoring.independence import check_independence
 from validation.studies.patch import develop
-from validation.studies.patch.analyse import TASKS, Mistakes, SlideCut
 from validation.studies.patch.plan import PatchPlan
 from validation.studies.patch.protocol import PatchProtocol
+from validation.studies.patch.results import TASKS, Mistakes, SlideCut
 from validation.work.hashing import hash_each
 from validation.work.progress import track
 
@@ -84,7 +84,7 @@ def _independent(protocol: PatchProtocol, plan: PatchPlan, development: Developm
         Tested(name=name, version=""),
         {protocol.subject: [use]},
         test,
-        protocol.accept_shared_sites if protocol.bundle else "A split of one table shares its labs by design.",
+        protocol.model is not None or protocol.accept_shared_sites is not None,
     )
 
 
@@ -120,7 +120,7 @@ def _outcomes(protocol: PatchProtocol, plan: PatchPlan, cut: Sequence[Patches]) 
             counts
             | {"case_id": each.case_id, "slide": each.slide, "set": row["set"]}
             | {"slide_hash": slide_hash(row["path"]) if protocol.slides else None}
-            | {"failure": each.cut.failure or (None if each.cut.classes else "no labelled patch")}
+            | {"failure": each.cut.failure or (None if each.cut.classes else "no_labelled_patch")}
             | ({"quality": alignment.quality, "residual": alignment.residual} if alignment else {})
         )
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from validation.drawing import BLUE, ORANGE, legend_below, panels
 from validation.drawing.curves import draw_roc
 from validation.drawing.learning import learning_curves
-from validation.studies.patch.analyse import PatchResults
+from validation.studies.patch.results import PatchResults
 
 TITLES = {"invasive": "Invasive against other", "biomarker": "Positive against negative"}
 

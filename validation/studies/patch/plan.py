@@ -18,7 +18,7 @@ from validation.cohort.matching import require_match
 from validation.cohort.split import ranks_of
 from validation.develop.patches.listing import Files, expect, list_files
 from validation.develop.patches.models import scorer_of
-from validation.protocol.cohort import Biomarker
+from validation.endpoints.binary.biomarker import BinaryBiomarker
 from validation.studies.patch.protocol import PatchProtocol, PatchSplit
 from validation.studies.study import Plan
 from validation.wording import counted, listed
@@ -92,7 +92,7 @@ def _labels(protocol: PatchProtocol, files: Files) -> pd.DataFrame:
 def _references(protocol: PatchProtocol, cases: pd.DataFrame, files: Files, inputs: Inputs) -> "pd.Series[str] | str":
     if not (stage := protocol.stage_2):
         return ""
-    biomarker = Biomarker(reference=stage.reference, values=stage.values)
+    biomarker = BinaryBiomarker(reference=stage.reference, values=stage.values)
     cohort = load_cohort(stage.cases, {protocol.subject: biomarker}, inputs).cases
     require_match(set(cohort["case_id"]), stage.cases.file, set(cases["case_id"]), files.source)
     return cases["case_id"].map(cohort.set_index("case_id")["reference"]).fillna("")

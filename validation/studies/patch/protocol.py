@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, ValidationInfo, model_validator
 
 from device.schema import Frozen, LocalPath
 from device.scorer import Output
 from device.settings import Quality, Tiles
-from validation.protocol.cohort import Meaning
-from validation.protocol.criteria import Limit, criteria_problems
+from validation.endpoints.binary.status import Meaning
+from validation.protocol.criteria import ShareLimit, criteria_problems
 from validation.protocol.fields import Name, Several, Share, Statement
 from validation.protocol.networks import OrNone, StainSpec
 from validation.protocol.patches import TUMOUR, PatchesProtocol
@@ -19,7 +19,7 @@ from validation.protocol.tables import CaseTable
 from validation.protocol.text import place_of
 from validation.protocol.training import NetworkDesign, Training
 
-Metric = Literal[
+PatchMetric = Literal[
     "invasive_auc",
     "invasive_sensitivity",
     "invasive_specificity",
@@ -74,8 +74,9 @@ class PatchSplit(Frozen):
     """For a case that the column puts in two sets. `hold-out` keeps its rows in the later set, and drops the others."""
 
     @model_validator(mode="after")
-    def _leaves_something(self) -> Self:
-        if self.column and self.model_fields_set & {"test", "validation"}:
+    def _leaves_something(self, info: ValidationInfo) -> Self:
+        stated = set() if (info.context or {}).get("resolved") else self.model_fields_set
+        if self.column and stated & {"test", "validation"}:
             raise ValueError("give either column, or the shares test and validation")
         if not 0 < self.test < 1 - self.validation:
             raise ValueError("test must be above 0, and with validation must leave cases to train on")
@@ -113,10 +114,10 @@ class SecondStage(Frozen):
     """Times half the squared coefficients, beside the log loss summed over cases."""
 
 
-class PatchCriterion(Limit):
+class PatchCriterion(ShareLimit):
     biomarker: Name = TUMOUR
     """The protocol's biomarker. Leave it out for a tumour model."""
-    metric: Metric
+    metric: PatchMetric
     """`invasive_` is invasive against other; `biomarker_` is positive against negative among invasive patches."""
 
     @model_validator(mode="after")

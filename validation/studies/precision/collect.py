@@ -9,16 +9,15 @@ from validation.studies.precision.protocol import PrecisionProtocol
 
 
 def collect(protocol: PrecisionProtocol, plan: PrecisionPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
-    stated = {name: each.thresholds for name, each in protocol.biomarkers.items() if each.thresholds}
+    stated = {name: each.stated_thresholds for name, each in protocol.biomarkers.items() if each.stated_thresholds}
     source = plan.source.with_thresholds(stated, None, workspace.folder / BUNDLE)
     tested = source.verified(plan.scans.assign(site=""))
     scans = source.score(plan.scans, workspace.scheduler)
     keys = ["case_id", "biomarker", "slide"]
-    thresholds = [{"biomarker": name, **dict(source.thresholds(name))} for name in protocol.biomarkers]
     return {
         "cases": plan.cases.merge(scans[[*keys, "score", "call"]], how="left", on=keys),
         "scans": scans,
         "devices": table_of([tested]),
-        "thresholds": pd.DataFrame(thresholds),
+        "thresholds": table_of(source.operating_points(protocol.biomarkers)),
         "rows": plan.rows,
     }

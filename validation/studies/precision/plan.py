@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from device.errors import InputError
-from validation.analysis.caveats import about_device
-from validation.analysis.listings import Listing
+from validation.analysis.listings import Listing, list_findings, list_rows
 from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.inputs import Inputs
-from validation.scoring import open_source
-from validation.scoring.calling import require_thresholds
+from validation.scoring.abilities import require_thresholds
 from validation.scoring.source import Source
-from validation.studies.precision.design import IN_STUDY, design_remarks, factor_column, pair_sets
+from validation.studies.precision.design import factor_column, pair_sets
+from validation.studies.precision.findings import about_design
 from validation.studies.precision.protocol import PrecisionProtocol
 from validation.studies.study import Plan
 from validation.wording import counted, listed
@@ -32,7 +31,7 @@ class PrecisionPlan(Plan):
 
 
 def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
-    source = open_source(protocol.device, protocol.biomarkers, inputs, protocol.factors)
+    source = protocol.device.open(protocol.biomarkers, inputs, protocol.factors)
     require_thresholds(source, protocol.biomarkers)
     listed_scans = source.specimens.frame[["case_id", "slide", *map(factor_column, protocol.factors)]]
     per_case = listed_scans["case_id"].value_counts(sort=False)
@@ -42,7 +41,7 @@ def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     cases["slide"] = cases["case_id"].map(source.specimens.chosen(protocol.seed))
     cases = exclude(cases, cases["scans"] == 1, "single_scan", "only one scan")
     repeated = listed_scans["case_id"].duplicated(keep=False)
-    outcomes = repeated.map({True: IN_STUDY, False: "the only scan of its case"})
+    outcomes = repeated.map({True: "repeat_scan", False: "only_scan"})
 
     def per_biomarker(rows: pd.DataFrame) -> pd.DataFrame:
         return pd.concat([rows.assign(biomarker=str(name)) for name in protocol.biomarkers], ignore_index=True)
@@ -62,7 +61,7 @@ def _problems(protocol: PrecisionProtocol, scans: pd.DataFrame, per_case: "pd.Se
             f"{file}: the scans make {pairs:,} pairs, and the limit is {MOST_PAIRS:,}. "
             f"{per_case.idxmax()} alone has {per_case.max():,} scans: does `id` name the case?"
         )
-    if len(huge := scans["slide"][(scans.filter(regex="^score:").abs() > LARGEST_SCORE).any(axis=1)]):
+    if len(huge := scans["slide"][(scans.filter(regex="^score@").abs() > LARGEST_SCORE).any(axis=1)]):
         yield f"{file}: the score of {listed(huge, 3)} is too large for a variance. Leave a missing one empty."
     for factor in protocol.factors:
         if len(blank := scans["slide"][scans[factor_column(factor)] == ""]):
@@ -71,7 +70,7 @@ def _problems(protocol: PrecisionProtocol, scans: pd.DataFrame, per_case: "pd.Se
 
 def describe(protocol: PrecisionProtocol, plan: PrecisionPlan) -> Iterator[Listing]:
     scans = plan.scans.drop_duplicates(["case_id", "slide"])
-    yield Listing.of("Input rows", plan.rows)
+    yield list_rows(plan.rows)
     levels = [
         [factor, level, rows["case_id"].nunique(), len(rows)]
         for factor in protocol.factors
@@ -81,6 +80,4 @@ def describe(protocol: PrecisionProtocol, plan: PrecisionPlan) -> Iterator[Listi
     pairs = [[across, len(set(each.case)), len(each.case)] for across, each in pair_sets(protocol, scans).items()]
     yield Listing("Pairs of scans", ["across", "cases", "pairs"], pairs)
     tested = plan.source.verified(plan.scans.assign(site=""))
-    yield Listing(
-        "Would weaken the verdict", notes=[*design_remarks(protocol, scans), *about_device(tested, protocol.device)]
-    )
+    yield from list_findings([*about_design(protocol, scans), *protocol.device.findings(tested)], protocol.accept)

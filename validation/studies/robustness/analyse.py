@@ -6,28 +6,27 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Call, Thresholds
-from validation.analysis.caveats import repeated_slides
-from validation.analysis.flow import RawValue, RowOutcome, trace
-from validation.analysis.performance import Sample
-from validation.analysis.weakest import judge_weakest
-from validation.record.devices import Tested
+from validation.analysis.criteria import judge_weakest
+from validation.analysis.flow import RawValue, RowOutcome
+from validation.endpoints.binary.performance import Sample
+from validation.record.devices import OperatingPoint, Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.estimate import Bools, Estimate, Intervals, mean, proportion
-from validation.studies.robustness import findings
+from validation.studies.robustness.findings import findings
 from validation.studies.robustness.protocol import Condition, RobustnessProtocol
-from validation.studies.robustness.results import BiomarkerResults, Example, RobustnessResults, UnderCondition
+from validation.studies.robustness.results import Example, RobustnessResults, Steadiness, UnderCondition
 
 DEFINITE = [Call.POSITIVE, Call.NEGATIVE]
 
 
 def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
     cases, altered, (tested,) = tables["cases"], tables["altered"], rows_of(tables["devices"], Tested)
-    thresholds = rows_of(tables["thresholds"].drop(columns="biomarker"), Thresholds)
+    thresholds = {point.biomarker: point.thresholds for point in rows_of(tables["thresholds"], OperatingPoint)}
     biomarkers = {
         name: _biomarker(
-            protocol, name, edges, cases[cases["biomarker"] == name], altered[altered["biomarker"] == name]
+            protocol, name, thresholds[name], cases[cases["biomarker"] == name], altered[altered["biomarker"] == name]
         )
-        for name, edges in zip(protocol.biomarkers, thresholds, strict=True)
+        for name in protocol.biomarkers
     }
     criteria = []
     for each in protocol.acceptance:
@@ -37,9 +36,7 @@ def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        failures=[*findings.failures(biomarkers), *repeated_slides(cases[cases["set"] == "test"])],
-        caveats=list(findings.caveats(protocol, biomarkers, criteria, tested)),
-        limitations=list(findings.limitations(biomarkers)),
+        findings=list(findings(protocol, cases[cases["set"] == "test"], biomarkers, criteria, tested)),
         devices=[tested],
         biomarkers=biomarkers,
         examples=rows_of(tables["examples"], Example) if "examples" in tables else [],
@@ -50,7 +47,7 @@ def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
 
 def _biomarker(
     protocol: RobustnessProtocol, name: str, thresholds: Thresholds, cases: pd.DataFrame, altered: pd.DataFrame
-) -> BiomarkerResults:
+) -> Steadiness:
     test = cases[cases["set"] == "test"]
     pairs = altered.merge(test, on="case_id", suffixes=("", "_before"), validate="many_to_one")
     under = {
@@ -61,10 +58,10 @@ def _biomarker(
     for condition, rows in under.items():
         for case in rows["case_id"][_flipped(rows)]:
             unsteady.setdefault(case, []).append(str(condition))
-    return BiomarkerResults(
+    return Steadiness(
         **dict(Sample.of(test).performance(protocol.intervals, protocol.biomarkers[name].negative_only)),
         thresholds=thresholds,
-        flow=trace(cases, protocol.cases),
+        flow=protocol.biomarkers[name].flow(cases, protocol.cases),
         outcomes=[_outcome(condition, rows, protocol.intervals) for condition, rows in under.items()],
         unsteady=dict(sorted(unsteady.items(), key=lambda item: (-len(item[1]), item[0]))),
     )

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from validation.drawing import as_percent, legend_below, panels, style
 from validation.drawing.intervals import draw_estimates
 from validation.studies.robustness.protocol import RobustnessMetric
-from validation.studies.robustness.results import BiomarkerResults
+from validation.studies.robustness.results import Steadiness
 
 SHOWN: dict[RobustnessMetric, str] = {
     "flip_rate": "Another call",
@@ -24,7 +24,7 @@ AXES = {
 }
 
 
-def rates(results: BiomarkerResults) -> Figure:
+def rates(results: Steadiness) -> Figure:
     """A panel for each alteration. Levels are spaced evenly, whatever their values."""
     groups = {name: list(outcomes) for name, outcomes in groupby(results.outcomes, lambda outcome: outcome.alteration)}
     figure, axes = panels(len(groups), 1.85, sharey=True)

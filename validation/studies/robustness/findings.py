@@ -1,63 +1,58 @@
-"""The sentences of a robustness report that follow from its data."""
+"""What a robustness study's design and data say about its evidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from validation.analysis.caveats import about_device, about_exclusions, about_judging
-from validation.analysis.coverage import beyond_reach, uncovered
+import pandas as pd
+
 from validation.analysis.criteria import Judgement
+from validation.analysis.findings import about_exclusions, about_judging, beyond_reach, repeated_slides, uncovered
 from validation.analysis.flow import Flow
+from validation.findings import Finding, finding
 from validation.record.devices import Tested
 from validation.studies.robustness.protocol import RobustnessProtocol
-from validation.studies.robustness.results import BiomarkerResults
-from validation.wording import counted, listed
+from validation.studies.robustness.results import Steadiness
 
-Biomarkers = Mapping[str, BiomarkerResults]
-
-
-def failures(biomarkers: Biomarkers) -> Iterator[str]:
-    for name, results in biomarkers.items():
-        if not results.counts.definite:
-            yield f"No unaltered slide got a definite {name} call, so their steadiness shows nothing."
+WANTED = {"changed_calls": ["flip_rate", "opposite_call_rate", "new_error_rate"], "refusals": ["no_result_rate"]}
 
 
-def caveats(
-    protocol: RobustnessProtocol, biomarkers: Biomarkers, criteria: Sequence[Judgement], tested: Tested
-) -> Iterator[str]:
+def foreseen(protocol: RobustnessProtocol, flows: Mapping[str, Flow], tested: Tested) -> Iterator[Finding]:
+    """What is known before any slide is scored."""
+    for criterion in protocol.acceptance:
+        yield from beyond_reach(criterion, flows[criterion.biomarker].sets["test"].total, protocol.intervals)
+    for name in protocol.biomarkers:
+        yield from uncovered(name, (each.metric for each in protocol.acceptance if each.biomarker == name), WANTED)
+    judged = {condition for criterion in protocol.acceptance for condition in protocol.conditions_of(criterion)}
+    if unjudged := [str(condition) for condition in protocol.alterations.conditions if condition not in judged]:
+        yield finding("levels-not-judged", conditions=unjudged)
+    yield from protocol.device.findings(tested)
+
+
+def findings(
+    protocol: RobustnessProtocol,
+    test: pd.DataFrame,
+    biomarkers: Mapping[str, Steadiness],
+    criteria: Sequence[Judgement],
+    tested: Tested,
+) -> Iterator[Finding]:
     flows = {name: results.flow for name, results in biomarkers.items()}
+    yield finding("alterations-are-computed")
+    yield finding("flips-depend-on-cases")
     for name, results in biomarkers.items():
-        counts = results.counts
-        missing = counts.no_result_positive + counts.no_result_negative
-        if counts.total - missing in (counts.tp + counts.fp, counts.tn + counts.fn):
-            yield f"Every unaltered slide got the same {name} call, so a constant answer would be as steady."
-        if missing:
-            yield f"In no rate: {missing:,} of {counted(counts.total, 'case')} with no {name} result even unaltered."
-    yield from out_of_reach(protocol, flows)
+        yield from _of_biomarker(name, results)
+    yield from repeated_slides(test)
+    yield from foreseen(protocol, flows, tested)
     yield from about_judging(criteria, protocol.intervals)
-    yield from gaps(protocol)
-    yield from about_device(tested, protocol.device)
     yield from about_exclusions(flows)
 
 
-def out_of_reach(protocol: RobustnessProtocol, flows: Mapping[str, Flow]) -> Iterator[str]:
-    for criterion in protocol.acceptance:
-        yield from beyond_reach(criterion, flows[criterion.biomarker].sets["test"].total, protocol.intervals)
-
-
-def gaps(protocol: RobustnessProtocol) -> Iterator[str]:
-    wanted = {
-        "changed calls": ["flip_rate", "opposite_call_rate", "new_error_rate"],
-        "the no-result rate": ["no_result_rate"],
-    }
-    yield from uncovered(protocol.acceptance, protocol.biomarkers, wanted)
-    judged = {condition for criterion in protocol.acceptance for condition in protocol.conditions_of(criterion)}
-    if unjudged := [condition for condition in protocol.alterations.conditions if condition not in judged]:
-        yield f"Studied, but held to no criterion: {listed(unjudged)}."
-
-
-def limitations(biomarkers: Biomarkers) -> Iterator[str]:
-    yield "The alterations are computed, one at a time and over whole slides. Real labs differ in more ways."
-    yield "Flips depend on how many slides score near a threshold, so their rate holds for cases like these only."
-    for name, results in biomarkers.items():
-        erring = [outcome.condition for outcome in results.outcomes if outcome.metrics["opposite_call_rate"].numerator]
-        if erring:
-            yield f"Some definite {name} calls turned to their opposite with {listed(erring)}."
+def _of_biomarker(name: str, results: Steadiness) -> Iterator[Finding]:
+    counts = results.counts
+    missing = counts.no_result_positive + counts.no_result_negative
+    if not counts.definite:
+        yield finding("no-definite-unaltered", biomarker=name)
+    if counts.total - missing in (counts.tp + counts.fp, counts.tn + counts.fn):
+        yield finding("same-call-unaltered", biomarker=name)
+    if missing:
+        yield finding("no-result-unaltered", biomarker=name, missing=missing, cases=counts.total)
+    if erring := [str(each.condition) for each in results.outcomes if each.metrics["opposite_call_rate"].numerator]:
+        yield finding("opposite-calls", biomarker=name, conditions=erring)

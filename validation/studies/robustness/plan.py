@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from validation.analysis.caveats import about_device
-from validation.analysis.flow import trace
-from validation.analysis.listings import Listing, list_cohort
+from device.errors import InputError
+from validation.analysis.listings import Listing, list_cohort, list_findings
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
-from validation.scoring.calling import require_thresholds
-from validation.scoring.from_bundle import BundleSource
-from validation.studies.robustness.findings import gaps, out_of_reach
+from validation.endpoints.endpoint import flows_of
+from validation.scoring.abilities import Alterable, require_thresholds
+from validation.studies.robustness.findings import foreseen
 from validation.studies.robustness.protocol import RobustnessProtocol
 from validation.studies.study import Plan
 
@@ -20,7 +19,7 @@ from validation.studies.study import Plan
 @dataclass(frozen=True)
 class RobustnessPlan(Plan):
     cohort: Cohort
-    source: BundleSource
+    source: Alterable
 
     @property
     def test(self) -> pd.DataFrame:
@@ -33,7 +32,9 @@ class RobustnessPlan(Plan):
 
 def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
-    source = BundleSource.open(protocol.device, protocol.biomarkers, inputs)
+    source = protocol.device.open(protocol.biomarkers, inputs)
+    if not isinstance(source, Alterable):
+        raise InputError(f"{protocol.device.table.file}: this device cannot be shown altered slides.")
     require_thresholds(source, protocol.biomarkers)
     planned = RobustnessPlan(
         CASES.validate(source.assign(cohort.cases, protocol.cases.file, protocol.seed)), cohort, source
@@ -44,11 +45,9 @@ def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
 
 def describe(protocol: RobustnessProtocol, plan: RobustnessPlan) -> Iterator[Listing]:
     cases, conditions = plan.cases, protocol.alterations.conditions
-    flows = {name: trace(cases[cases["biomarker"] == name], protocol.cases) for name in protocol.biomarkers}
+    flows = flows_of(protocol.biomarkers, cases, protocol.cases)
     yield from list_cohort(flows, plan.cohort.values, plan.rows)
     slides = len(set(plan.test["slide"]) - {""})
     work = f"{slides:,} slides, each as it is and under {len(conditions)} conditions."
     yield Listing("To score", notes=[work])
-    yield Listing("Will fail", notes=list(out_of_reach(protocol, flows)))
-    weaknesses = [*gaps(protocol), *about_device(plan.source.verified(plan.test), protocol.device)]
-    yield Listing("Would weaken the verdict", notes=weaknesses)
+    yield from list_findings(foreseen(protocol, flows, plan.source.verified(plan.test)), protocol.accept)

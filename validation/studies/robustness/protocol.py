@@ -6,11 +6,12 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import Field, model_validator
 
 from device.schema import Frozen
-from validation.protocol.cohort import Biomarker, CohortProtocol
-from validation.protocol.criteria import Limit, criteria_problems
-from validation.protocol.device import Device
+from validation.endpoints.binary.biomarker import BinaryBiomarker
+from validation.protocol.cohort import CohortProtocol
+from validation.protocol.criteria import ShareLimit, criteria_problems
 from validation.protocol.fields import Name, Several
 from validation.protocol.text import place_of
+from validation.scoring import AnyDevice
 
 Alteration = Literal["stain_shift", "brightness", "blur", "jpeg", "resolution_error"]
 RobustnessMetric = Literal["flip_rate", "opposite_call_rate", "new_error_rate", "no_result_rate"]
@@ -45,7 +46,7 @@ class Alterations(Frozen):
         return [Condition(name, float(level)) for name in levels for level in sorted(levels[name])]
 
 
-class RobustnessCriterion(Limit):
+class RobustnessCriterion(ShareLimit):
     metric: RobustnessMetric
     """What is measured against the unaltered slides."""
     under: Alterations | None = None
@@ -60,9 +61,9 @@ class RobustnessProtocol(CohortProtocol):
     """How far slides can stray before calls change. Every case is a test case."""
 
     kind: Literal["robustness"]
-    device: Device
+    device: AnyDevice
     """A bundle and its slides."""
-    biomarkers: dict[Name, Biomarker] = Field(min_length=1)
+    biomarkers: dict[Name, BinaryBiomarker] = Field(min_length=1)
     """By name. They are called with the bundle's thresholds."""
     alterations: Alterations
     """What is done to the slides."""
@@ -74,8 +75,8 @@ class RobustnessProtocol(CohortProtocol):
 
     def problems(self) -> Iterator[str]:
         yield from criteria_problems(self.acceptance, self.biomarkers)
-        if self.device.scores:
-            yield f"{place_of(self.device.scores.id)}robustness alters pixels, so it needs a bundle and slides."
+        if not self.device.reads_slides:
+            yield f"{place_of(self.device.table.id)}robustness alters pixels, so it needs a bundle and slides."
         for criterion in self.acceptance:
             if not self.conditions_of(criterion):
                 yield f"{place_of(criterion.id)}{criterion.id} applies to no level of any alteration."

@@ -3,8 +3,8 @@
 from device.decision import Thresholds
 from device.schema import Frozen
 from validation.analysis.flow import Flow, RawValue, RowOutcome
-from validation.analysis.performance import Performance
 from validation.analysis.results import Results
+from validation.endpoints.binary.performance import Performance
 from validation.stats.estimate import Estimate
 from validation.studies.robustness.protocol import Alteration, Condition, RobustnessMetric
 
@@ -33,7 +33,7 @@ class UnderCondition(Frozen):
         return Condition(self.alteration, self.level)
 
 
-class BiomarkerResults(Performance):
+class Steadiness(Performance):
     """`counts` and `metrics` are those of the unaltered slides."""
 
     thresholds: Thresholds
@@ -44,7 +44,7 @@ class BiomarkerResults(Performance):
 
 
 class RobustnessResults(Results):
-    biomarkers: dict[str, BiomarkerResults]
+    biomarkers: dict[str, Steadiness]
     examples: list[Example]
     values: list[RawValue]
     rows: list[RowOutcome]

@@ -8,7 +8,6 @@ from validation.record.workspace import Workspace
 from validation.studies.selection.analyse import analyse
 from validation.studies.selection.plan import SelectionPlan, describe, plan
 from validation.studies.selection.protocol import SelectionProtocol
-from validation.studies.selection.results import SelectionResults
 from validation.studies.study import Study
 
 
@@ -24,4 +23,4 @@ def _write_samples(folder: Path) -> None:
     write_samples(folder)
 
 
-STUDY = Study(SelectionProtocol, SelectionResults, plan, describe, _collect, analyse, _write_samples)
+STUDY = Study(SelectionProtocol, plan, describe, _collect, analyse, _write_samples)

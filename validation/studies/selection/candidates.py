@@ -13,12 +13,12 @@ from device.bundle import Bundle, Weights, write_bundle
 from device.manifest import Biomarker, Manifest
 from device.scorer import BiomarkerModel
 from device.settings import Preprocessing
-from validation.analysis.fitting import targets_of
 from validation.caching.scores import HashedSlide, ScoreCache
 from validation.develop.bags import Bag
 from validation.develop.judges import BySlide
 from validation.develop.tile_cache import ListedSlide, Tiled, bags_of
 from validation.develop.training import Trained, train
+from validation.endpoints.binary.fitting import targets_of
 from validation.protocol.training import NetworkDesign, SlideTraining
 from validation.record.workspace import Workspace
 from validation.studies.selection.protocol import SelectionProtocol
@@ -29,7 +29,7 @@ from validation.work.progress import console
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class TrainingJob:
     """One training. It yields a model for each metric that picks an epoch."""
 
     biomarker: str
@@ -122,7 +122,9 @@ def score_grid(
     return pd.concat(tables)[["model", "case_id", "set", "reference", "score"]]
 
 
-def _jobs(protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled]) -> Iterator[Job]:
+def _jobs(
+    protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[ListedSlide, Tiled]
+) -> Iterator[TrainingJob]:
     for name, biomarker in protocol.biomarkers.items():
         judge = BySlide(targets_of(biomarker, protocol.thresholds))
         for repeat, seed in protocol.seeds.items():
@@ -130,10 +132,10 @@ def _jobs(protocol: SelectionProtocol, slides: pd.DataFrame, tiled: Mapping[List
             sets = (rows[rows["set"] == part] for part in (TRAINING, VALIDATION))
             training, validation = (bags_of(part["slide"], part["reference"] == "positive", tiled) for part in sets)
             for architecture in protocol.grid.architectures:
-                yield Job(str(name), repeat, architecture, protocol.training, training, validation, judge, seed)
+                yield TrainingJob(str(name), repeat, architecture, protocol.training, training, validation, judge, seed)
 
 
-def _train(job: Job) -> Trained:
+def _train(job: TrainingJob) -> Trained:
     return train(
         job.architecture,
         job.settings,

@@ -5,10 +5,10 @@ from statistics import fmean
 
 import pandas as pd
 
-from validation.analysis.fitting import fit_thresholds
-from validation.analysis.performance import Performance, Sample
+from validation.endpoints.binary.fitting import fit_thresholds
+from validation.endpoints.binary.performance import Performance, Sample
 from validation.record.tables import numbers
-from validation.stats.metrics import METRICS, NEEDS_POSITIVE_CALLS, Metric
+from validation.stats.metrics import METRICS, NEEDS_POSITIVE_CALLS
 from validation.studies.selection.protocol import SelectionProtocol, WinnerRule
 from validation.studies.selection.results import Measured, Model, Ranked
 from validation.studies.selection.splits import TEST, VALIDATION
@@ -51,12 +51,12 @@ def _rank(models: Sequence[Measured], rule: WinnerRule, negative_only: bool) -> 
     return sorted(ranking, key=lambda ranked: (not ranked.eligible, -ranked.merit))
 
 
-def _values(performance: Performance, negative_only: bool) -> dict[Metric, float]:
+def _values(performance: Performance, negative_only: bool) -> dict[str, float]:
     possible = [metric for metric in METRICS if not (negative_only and metric in NEEDS_POSITIVE_CALLS)]
     # An undefined error rate cannot occur: every test set has both classes.
     return {metric: performance.metrics[metric].value or 0.0 for metric in possible}
 
 
-def _merit(values: dict[Metric, float], rule: WinnerRule) -> float:
+def _merit(values: dict[str, float], rule: WinnerRule) -> float:
     weights = {metric: weight for metric, weight in rule.weights.items() if metric in values}
     return fmean([values[metric] for metric in weights], list(weights.values()))

@@ -13,6 +13,7 @@ from device.settings import Preprocessing
 from validation.develop.freezing import development_of, reference_stain, rounding_error_of
 from validation.develop.tile_cache import ListedSlide, Tiled, Tiler, slides_of
 from validation.record.devices import Tested
+from validation.record.record import FIRST_COLUMNS
 from validation.record.tables import numbers, table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.selection import choice
@@ -126,7 +127,7 @@ def _cases(plan: SelectionPlan, biomarker: str, winner: Measured | None, scores:
     ]
     found = scores[scores["model"] == str(winner and winner.number)][["case_id", "score"]]
     found = found.assign(call=(winner.thresholds if winner else Thresholds()).calls(numbers(found["score"])))
-    columns = ["case_id", "biomarker", "set", "reference", "score", "call", "site", "slide", "exclusion", "reason"]
+    columns = [*FIRST_COLUMNS, "site", "slide", "exclusion", "rule", "reason"]
     return cases.merge(found, how="left")[columns]
 
 
@@ -147,5 +148,5 @@ def _identity(protocol: SelectionProtocol, plan: SelectionPlan, shell: Shell, bu
         version=protocol.device.version,
         digest=bundle.digest if bundle else None,
         synthetic=shell.about["synthetic"],
-        unverified="the tumour model does not declare all the cases it was developed on" if undeclared else None,
+        unverified="undeclared_tumour_cases" if undeclared else None,
     )

@@ -8,15 +8,15 @@ from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from validation.analysis.numbers import metric_name
 from validation.drawing import INK, PALE, as_percent, label, legend_below, panels, style
 from validation.drawing.learning import learning_curves
 from validation.stats.metrics import Metric
-from validation.studies.selection.results import BiomarkerResults, Measured
+from validation.studies.selection.results import Contest, Measured
+from validation.wording import metric_name
 
 SHOWN: tuple[Metric, ...] = ("trr", "accuracy", "ppv", "npv", "auc")
 AGAINST_TRR: tuple[Metric, ...] = ("accuracy", "ppv", "npv")
-Biomarkers = Mapping[str, BiomarkerResults]
+Biomarkers = Mapping[str, Contest]
 
 
 def violins(biomarkers: Biomarkers) -> Figure:
@@ -36,7 +36,7 @@ def violins(biomarkers: Biomarkers) -> Figure:
     return figure
 
 
-def against_trr(name: str, results: BiomarkerResults) -> Figure:
+def against_trr(name: str, results: Contest) -> Figure:
     figure, axes = panels(len(AGAINST_TRR), 2.0)
     for ax, metric in zip(axes, AGAINST_TRR, strict=True):
         values = _values(results.models, metric)
@@ -61,7 +61,7 @@ def _values(models: list[Measured], metric: Metric) -> np.ndarray:
     return np.array([model.test.metrics[metric].value for model in models], dtype=float)
 
 
-def _dots(ax: Axes, results: BiomarkerResults, x: np.ndarray, y: np.ndarray) -> None:
+def _dots(ax: Axes, results: Contest, x: np.ndarray, y: np.ndarray) -> None:
     """A dot for each model: a shape for each backbone and decoder, and a ring round the winner."""
     kinds = np.array([model.architecture for model in results.models])
     for number, kind in enumerate(dict.fromkeys(kinds.tolist())):

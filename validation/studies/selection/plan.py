@@ -10,15 +10,16 @@ import pandas as pd
 from device.bundle import Bundle, open_bundle
 from device.errors import InputError, gather
 from device.slide.files import slide_hash
-from validation.analysis.flow import trace
+from validation.analysis.flow import by_class
 from validation.analysis.listings import Listing, list_cohort
+from validation.analysis.numbers import classes
 from validation.cohort.cases import Cohort, exclude, load_cohort, tally_rows
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import missing_slides, read_slides
-from validation.cohort.split import sizes_of
+from validation.endpoints.binary.biomarker import strata_of
 from validation.studies.selection.protocol import SelectionProtocol
-from validation.studies.selection.splits import SET_NAMES, draw_split
+from validation.studies.selection.splits import SELECTION_SETS, draw_split
 from validation.studies.study import Plan
 from validation.wording import counted, listed
 
@@ -45,7 +46,7 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
         cases = exclude(cases, cases["slide"] == "", "unscored", "no slide")
     used = listed_slides["case_id"].isin(cases["case_id"][cases["set"] != "excluded"])
     _require_files(protocol, listed_slides[used], inputs)
-    outcomes = used.map({True: "a slide of an included case", False: "its case is not included"})
+    outcomes = used.map({True: "included_slide", False: "excluded_slide"})
     rows = pd.concat([cohort.rows, tally_rows("slides", pd.Series([*outcomes, *specimens.left_out]))])
     _require_backbones(protocol)
     masking = _tumour_bundle(protocol, inputs)
@@ -54,14 +55,14 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
 
 def describe(protocol: SelectionProtocol, planned: SelectionPlan) -> Iterator[Listing]:
     def sizes(cases: pd.DataFrame) -> list[str]:
-        return ["{}/{}".format(*sizes_of(cases["reference"][cases["set"] == name])) for name in SET_NAMES]
+        return [classes(by_class(strata_of(cases["reference"][cases["set"] == name]))) for name in SELECTION_SETS]
 
     splits = planned.cases.groupby(["biomarker", "repeat"], sort=False)
-    flows = {name: trace(splits.get_group((name, 1)), protocol.cases) for name in protocol.biomarkers}
+    flows = {name: each.flow(splits.get_group((name, 1)), protocol.cases) for name, each in protocol.biomarkers.items()}
     flows = {name: flow.model_copy(update={"sets": {}}) for name, flow in flows.items()}  # each repeat has its own
     yield from list_cohort(flows, planned.cohort.values, planned.rows)
     rows = [(*key, *sizes(cases)) for key, cases in splits]
-    yield Listing("Sets (+/-)", ("biomarker", "repeat", *SET_NAMES.values()), rows)
+    yield Listing("Sets", ("biomarker", "repeat", *SELECTION_SETS), rows)
     training, size = protocol.training, protocol.device.tiles.size
     trainings = len(splits) * len(protocol.grid.architectures)
     cache = len(planned.slides) * training.tiles_per_slide * size * size * 3

@@ -8,14 +8,16 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from device.schema import Frozen, LocalPath
 from device.settings import Quality, Tiles
-from validation.protocol.cohort import CohortProtocol, metric_problems
-from validation.protocol.criteria import criteria_problems
+from validation.endpoints.binary.fitting import FittedBiomarker
+from validation.endpoints.endpoint import metric_problems
+from validation.protocol.cohort import CohortProtocol
+from validation.protocol.criteria import MetricLimit, criteria_problems
 from validation.protocol.fields import Name, Several
 from validation.protocol.networks import OrNone, StainSpec
 from validation.protocol.tables import SlideTable
 from validation.protocol.text import place_of
+from validation.protocol.thresholds import ThresholdMethod
 from validation.protocol.training import Decoder, NetworkDesign, SlideTraining, Start
-from validation.studies.clinical.protocol import ClinicalCriterion, FittedBiomarker, ThresholdMethod
 
 EpochMetric = Literal["auc", "trr"]
 Merit = Literal["accuracy", "trr", "ppv", "npv", "auc", "sensitivity", "specificity"]
@@ -91,11 +93,6 @@ class WinnerRule(Frozen):
     """By metric: a configuration whose mean over the repeats is lower cannot win."""
 
 
-class SelectionCriterion(ClinicalCriterion):
-    each_subgroup: None = None
-    """Not available in a selection study."""
-
-
 class SelectionProtocol(CohortProtocol):
     """Trains a grid of models on slides, chooses one for each biomarker, and freezes them in a bundle."""
 
@@ -118,7 +115,7 @@ class SelectionProtocol(CohortProtocol):
     """How each model's thresholds are fitted on its validation set."""
     winner: WinnerRule
     """The rule that chooses."""
-    acceptance: list[SelectionCriterion] = Field(min_length=1)
+    acceptance: list[MetricLimit] = Field(min_length=1)
     """What each winner must reach on its test set for the study to pass."""
 
     @property

@@ -3,9 +3,8 @@
 from device.decision import Thresholds
 from device.schema import Frozen
 from validation.analysis.flow import ByClass, Flow, RawValue, RowOutcome
-from validation.analysis.performance import Performance
 from validation.analysis.results import Results
-from validation.stats.metrics import Metric
+from validation.endpoints.binary.performance import Performance
 
 
 class Configuration(Frozen):
@@ -46,7 +45,7 @@ class Ranked(Configuration):
     """A configuration over all of its repeats."""
 
     merit: float
-    means: dict[Metric, float]
+    means: dict[str, float]
     """An undefined metric counts as 0. Those that a negative-only biomarker cannot have are absent."""
     eligible: bool
 
@@ -56,7 +55,7 @@ class DrawnSplit(Frozen):
     sites: dict[str, list[str]]
 
 
-class BiomarkerResults(Frozen):
+class Contest(Frozen):
     flow: Flow
     splits: dict[int, DrawnSplit]
     """By repeat."""
@@ -67,7 +66,7 @@ class BiomarkerResults(Frozen):
 
 
 class SelectionResults(Results):
-    biomarkers: dict[str, BiomarkerResults]
+    biomarkers: dict[str, Contest]
     slides: dict[str, int]
     """How many were usable, and how many were refused for each reason."""
     values: list[RawValue]

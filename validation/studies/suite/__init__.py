@@ -1,17 +1,10 @@
 """`kind: suite`. Each member's record is written into the suite's, whose results follow from theirs."""
 
-from pathlib import Path
-
-from validation.studies.starters import write_starter
-from validation.studies.study import Study
-from validation.studies.suite.analyse import SuiteResults, analyse
-from validation.studies.suite.plan import collect, describe, plan
+from validation.studies.study import Composite
+from validation.studies.suite.analyse import analyse
+from validation.studies.suite.collect import collect
+from validation.studies.suite.plan import describe, plan
 from validation.studies.suite.protocol import SuiteProtocol
+from validation.studies.suite.samples import write_samples
 
-
-def write_samples(folder: Path) -> None:
-    for kind in ("clinical", "precision"):
-        write_starter(kind, folder / kind)
-
-
-STUDY = Study(SuiteProtocol, SuiteResults, plan, describe, collect, analyse, write_samples)
+STUDY = Composite(SuiteProtocol, plan, describe, collect, analyse, write_samples)

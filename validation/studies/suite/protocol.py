@@ -1,6 +1,7 @@
 """`kind: suite`: several protocols, one verdict, and requirements traced to their criteria."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from pydantic import Field
 
@@ -34,6 +35,10 @@ class SuiteProtocol(Protocol):
     """Protocol files of any other kind, by a short name. They run in this order."""
     requirements: list[Requirement] = Field(min_length=1)
     """The rows of the traceability matrix."""
+
+    @property
+    def member_files(self) -> Mapping[str, Path]:
+        return self.members
 
     def problems(self) -> Iterator[str]:
         for what, names in {

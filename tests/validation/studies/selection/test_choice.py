@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from device.decision import Thresholds
+from validation.endpoints.binary.fitting import FittedBiomarker
 from validation.studies import read_protocol
-from validation.studies.clinical.protocol import FittedBiomarker
-from validation.studies.selection.analyse import _failures
 from validation.studies.selection.choice import choose, measure_all
+from validation.studies.selection.findings import about_winner
 from validation.studies.selection.protocol import WinnerRule
 from validation.studies.selection.results import Model
 
@@ -26,7 +26,7 @@ def decide(grid, calls="both", **rule):
         for repeat, test in enumerate(repeats, 1):
             about = {"biomarker": "ER", "decoder": "ae", "best_epoch": "auc", "epoch": 1}
             models.append(Model(number=len(models) + 1, backbone=backbone, repeat=repeat, **about))
-            for name, marks in {"threshold": "++++----", "test": test}.items():
+            for name, marks in {"validation": "++++----", "test": test}.items():
                 classes = ["positive"] * 4 + ["negative"] * 4
                 rows += [(str(len(models)), name, c, SCORES[m]) for c, m in zip(classes, marks, strict=True)]
     scores = pd.DataFrame(rows, columns=["model", "set", "reference", "score"])
@@ -65,4 +65,5 @@ def test_a_winner_that_calls_no_test_case_fails_the_study():
     protocol = SimpleNamespace(acceptance=[SimpleNamespace(biomarker="ER", metric="false_negative_rate")])
     for test, failures in {"????xxxx": 1, "+???xxxx": 0}.items():
         _, winner = decide({"only": [test]}, weights=EQUAL)
-        assert len(list(_failures(protocol, {"ER": SimpleNamespace(winner=winner)}))) == failures
+        found = SimpleNamespace(winner=winner, models=[], ranking=[])
+        assert sum(each.fails for each in about_winner(protocol, "ER", found)) == failures

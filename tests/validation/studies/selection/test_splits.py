@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from device.errors import InputError
-from validation.protocol.cohort import Biomarker
+from validation.endpoints.binary.biomarker import BinaryBiomarker
 from validation.studies.selection.protocol import SelectionSplit
 from validation.studies.selection.splits import TEST, TRAINING, VALIDATION, draw_split
 
-ER = Biomarker(reference="er", population_ratio=Decimal("4.24"))
+ER = BinaryBiomarker(reference="er", population_ratio=Decimal("4.24"))
 
 
 def cohort(positive=503, negative=145, sites=20):

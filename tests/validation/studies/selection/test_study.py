@@ -15,9 +15,8 @@ import validation
 from device.errors import InputError
 from validation.cohort.inputs import Inputs
 from validation.develop.synthetic import Design, Site, generate
-from validation.record.record import open_record
-from validation.report.views import write_report
 from validation.studies import read_protocol, study_of
+from validation.workflow.verify import report
 
 PROTOCOLS = resources.files("validation") / "data/protocols"
 BRIEF = {"epochs": 2, "steps_per_epoch": 1, "batch_size": 4}
@@ -60,7 +59,7 @@ def test_both_backbones_and_both_decoders_reach_a_pdf_and_a_bundle_that_repeats_
         assert (result.call, result.score or 0) == (case.call, pytest.approx(case.score if result.score else 0))
     network, thresholds = frozen.manifest.uses("ER", cases=cases.case_id, sites=["A", "B"])
     assert (set(network.cases), network.sites) == (set(cases.case_id[cases.set != "excluded"]), ("A",))
-    assert set(thresholds.cases) == set(cases.case_id[cases.set == "threshold"])
+    assert set(thresholds.cases) == set(cases.case_id[cases.set == "validation"])
 
 
 def test_a_study_killed_during_training_resumes_to_the_same_results(cohort, tmp_path, monkeypatch, capsys):
@@ -108,7 +107,7 @@ def test_the_winner_is_calibrated_to_a_new_site_and_cannot_be_tested_on_its_own_
     network, thresholds = after.manifest.uses("ER", cases=cases.case_id)
     assert set(network.cases) == set(cases.case_id[cases.set == "fine_tune"])
     assert set(thresholds.cases) == set(cases.case_id[cases.set == "threshold"])
-    write_report(open_record(run.folder), tmp_path / "report.html", [])
+    report(run.folder, tmp_path / "report.html")
     assert "Fine-tuning, on the fine-tuning set alone" in (tmp_path / "report.html").read_text()
 
 
@@ -121,7 +120,7 @@ def test_without_a_winner_the_study_fails_and_leaves_no_bundle(cohort, tmp_path)
     run = validation.run(protocol, tmp_path / "record", report=False)
     assert not run.passed and not (run.folder / "bundle").exists()
     assert "No configuration for ER" in run.results.failures[0]
-    write_report(open_record(run.folder), tmp_path / "report.html", [])
+    report(run.folder, tmp_path / "report.html")
     assert "No winner among 2 models" in (tmp_path / "report.html").read_text()
 
 

@@ -1,0 +1,164 @@
+"""What every endpoint gives, whatever the kind of study."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import ClassVar
+
+import pandas as pd
+from pydantic import Field
+
+from device.decision import Thresholds
+from device.errors import InputError, gather
+from device.schema import Frozen
+from validation.analysis.flow import Flow, trace
+from validation.cohort.cases import SETS
+from validation.cohort.reference import Reference
+from validation.cohort.sheet import Sheet
+from validation.cohort.specimens import read_score
+from validation.cohort.split import Sizes, share_of
+from validation.protocol.criteria import Measure, MetricChoice
+from validation.protocol.fields import Name, Several, Statement
+from validation.protocol.tables import Table
+from validation.protocol.text import place_of
+from validation.stats.estimate import Texts
+from validation.wording import did_you_mean, listed
+
+
+@dataclass(frozen=True)
+class OwnRule:
+    """The decision rule that a device brings along for one biomarker. A table brings none."""
+
+    thresholds: Thresholds
+    negative_only: bool = False
+
+
+class Endpoint(Frozen):
+    """A biomarker as a protocol states it, with what its type knows about a device's answers.
+
+    In a table of cases, an answer is a `score`, which may be empty, and a `call`. That is `no_result` where the device
+    gave no answer, and empty where the type has no calls.
+    """
+
+    type: str
+    uses_thresholds: ClassVar[bool] = False
+    """It calls scores by a pair of thresholds, which a bundle may bring, a protocol state or a study fit."""
+
+    @property
+    @abstractmethod
+    def measures(self) -> Mapping[str, Measure]:
+        """The metrics that a criterion may name."""
+
+    @abstractmethod
+    def decide(self, answers: pd.DataFrame, thresholds: Thresholds) -> Texts:
+        """The call for each row of what `read_scores` gave."""
+
+    @property
+    def stated_thresholds(self) -> Thresholds | None:
+        return None
+
+    @property
+    def every_call(self) -> tuple[str, ...]:
+        """In the order of a table of calls. Empty for a type whose answers are not classes."""
+        return ()
+
+    def read_scores(self, sheet: Sheet, columns: list[str]) -> Mapping[str, "pd.Series[float]"]:
+        """`score`, and any further numbers that `decide` needs, such as a probability for each level."""
+        return read_score(sheet, columns)
+
+    def read_calls(self, sheet: Sheet, column: str) -> "pd.Series[str]":
+        """One of `every_call` for each row."""
+        raise InputError(f"{place_of(column)}a {self.type} biomarker takes scores, and not calls.")
+
+    def criterion_problems(self, criterion: MetricChoice, has_scores: bool) -> Iterator[str]:
+        """Each opens with its `place_of`."""
+        name, metric = criterion.biomarker, criterion.metric
+        if metric not in self.measures:
+            others = f"{did_you_mean(metric, self.measures)} It has {listed(self.measures, 30)}."
+            yield f'{place_of(metric)}{name} has no metric "{metric}".{others}'
+        elif self.measures[metric].of_scores and not has_scores:
+            yield f"{place_of(metric)}{metric} needs scores, and the device gives only calls."
+        else:
+            yield from self.measures[metric].problems(criterion)
+
+
+class Referenced(Endpoint):
+    """An endpoint in a study that has a reference for each case."""
+
+    reference_method: Statement | None = None
+    """How the reference was found."""
+    gold_standard: bool = True
+    """If false, the report speaks of percent agreement instead of sensitivity, specificity and accuracy."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """Those of the case table that it reads."""
+
+    @abstractmethod
+    def read_reference(self, name: str, sheet: Sheet, whole: Sheet) -> Reference:
+        """`whole` is the table before rules left rows out."""
+
+    @abstractmethod
+    def strata(self, cases: pd.DataFrame) -> "pd.Series[str]":
+        """The class within which a split draws each case, as a categorical series. Missing without a reference."""
+
+    def draw(self, pool: Sizes, share: Decimal) -> Sizes:
+        return share_of(pool, share)
+
+    def flow(self, cases: pd.DataFrame, table: Table, sets: Sequence[str] = SETS) -> Flow:
+        return trace(cases, self.strata(cases), table, sets)
+
+
+class Labelled(Referenced):
+    """An endpoint whose reference is one value in one column."""
+
+    reference: Several[Name]
+    """The column of the reference. Of several, the first conclusive one counts."""
+    secondary_references: dict[Name, Several[Name]] = {}
+    """Other references by name. A clinical study reports each against the same answers."""
+    exclude_disagreeing: list[Name] | None = Field(None, min_length=2, max_length=2)
+    """Two label columns. Cases where they conclusively differ are left out. A clinical study also reports them kept."""
+
+    @abstractmethod
+    def read_labels(self, name: str, sheet: Sheet, column: str, whole: Sheet) -> "pd.Series[str]":
+        """Each cell in the one spelling that the record uses, or empty where it is inconclusive."""
+
+    @property
+    def columns(self) -> list[str]:
+        secondary = [column for columns in self.secondary_references.values() for column in columns]
+        return list(dict.fromkeys([*self.reference, *secondary, *(self.exclude_disagreeing or [])]))
+
+    def read_reference(self, name: str, sheet: Sheet, whole: Sheet) -> Reference:
+        labels = gather((column, partial(self.read_labels, name, sheet, column, whole)) for column in self.columns)
+        named = {f"reference:{label}": columns for label, columns in self.secondary_references.items()}
+        references = {
+            key: _first_conclusive(labels[column] for column in columns)
+            for key, columns in {"reference": self.reference, **named}.items()
+        }
+        if not self.exclude_disagreeing:
+            return Reference(references, labels)
+        first, second = (labels[column] for column in self.exclude_disagreeing)
+        disputed = (first != second) & (first != "") & (second != "")
+        return Reference(references, labels, disputed, self.exclude_disagreeing)
+
+
+def _first_conclusive(columns: Iterable["pd.Series[str]"]) -> "pd.Series[str]":
+    labels, *others = columns
+    for other in others:
+        labels = labels.where(labels != "", other)
+    return labels
+
+
+def flows_of(biomarkers: Mapping[str, Referenced], cases: pd.DataFrame, table: Table) -> dict[str, Flow]:
+    return {name: biomarker.flow(cases[cases["biomarker"] == name], table) for name, biomarker in biomarkers.items()}
+
+
+def metric_problems(
+    criteria: Iterable[MetricChoice], biomarkers: Mapping[str, Endpoint], has_scores: bool = True
+) -> Iterator[str]:
+    for criterion in criteria:
+        if biomarker := biomarkers.get(criterion.biomarker):
+            yield from biomarker.criterion_problems(criterion, has_scores)

@@ -1,0 +1,89 @@
+"""What a precision study asks of an endpoint. In its table of scans, `score` is a number and all else is text."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from device.decision import Thresholds
+from device.schema import Frozen
+from validation.endpoints.endpoint import Endpoint
+from validation.findings import Finding
+from validation.protocol.criteria import MetricLimit
+from validation.protocol.fields import Name
+from validation.stats.agreement import Components, Pairs
+from validation.stats.estimate import Estimate, Intervals, Texts
+
+ALL, REPEATS = "all", "repeats"
+
+
+class PrecisionCriterion(MetricLimit):
+    across: Name = ALL
+    """Which pairs count: `all`, `repeats` (alike in every factor), or a factor in which they differ."""
+
+
+@dataclass(frozen=True)
+class PrecisionTerms:
+    """All that the protocol says about one biomarker outside its own section."""
+
+    name: str
+    criteria: Sequence[PrecisionCriterion]
+    intervals: Intervals
+
+
+class Across(Frozen):
+    """One kind of pair of scans."""
+
+    cases: int
+    pairs: int
+    metrics: dict[str, Estimate]
+
+
+class FactorLevel(Frozen):
+    """The scans of one scanner, operator or the like."""
+
+    scans: int
+    no_result_rate: Estimate
+    offset: Estimate
+    """How far a case's mean score here lies above its mean at the factor's other levels."""
+
+
+class CaseScans(Frozen):
+    case_id: str
+    calls: dict[str, int]
+    lowest: float | None
+    mean: float | None
+    highest: float | None
+
+
+class Repeatability(Frozen):
+    """The part of a biomarker's results that every type has. An endpoint may add its own to it."""
+
+    thresholds: Thresholds
+    calls: dict[str, int]
+    """Scans by their call."""
+    no_result_rate: Estimate
+    across: dict[str, Across]
+    components: Components
+    levels: dict[str, dict[str, FactorLevel]]
+    cases: list[CaseScans]
+    """By rising mean score."""
+
+
+class Repeated(Endpoint):
+    @abstractmethod
+    def agreement(self, terms: PrecisionTerms, pairs: Pairs, scans: pd.DataFrame) -> dict[str, Estimate]:
+        """Over these pairs of rows: each metric that needs no qualifier, and each criterion's `key`."""
+
+    @abstractmethod
+    def findings(self, terms: PrecisionTerms, results: Repeatability) -> Iterator[Finding]: ...
+
+    def extend(
+        self, terms: PrecisionTerms, results: Repeatability, scans: pd.DataFrame, factors: Mapping[str, Texts]
+    ) -> Repeatability:
+        """The results, with whatever else its part of the report shows."""
+        return results
+
+    def estimate(self, criterion: PrecisionCriterion, results: Repeatability) -> Estimate:
+        return results.across[criterion.across].metrics[criterion.key]

@@ -1,0 +1,81 @@
+"""The wording of every finding, from the `findings.toml` of each package that has one."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Any, Literal
+
+from validation.wording import counted, listed, metric_name, percent
+
+Grade = Literal["stop", "fail", "caveat", "limitation"]
+_PACKAGE = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Wording:
+    grade: Grade
+    sentence: str
+    """What a report says, with the finding's figures in braces."""
+    meaning: str
+    advice: str
+    weight: int = 0
+    """Of two findings, the heavier is printed first."""
+    acceptable: bool = True
+    """Whether a protocol may accept it in advance, if it fails a study."""
+    dooms: bool = False
+    """It fails nothing itself, but shows before the run that a criterion will."""
+
+
+@cache
+def _files() -> list[dict[str, Any]]:
+    paths = [*_PACKAGE.glob("*/findings.toml"), *_PACKAGE.glob("*/*/findings.toml")]
+    return [tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(paths)]
+
+
+@cache
+def catalogue() -> dict[str, Wording]:
+    return {code: Wording(**entry) for file in _files() for code, entry in file.items() if code != "phrases"}
+
+
+@cache
+def _phrases() -> dict[str, str]:
+    return {key: text for file in _files() for key, text in file.get("phrases", {}).items()}
+
+
+def phrase(key: str) -> str:
+    """A code from a record's table in words. In `include:stage`, what follows the colon fills the phrase's braces."""
+    code, _, detail = key.partition(":")
+    return _phrases()[code].format(detail) if code in _phrases() else key.replace("_", " ")
+
+
+def fill_in(sentence: str, figures: Mapping[str, Any]) -> str:
+    return _Figures().vformat(sentence, (), figures)
+
+
+class _Figures(Formatter):
+    """Besides Python's own formats, a sentence may use these."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        form, _, detail = format_spec.partition(" ")
+        match form:
+            case "list":
+                return value if isinstance(value, str) else listed(value, int(detail or 8))
+            case "count":
+                return counted(value, *detail.split("/"))
+            case "setting":
+                return percent(value)
+            case "phrase":
+                return phrase(value)
+            case "metrics":
+                return listed(map(metric_name, value))
+            case "device":
+                return f"the {value}" if value in ("device", "candidate") else f"the baseline {value}"
+            case "classes":
+                return listed(f"{cases:,} {name}" for name, cases in value.items())
+            case "each":
+                return listed((fill_in(_phrases()[detail], part) for part in value), 20)
+            case _:
+                return format(value, format_spec)

@@ -1,0 +1,34 @@
+"""The numbers that a release computed wrongly. Only these may differ when its records are verified."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+
+@dataclass(frozen=True)
+class Correction:
+    releases: tuple[str, ...]
+    """Those whose records it concerns."""
+    paths: tuple[str, ...]
+    """In `results.json`, after the kind. A `*` stands for anything, as in `clinical.biomarkers.*.metrics.auc.*`."""
+    reason: str
+    """What was wrong, as a sentence for a reviewer."""
+
+
+CORRECTIONS: list[Correction] = []
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A stored value that this release computes otherwise, for a listed reason."""
+
+    path: str
+    stored: str
+    today: str
+    reason: str
+
+
+def correction_for(release: str | None, kind: str, path: str) -> Correction | None:
+    for correction in CORRECTIONS:
+        if release in correction.releases and any(fnmatchcase(f"{kind}.{path}", each) for each in correction.paths):
+            return correction
+    return None

@@ -1,0 +1,49 @@
+"""What the sources share that read slides: finding the files, and hashing each once."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.caching.scores import HashedSlide
+from validation.cohort.inputs import Inputs
+from validation.cohort.specimens import missing_slides
+from validation.record.devices import Tested
+from validation.scoring.source import Source
+from validation.work.hashing import hash_each
+
+
+@dataclass(frozen=True)
+class SlideSource(Source):
+    inputs: Inputs
+    digest_of: Callable[[Path], str]
+
+    def expect(self, cases: pd.DataFrame) -> None:
+        paths = self._listed(cases)["path"].dropna().unique()
+        if problems := list(missing_slides(paths, self.device.table)):
+            raise InputError(*problems)
+        for path in paths:
+            self.inputs.add(path, self.digest_of)
+
+    def slides(self, cases: pd.DataFrame) -> list[HashedSlide | None]:
+        """For each row, the slide that it names."""
+        self.expect(cases)
+        found = self._listed(cases)
+        digests = hash_each(self.digest_of, found["path"].dropna())
+        return [
+            HashedSlide(path, digests[path], None if math.isnan(mpp) else mpp) if path in digests else None
+            for path, mpp in zip(found["path"], found["mpp"], strict=True)
+        ]
+
+    def verified(self, test: pd.DataFrame, role: str = "device") -> Tested:
+        digests = pd.Series([slide.digest if slide else None for slide in self.slides(test)], test.index, dtype=object)
+        return super().verified(test.assign(slide_hash=digests), role)
+
+    def _listed(self, cases: pd.DataFrame) -> pd.DataFrame:
+        return cases[["case_id", "slide"]].merge(self.specimens.frame, how="left", on=["case_id", "slide"])
+
+    def _covers(self, cases: pd.DataFrame) -> "pd.Series[bool]":
+        return cases["slide"] != ""

@@ -1,0 +1,56 @@
+"""The model under test as a protocol states it. Nothing here opens a file, so `analyse` may ask it too."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from device.schema import Frozen
+from validation.analysis.findings import about_independence
+from validation.cohort.inputs import Inputs
+from validation.endpoints.endpoint import Endpoint
+from validation.findings import Finding
+from validation.protocol.fields import Statement
+from validation.protocol.tables import CaseTable, SpecimenTable
+from validation.protocol.text import place_of
+from validation.record.devices import Tested
+
+if TYPE_CHECKING:
+    from validation.scoring.source import Source
+
+
+class StatedDevice(Frozen):
+    precision: Literal["full", "fast"] = "full"
+    """`fast` scores as `predict` does by default, in reduced precision where a bundle and the hardware allow."""
+    accept_shared_sites: Statement | None = None
+    """A reason to test on labs that also gave training data. Without one, such a study is refused."""
+
+    source: ClassVar[str]
+    """The name of its package, and of its paragraph of methods in `reports/sources`."""
+    has_scores: ClassVar[bool] = True
+    makes_calls: ClassVar[bool] = False
+    """It makes its calls without thresholds from the protocol."""
+    reads_slides: ClassVar[bool] = False
+    """It works during the run, so its answers are not at hand before."""
+
+    @property
+    @abstractmethod
+    def table(self) -> SpecimenTable:
+        """The table that lists its answers, or the slides that it reads."""
+
+    @abstractmethod
+    def open(self, biomarkers: Mapping[str, Endpoint], inputs: Inputs, columns: Iterable[str] = ()) -> "Source":
+        """Reads its table. `columns` are further ones to keep, as `column:NAME` of `specimens.frame`."""
+
+    def problems(self, biomarkers: Mapping[str, Endpoint], cases: CaseTable | None) -> Iterator[str]:
+        """What is wrong between this section and the others. Without `cases`, each of its rows counts by itself."""
+        yield from ()
+
+    def threshold_problems(self, biomarkers: Mapping[str, Endpoint]) -> Iterator[str]:
+        """For the device that the biomarkers' thresholds are meant for."""
+        for name, biomarker in biomarkers.items():
+            if biomarker.stated_thresholds and not self.has_scores:
+                yield f"{place_of(name)}{name} states thresholds, but the device gives only calls. Drop them."
+
+    def findings(self, tested: Tested) -> Iterator[Finding]:
+        """What a reader must know about answers that came this way."""
+        return about_independence(tested, self.accept_shared_sites)

@@ -1,0 +1,52 @@
+"""What a patch study's data say about its evidence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from validation.analysis.criteria import Judgement
+from validation.analysis.findings import about_independence, about_judging, repeated_slides
+from validation.findings import Finding, finding
+from validation.record.devices import Tested
+from validation.record.tables import Tables
+from validation.studies.patch.protocol import PatchProtocol
+from validation.studies.patch.results import TASKS, SlideCut, Task
+
+FEW_CASES = 30
+
+
+def findings(
+    protocol: PatchProtocol,
+    tables: Tables,
+    slides: Sequence[SlideCut],
+    invasive: Task,
+    criteria: Sequence[Judgement],
+    tested: Tested,
+) -> Iterator[Finding]:
+    yield from repeated_slides(tables["slides"].query("set == 'test' and slide_hash != ''").assign(call=""))
+    yield from about_judging(criteria, protocol.intervals)
+    yield from _left_out(tables, slides)
+    yield from about_independence(tested, protocol.accept_shared_sites)
+    if tested.shared_sites and not protocol.accept_shared_sites:
+        yield finding("split-shares-sites", sites=tested.shared_sites)
+    judged = {criterion.metric for criterion in protocol.acceptance}
+    for task in TASKS if protocol.biomarker else ["invasive"]:
+        if f"{task}_auc" not in judged and not {f"{task}_sensitivity", f"{task}_specificity"} <= judged:
+            yield finding("task-not-judged", task=task)
+    yield finding("patches-are-not-patients")
+    if protocol.slides:
+        yield finding("borders-not-judged")
+    if 0 < invasive.cases < FEW_CASES:
+        yield finding("patches-of-few-cases", cases=invasive.cases)
+
+
+def _left_out(tables: Tables, slides: Sequence[SlideCut]) -> Iterator[Finding]:
+    cases, [rows] = tables["cases"], tables["rows"].astype(int).to_dict("records")
+    if len(shared := cases["case_id"][cases["also_listed_in"] != ""]):
+        yield finding("cases-held-out", count=len(shared), cases=shared, rows=rows["held_out"])
+    if rows["by_rule"]:
+        yield finding("rows-excluded-by-rule", rows=rows["by_rule"])
+    if lost := Counter(slide.failure for slide in slides if slide.failure and slide.set == "test"):
+        reasons = [{"cause": cause, "slides": count} for cause, count in sorted(lost.items())]
+        yield finding("test-slides-unusable", slides=lost.total(), reasons=reasons)
+    if unused := tables["labels"]["label"][tables["labels"]["class"] == ""].tolist():
+        yield finding("labels-unused", labels=unused)

@@ -1,0 +1,20 @@
+"""What can be known of a study before it runs. No test result is revealed."""
+
+from pathlib import Path
+
+from validation.analysis.listings import Listing
+from validation.record.ledger import default_path, read_ledger, tested_cases
+from validation.record.lock import find_lock
+from validation.report.standing import about_lock
+from validation.wording import counted
+from validation.workflow.lock import honour
+from validation.workflow.prepare import prepare
+
+
+def check(protocol: Path, lock: Path | None = None) -> list[Listing]:
+    prepared = honour(prepare(protocol, find_lock(protocol, lock)))
+    ledger, cases = read_ledger(default_path()), tested_cases(prepared.plan.cases)
+    notes = [f"Protocol: {about_lock(prepared.lock.state(ledger, cases) if prepared.lock else None)}"]
+    if uses := ledger.uses(cases)[0]:
+        notes.append(f"Test-set use: the ledger has {counted(len(uses), 'earlier evaluation')} of these cases.")
+    return [*prepared.study.describe(prepared.protocol, prepared.plan), Listing("Standing", notes=notes)]

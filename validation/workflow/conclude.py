@@ -1,0 +1,31 @@
+"""The results that follow from a record's protocol and tables alone. `run` and `verify` both come here."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from device.files import sha256
+from validation.analysis.results import Results
+from validation.findings import distinct
+from validation.protocol.base import Protocol
+from validation.record.tables import Tables
+from validation.studies import study_of
+from validation.studies.study import Composite, Conclusion
+
+
+def conclude(folder: Path, protocol: Protocol, tables: Tables, members: Mapping[str, Conclusion]) -> Conclusion:
+    study = study_of(protocol.kind)
+    results = (
+        study.analyse(protocol, tables, members) if isinstance(study, Composite) else study.analyse(protocol, tables)
+    )
+    settled = {
+        "findings": [each.under(protocol.accept) for each in distinct(results.findings)],
+        "synthetic": results.synthetic or protocol.synthetic or any(tested.synthetic for tested in results.devices),
+        "cases_sha256": sha256(folder / "cases.csv"),
+    }
+    return Conclusion(protocol, tables, results.model_copy(update=settled), members)
+
+
+def as_json(results: Results) -> bytes:
+    return to_json(results.document(), indent=1) + b"\n"
