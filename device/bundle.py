@@ -14,7 +14,7 @@ from device.errors import InputError, IntegrityError
 from device.files import differences, hash_folder, new_folder
 from device.manifest import Biomarker, Manifest
 from device.provenance import Development
-from device.scorer import BiomarkerModel, Classifier, Network, TumourModel
+from device.scorer import BiomarkerModel, Classifier, EncoderModel, Stored, TumourModel
 from device.types import NumberFormat
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def device_version() -> str:
 
 
 class Weights(dict[str, bytes]):
-    """Safetensors files on their way into a bundle, by hash."""
+    """Files on their way into a bundle, by hash."""
 
     def add(self, state: Mapping[str, "Tensor"]) -> str:
         """Take in a timm state dict, and return the name by which a `Network` refers to it."""
@@ -52,11 +52,11 @@ class Bundle:
     digest: str
     """The SHA-256 of the manifest, which holds that of every other file."""
 
-    def weights(self, network: Network) -> bytes:
-        """A network's safetensors file, checked again because time may have passed since the bundle was opened."""
-        path = self.folder / _file(network)
+    def weights(self, part: Stored) -> bytes:
+        """A part's file, checked again because time may have passed since the bundle was opened."""
+        path = self.folder / part.file
         content = path.read_bytes()
-        if _hash(content) != network.weights:
+        if _hash(content) != part.weights:
             raise IntegrityError(f"{path}: changed")
         return content
 
@@ -68,7 +68,7 @@ class Bundle:
 
     def weights_of(self, *scorers: Classifier) -> Weights:
         """The files of some of its scorers, to go into another bundle."""
-        return Weights({network.weights: self.weights(network) for scorer in scorers for network in scorer.networks})
+        return Weights({part.weights: self.weights(part) for scorer in scorers for part in scorer.stored})
 
     def derive(
         self,
@@ -76,7 +76,7 @@ class Bundle:
         *,
         thresholds: Mapping[str, Thresholds] | None = None,
         fitted_on: Mapping[str, Development] | None = None,
-        models: Mapping[str, BiomarkerModel] | None = None,
+        models: Mapping[str, BiomarkerModel | EncoderModel] | None = None,
         rounding_error: Mapping[str, Mapping[NumberFormat, float]] | None = None,
         tumour: TumourModel | None = None,
         weights: Weights | None = None,
@@ -87,6 +87,7 @@ class Bundle:
 
         `fitted_on` is the data behind the new thresholds; a new model carries its own. The same inputs give the
         same digest. A new model loses its parent's rounding error, and runs in full precision until it has its own.
+        It loses the examples too, because they vouch for the owner's model alone.
         """
         thresholds, fitted_on, models, errors = thresholds or {}, fitted_on or {}, models or {}, rounding_error or {}
         parent = self.manifest
@@ -105,7 +106,9 @@ class Bundle:
 
         if tumour and parent.tumour:
             tumour = tumour.model_copy(update={"development": parent.tumour.development | tumour.development})
+        examples = [example.without(models) for example in parent.examples if not (tumour and example.kind == "slide")]
         changes = {
+            "examples": [example for example in examples if example.scores],
             "parent": self.digest,
             "version": version or parent.version,
             "synthetic": synthetic or parent.synthetic,
@@ -116,17 +119,18 @@ class Bundle:
             child = Manifest.model_validate(dict(parent) | changes)
         except ValidationError as error:
             raise InputError(f"No bundle can be derived from {self.folder}:", *_problems(error)) from None
-        return write_bundle(child, self.weights_of(*parent.scorers) | (weights or {}), out)
+        inherited = {part.weights: self.weights(part) for part in parent.stored}
+        return write_bundle(child, inherited | (weights or {}), out)
 
 
 def write_bundle(manifest: Manifest, weights: Mapping[str, bytes], out: Path) -> Bundle:
     """Freeze a manifest and the weights that it names into a new folder."""
-    files = {_file(network): network.weights for network in manifest.networks}
+    files = {part.file: part.weights for part in manifest.stored}
     manifest = manifest.model_copy(update={"files": dict(sorted(files.items())), "device_version": device_version()})
     content = manifest.model_dump_json(indent=2).encode() + b"\n"
     with new_folder(out) as folder:
-        (folder / "weights").mkdir()
         for name, digest in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(weights[digest])
         (folder / MANIFEST).write_bytes(content)
         (folder / SEAL).write_bytes(_seal(content))
@@ -155,7 +159,7 @@ def open_bundle(folder: str | Path) -> Bundle:
         manifest = Manifest.model_validate_json(content)
     except ValidationError as error:
         raise InputError(f"{folder / MANIFEST} cannot be read by this release:", *_problems(error)) from None
-    expected = manifest.files | {_file(network): network.weights for network in manifest.networks}
+    expected = manifest.files | {part.file: part.weights for part in manifest.stored}
     if problems := differences(expected | {MANIFEST: _hash(content), SEAL: found[SEAL]}, found):
         raise IntegrityError(refusal, *problems)
     return Bundle(folder, manifest, _hash(content))
@@ -167,10 +171,6 @@ def _hash(content: bytes) -> str:
 
 def _seal(manifest: bytes) -> bytes:
     return f"{_hash(manifest)}  {MANIFEST}\n".encode()
-
-
-def _file(network: Network) -> str:
-    return f"weights/{network.weights}.safetensors"
 
 
 def _problems(error: ValidationError) -> list[str]:

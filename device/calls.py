@@ -7,18 +7,28 @@ from device.bundle import Bundle
 from device.early import EarlyCalls
 from device.errors import InputError
 from device.manifest import Biomarker, Manifest
-from device.types import BiomarkerResult, NumberFormat, Reason, SlideResult, TileScores
+from device.scorer import Mean, Pooled, RunHead
+from device.types import BiomarkerResult, NumberFormat, Reason, SlideResult, TileOutputs, TileScores
 
 SAFETY_FACTOR = 4
 """A score in reduced precision stands only if no threshold lies within this many times the measured error."""
 
 
-def aggregate(scores: NDArray[np.float32], biomarker: Biomarker, minimum: int) -> BiomarkerResult:
-    invasive = scores[~np.isnan(scores)]
-    if len(invasive) < minimum:
-        return BiomarkerResult(tiles=len(invasive), reason=Reason.TOO_LITTLE_TUMOUR)
-    score = biomarker.model.aggregator(invasive)
-    return BiomarkerResult(score=score, call=biomarker.thresholds.call(score), tiles=len(invasive))
+def call(pooled: Pooled, biomarker: Biomarker, minimum: int) -> BiomarkerResult:
+    if pooled.score is None or pooled.tiles < minimum:
+        return BiomarkerResult(tiles=pooled.tiles, reason=Reason.TOO_LITTLE_TUMOUR)
+    return BiomarkerResult(score=pooled.score, call=biomarker.thresholds.call(pooled.score), tiles=pooled.tiles)
+
+
+def call_all(
+    outputs: TileOutputs, biomarkers: dict[str, Biomarker], minimum: int, run_head: RunHead
+) -> tuple[dict[str, BiomarkerResult], TileScores]:
+    """The calls from every tile, and what each tile counted for."""
+    pooled = {name: b.model.pool(outputs.values[b.model.computation], run_head) for name, b in biomarkers.items()}
+    scores = {name: found.tile_scores for name, found in pooled.items() if found.tile_scores is not None}
+    attention = {name: found.attention for name, found in pooled.items() if found.attention is not None}
+    results = {name: call(found, biomarkers[name], minimum) for name, found in pooled.items()}
+    return results, TileScores(outputs.xy, outputs.side, scores, attention)
 
 
 def settle(
@@ -41,7 +51,8 @@ def call_early(
     for name, scores in tiles.scores.items():
         known = scores[order][: np.count_nonzero(~np.isnan(scores))]
         biomarker = manifest.biomarkers[name]
-        results[name] = settle(known, len(order), biomarker, early, minimum) or aggregate(scores, biomarker, minimum)
+        settled = settle(known, len(order), biomarker, early, minimum)
+        results[name] = settled or call(Pooled(Mean()(scores), len(scores)), biomarker, minimum)
         needed[name] = scores.copy()
         needed[name][order[results[name].tiles :]] = np.nan
     return results, TileScores(tiles.xy, tiles.side, needed)

@@ -7,7 +7,17 @@ from pathlib import Path
 
 from device.files import sha256
 
-_LIBRARIES = ("torch", "timm", "numpy", "openslide-python", "pillow", "simplejpeg", "tifffile", "imagecodecs")
+_LIBRARIES = (
+    "torch",
+    "timm",
+    "onnxruntime",
+    "numpy",
+    "openslide-python",
+    "pillow",
+    "simplejpeg",
+    "tifffile",
+    "imagecodecs",
+)
 
 
 @functools.cache

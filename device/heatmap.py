@@ -15,6 +15,9 @@ from device.types import Pixels, SlideResult
 
 _RAMP = np.array([[33, 102, 172], [146, 197, 222], [250, 240, 170], [244, 145, 100], [178, 24, 43]])
 """Blue through pale yellow to red: distinct from the grey tissue beneath, and to the colour-blind."""
+_ATTENTION_RAMP = np.array([[237, 248, 233], [161, 217, 155], [65, 171, 93], [0, 109, 44], [0, 50, 20]])
+"""Pale to dark green, so that attention is not mistaken for a score."""
+_ABOUT_ATTENTION = "Attention shows which tiles the model weighed most. It does not show that they are positive."
 _OPACITY = 0.75
 _MIN_WIDTH, _MAX_TEXT_WIDTH, _LINE, _MARGIN, _BAR, _SCALE_BAR = 800, 1600, 22, 16, 240, 160
 _INK = (40, 40, 40)
@@ -22,10 +25,11 @@ _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
 """Pillow's own font has no accents and no Greek."""
 
 
-def colours(scores: ArrayLike) -> Pixels:
-    """The colour of each score from 0 to 1."""
-    values, stops = np.asarray(scores, dtype=np.float64), np.linspace(0, 1, len(_RAMP))
-    return np.stack([np.interp(values, stops, channel) for channel in _RAMP.T], axis=-1).round().astype(np.uint8)
+def colours(scores: ArrayLike, attention: bool = False) -> Pixels:
+    """The colour of each score, or rank of attention, from 0 to 1."""
+    ramp = _ATTENTION_RAMP if attention else _RAMP
+    values, stops = np.asarray(scores, dtype=np.float64), np.linspace(0, 1, len(ramp))
+    return np.stack([np.interp(values, stops, channel) for channel in ramp.T], axis=-1).round().astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +54,19 @@ def heatmap(slide: str | Path, result: SlideResult, biomarker: str) -> Image.Ima
 def paint(backdrop: Backdrop, result: SlideResult, biomarker: str) -> Image.Image:
     """The slide in grey with its scored tiles in colour, above a legend that gives the call."""
     tiles = result.tile_scores
-    if tiles is None or biomarker not in tiles.scores:
+    if tiles is None or biomarker not in {*tiles.scores, *tiles.attention}:
         raise InputError(f'{result.slide} has no tile scores for "{biomarker}".')
     picture, scale = np.dstack([backdrop.grey] * 3), backdrop.scale
-    scored = ~np.isnan(tiles.scores[biomarker])
+    values, attention = tiles.shown(biomarker), biomarker in tiles.attention
+    scored = ~np.isnan(values)
     starts = np.rint(tiles.xy[scored] * scale).astype(int)
     stops = np.maximum(np.rint((tiles.xy[scored] + tiles.side) * scale).astype(int), starts + 1)
     tint = picture.copy()
-    for (left, top), (right, bottom), colour in zip(
-        starts, stops, colours(tiles.scores[biomarker][scored]), strict=True
-    ):
+    for (left, top), (right, bottom), colour in zip(starts, stops, colours(values[scored], attention), strict=True):
         tint[top:bottom, left:right] = colour
     painted = Image.blend(Image.fromarray(picture), Image.fromarray(tint), _OPACITY)
-    return _with_legend(painted, _caption(result, biomarker), result.mpp and result.mpp / scale)
+    lines = [_ABOUT_ATTENTION, *_caption(result, biomarker)] if attention else _caption(result, biomarker)
+    return _with_legend(painted, lines, result.mpp and result.mpp / scale, attention)
 
 
 def _caption(result: SlideResult, biomarker: str) -> list[str]:
@@ -88,18 +92,20 @@ def _scale_bar(microns_per_pixel: float) -> tuple[int, str]:
     return round(microns / microns_per_pixel), f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm"
 
 
-def _with_legend(picture: Image.Image, lines: list[str], microns_per_pixel: float | None) -> Image.Image:
+def _with_legend(
+    picture: Image.Image, lines: list[str], microns_per_pixel: float | None, attention: bool
+) -> Image.Image:
     font = ImageFont.truetype(str(distribution("matplotlib").locate_file(_FONT)), 15)
     text_width = round(max(map(font.getlength, lines))) + 2 * _MARGIN
     width = max(picture.width, _MIN_WIDTH, min(text_width, _MAX_TEXT_WIDTH))
     page = Image.new("RGB", (width, picture.height + 2 * _MARGIN + (len(lines) + 1) * _LINE), "white")
     page.paste(picture)
     draw, top = ImageDraw.Draw(page), picture.height + _MARGIN
-    low = "Tile score: negative 0"
+    low, high = ("Attention, ranked: least", "most") if attention else ("Tile score: negative 0", "1 positive")
     left = _MARGIN + round(font.getlength(low)) + 8
     draw.text((_MARGIN, top), low, _INK, font)
-    page.paste(Image.fromarray(colours(np.tile(np.linspace(0, 1, _BAR), (18, 1)))), (left, top + 1))
-    draw.text((left + _BAR + 8, top), "1 positive", _INK, font)
+    page.paste(Image.fromarray(colours(np.tile(np.linspace(0, 1, _BAR), (18, 1)), attention)), (left, top + 1))
+    draw.text((left + _BAR + 8, top), high, _INK, font)
     if microns_per_pixel:
         length, label = _scale_bar(microns_per_pixel)
         left = width - _MARGIN - length

@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 from device.decision import Thresholds
 from device.early import EarlyCalls
 from device.errors import InputError
+from device.examples import OwnerExample
 from device.provenance import Component, Development, Use
-from device.schema import Frozen
-from device.scorer import BiomarkerModel, Classifier, Network, TumourModel
+from device.schema import IF_SET, Frozen
+from device.scorer import BiomarkerModel, Classifier, EncoderModel, Stored, TileNetwork, TumourModel
 from device.settings import Positive, Preprocessing, Sha256
 from device.types import NumberFormat
 
@@ -21,7 +22,7 @@ MAX_ROUNDING_ERROR = 0.005
 
 
 class Biomarker(Frozen):
-    model: BiomarkerModel
+    model: BiomarkerModel | EncoderModel
     thresholds: Thresholds = Thresholds()
     negative_only: bool = False
     """Never called positive, by this bundle or any derived from it."""
@@ -57,6 +58,8 @@ class Manifest(Frozen):
     """None in a bundle that only holds a tumour model for others to use."""
     early_calls: EarlyCalls | None = None
     """Lets `predict` and `serve` stop before the last tile."""
+    examples: Annotated[tuple[OwnerExample, ...], IF_SET] = ()
+    """Inputs on which the bundle gave the scores of its owner's own pipeline, kept as a self-test."""
     files: dict[str, Sha256] = Field(default_factory=dict)
     """The hash of every other file, filled in when the bundle is written."""
 
@@ -67,6 +70,8 @@ class Manifest(Frozen):
         others = [name for name, biomarker in self.biomarkers.items() if not biomarker.model.is_plain_mean]
         if self.early_calls and others:
             raise ValueError(f"early calls need a plain mean over all tiles, and {', '.join(others)} has none")
+        if unknown := {name for example in self.examples for name in example.scores} - set(self.biomarkers):
+            raise ValueError(f"examples give scores for {', '.join(sorted(unknown))}, which is not a biomarker")
         return self
 
     @property
@@ -74,8 +79,12 @@ class Manifest(Frozen):
         return [*(biomarker.model for biomarker in self.biomarkers.values()), *filter(None, [self.tumour])]
 
     @property
-    def networks(self) -> list[Network]:
+    def networks(self) -> list[TileNetwork]:
         return [network for scorer in self.scorers for network in scorer.networks]
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [*(part for scorer in self.scorers for part in scorer.stored), *self.examples]
 
     def select(self, names: Iterable[str] | None) -> dict[str, Biomarker]:
         """The named biomarkers in the bundle's order, or all of them."""

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from device.models.arithmetic import exact_float32
-from device.models.networks import to_input
+from device.models.feeding import to_input
 from device.models.runtime import Runtime, one_torch_thread
 from device.models.tuning import tuned, with_winograd
-from device.scorer import BiomarkerModel
+from device.scorer import BiomarkerModel, EncoderModel, Network
 from device.settings import Preprocessing
 from device.threads import cores, in_parallel
 from device.tiles import iter_tiles
@@ -35,7 +35,7 @@ _LEAST = 1e-5
 @one_torch_thread()
 @exact_float32()
 def measure_rounding(
-    model: BiomarkerModel,
+    model: BiomarkerModel | EncoderModel,
     weights: Mapping[str, bytes],
     preprocessing: Preprocessing,
     slides: Iterable[tuple[str | Path, float | None]],
@@ -45,7 +45,9 @@ def measure_rounding(
     It is the mean size of the tiles' errors, so that none is counted on to cancel another. It is taken in log odds,
     so that slides which score near 0 or 1 do not hide what would happen to one in the middle.
     """
-    if not model.is_plain_mean:
+    if isinstance(model, EncoderModel) or not model.is_plain_mean:
+        return {}
+    if not all(isinstance(network, Network) for network in model.networks):
         return {}
     samples = [_sample(slide, preprocessing, mpp) for slide, mpp in slides]
     if not samples:
@@ -53,7 +55,7 @@ def measure_rounding(
     runtime = Runtime(lambda network: weights[network.weights])
     networks = [
         tuned(runtime.plain(network, len(model.outputs)), to_input(samples[0][:1], network), winograd=False)
-        for network in model.networks
+        for network in model.timm_networks()
     ]
 
     def log_odds(number_format: NumberFormat) -> list[NDArray[np.float64]]:

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -15,11 +14,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from device.bundle import Bundle
-from device.calls import aggregate, call_early, clear_of_thresholds
+from device.calls import call_all, call_early, clear_of_thresholds
 from device.errors import CrashError
+from device.features.cache import FeatureCache
+from device.features.files import is_feature_file, read_features
 from device.fingerprint import code_hash
 from device.models.runtime import Runner, Runtime, full_precision, one_torch_thread, reduced_format
-from device.scoring import Scoring
+from device.scorer import Classifier, Pooled
+from device.scoring import Scoring, score_tiles
+from device.self_test import Agreement, self_test
 from device.slide import open_slide
 from device.slide.files import slide_hash, watch
 from device.slide.grid import Grid
@@ -38,6 +41,8 @@ from device.types import (
     Reason,
     Refusal,
     SlideResult,
+    TileCounts,
+    TileOutputs,
     TileScores,
 )
 
@@ -50,6 +55,8 @@ class _Calls:
     biomarkers: dict[str, BiomarkerResult]
     tiles: TileScores
     path: NumericPath
+    quality: TileCounts | None
+    outputs: TileOutputs | None = None
 
 
 class Device:
@@ -67,18 +74,27 @@ class Device:
         mpp: float | None = None,
         progress: Progress | None = None,
     ) -> SlideResult:
-        """The calls for a slide, or the reason why it has none. `mpp` states its true microns per level-0 pixel."""
-        self.prepare(options)
-        started, path = time.perf_counter(), Path(slide)
-        facts: dict[str, object] = {}
-        changed = watch(path)
+        """The calls for a slide, or the reason why it has none. `mpp` states its true microns per level-0 pixel.
+
+        An h5 file of an encoder's features can stand in for the slide.
+        """
+        path, facts = Path(slide), dict[str, object]()
+        changed, stored = watch(path), is_feature_file(path)
+        cache = None if stored else self._feature_cache(options, mpp)
+        kept = cache.read(path) if cache else None
+        if not (stored or kept):
+            self.prepare(options)
+        started, calls = time.perf_counter(), None
         with ThreadPoolExecutor(1) as background, one_torch_thread():
             content = background.submit(slide_hash, path)
             try:
-                with open_slide(path, mpp, self.manifest.preprocessing.icc) as opened:
-                    facts["mpp"] = opened.mpp
-                    tissue = Tissue(opened, self.manifest.preprocessing, options, progress, self._processes(options))
-                    facts |= self._examine(tissue, options)
+                if stored:
+                    calls = self._from_features(path, options, facts)
+                elif kept:
+                    calls, facts["mpp"] = self._pooled(kept, options, self.numeric_path(options)), kept.mpp
+                else:
+                    calls = self._from_slide(path, options, mpp, progress, facts)
+                facts |= self._scored(calls)
                 if content.exception():
                     raise Refusal(Reason.UNREADABLE, "Part of the file cannot be read, so it has no hash.")
             except Refusal as refusal:
@@ -88,6 +104,8 @@ class Device:
         digest = None if content.exception() else content.result()
         if changed():  # so neither the hash nor the scores are known to be of one file
             digest, facts = None, self._refused(Refusal(Reason.UNREADABLE, "The file changed as it was read."), options)
+        if cache and digest and calls and calls.outputs and not kept:
+            cache.write(digest, calls.outputs)
         return SlideResult.model_validate(
             facts
             | {"slide": os.fsencode(path.name).decode(errors="replace")}
@@ -95,6 +113,17 @@ class Device:
             | self.bundle.identity
             | {"seconds": round(time.perf_counter() - started, 3)}
         )
+
+    def score_tiles(self, tiles: Pixels, options: Options = REFERENCE) -> dict[str, Pooled]:
+        """Each biomarker's scores, in full precision, for RGB tiles of the bundle's size: n x size x size x 3 bytes.
+
+        They go straight to the networks, with no check, tumour mask or stain normalisation. So there is no call.
+        """
+        return score_tiles(self._runtime, self.manifest, tiles, options)
+
+    def self_test(self, options: Options = REFERENCE) -> list[Agreement]:
+        """Score the bundle's examples on this machine. Raises an IntegrityError if any score is not as expected."""
+        return self_test(self._runtime, self.bundle, options)
 
     def prepare(self, options: Options = REFERENCE) -> None:
         """Load the readers and networks now, rather than at the first slide."""
@@ -105,7 +134,7 @@ class Device:
 
     def numeric_path(self, options: Options = REFERENCE) -> NumericPath:
         """The arithmetic that these options lead to on this machine."""
-        full = full_precision(options.hardware)
+        full = full_precision(options.hardware, self._models(options))
         # An early call stops as soon as it clears a threshold, which leaves no room for rounding.
         if options.precision == "full" or (options.early and self.manifest.early_calls):
             return full
@@ -116,18 +145,9 @@ class Device:
 
     def fingerprint(self, options: Options = REFERENCE) -> str:
         """Identifies all that the scores depend on, but for the slide, its stated resolution and `options.alter`."""
-        facts = [
-            {
-                name: biomarker.model.model_dump(exclude={"development"})
-                for name, biomarker in self.manifest.select(options.biomarkers).items()
-            },
-            self.manifest.preprocessing.model_dump(),
-            self.manifest.tumour and self.manifest.tumour.model_dump(exclude={"development"}),
-            self.digest if options.early and self.manifest.early_calls else None,
-            str(self.numeric_path(options)),
-            code_hash(),
-        ]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        chosen = self.manifest.select(options.biomarkers)
+        models = {name: biomarker.model.model_dump(exclude={"development"}) for name, biomarker in chosen.items()}
+        return self._identify(options, models, self.digest if options.early and self.manifest.early_calls else None)
 
     def tile_picture(self, slide: str | Path, x: int, y: int, mpp: float | None = None) -> Pixels:
         """The tile with this level-0 corner, in the slide's own colours."""
@@ -145,37 +165,71 @@ class Device:
     def networks(self, biomarker: str) -> list["nn.Module"]:
         """Plain timm copies of a biomarker's networks. Changing them changes no call."""
         model = self.manifest.select([biomarker])[biomarker].model
-        return [self._runtime.plain(network, len(model.outputs)) for network in model.networks]
+        return [self._runtime.plain(network, len(model.outputs)) for network in model.timm_networks()]
 
-    def _examine(self, tissue: Tissue, options: Options) -> dict[str, object]:
-        if self.manifest.tumour and (runner := self._tumour_runner(options)):
-            keep_tumour(tissue, self.manifest.tumour, runner)
-        calls = self._call(Scoring(tissue, self.manifest.select(options.biomarkers)), options)
-        quality, used = tissue.counts(), max(result.tiles for result in calls.biomarkers.values())
-        if all(result.score is None for result in calls.biomarkers.values()):
-            message = f"Too few tiles are invasive: {used:,}, and the minimum is {tissue.settings.tiles.minimum:,}."
-            raise Refusal(Reason.TOO_LITTLE_TUMOUR, message, quality)
-        found = {"biomarkers": calls.biomarkers, "tile_scores": calls.tiles, "numeric_path": calls.path}
-        return {"status": "scored", "tiles": used, "quality": quality, **found}
+    def _from_features(self, path: Path, options: Options, facts: dict[str, object]) -> _Calls:
+        chosen = self.manifest.select(options.biomarkers)
+        outputs, facts["features"] = read_features(path, chosen, self.manifest.preprocessing.tiles)
+        return self._pooled(outputs, options, full_precision("cpu"))
 
-    def _call(self, scoring: Scoring, options: Options) -> _Calls:
+    def _from_slide(
+        self, path: Path, options: Options, mpp: float | None, progress: Progress | None, facts: dict[str, object]
+    ) -> _Calls:
+        with open_slide(path, mpp, self.manifest.preprocessing.icc) as opened:
+            facts["mpp"] = opened.mpp
+            tissue = Tissue(opened, self.manifest.preprocessing, options, progress, self._processes(options))
+            if self.manifest.tumour and (runner := self._tumour_runner(options)):
+                keep_tumour(tissue, self.manifest.tumour, runner)
+            return self._call(tissue, options)
+
+    def _call(self, tissue: Tissue, options: Options) -> _Calls:
         manifest, path = self.manifest, self.numeric_path(options)
+        scoring = Scoring(tissue, manifest.select(options.biomarkers))
         if options.early and manifest.early_calls:
             tiles = scoring.until_settled(self._runner(options, path), manifest.early_calls)
-            return _Calls(*call_early(tiles, manifest, manifest.early_calls), path)
+            return _Calls(*call_early(tiles, manifest, manifest.early_calls), path, tissue.counts())
 
         def every_tile(path: NumericPath) -> _Calls:
-            tiles, minimum = scoring.every_tile(self._runner(options, path)), manifest.preprocessing.tiles.minimum
-            results = {name: aggregate(row, manifest.biomarkers[name], minimum) for name, row in tiles.scores.items()}
-            return _Calls(results, tiles, path)
+            return self._pooled(scoring.every_tile(self._runner(options, path)), options, path)
 
         if path.format == "float32":
             return every_tile(path)
-        with suppress(Refusal):  # an overflow, which full precision may not share
+        try:
             calls = every_tile(path)
             if clear_of_thresholds(calls.biomarkers, manifest, path.format):
                 return calls
+        except Refusal as refusal:
+            if refusal.reason != Reason.INVALID_SCORE:  # an overflow, which full precision may not share
+                raise
         return every_tile(NumericPath(hardware=path.hardware, format="float32", rescored=True))
+
+    def _pooled(self, outputs: TileOutputs, options: Options, path: NumericPath) -> _Calls:
+        chosen, minimum = self.manifest.select(options.biomarkers), self.manifest.preprocessing.tiles.minimum
+        return _Calls(*call_all(outputs, chosen, minimum, self._runtime.run_head), path, outputs.quality, outputs)
+
+    def _scored(self, calls: _Calls) -> dict[str, object]:
+        used, minimum = max(call.tiles for call in calls.biomarkers.values()), self.manifest.preprocessing.tiles.minimum
+        if all(result.score is None for result in calls.biomarkers.values()):
+            message = f"Too few tiles are invasive: {used:,}, and the minimum is {minimum:,}."
+            raise Refusal(Reason.TOO_LITTLE_TUMOUR, message, calls.quality)
+        found = {"biomarkers": calls.biomarkers, "tile_scores": calls.tiles, "numeric_path": calls.path}
+        return {"status": "scored", "tiles": used, "quality": calls.quality, **found}
+
+    def _feature_cache(self, options: Options, mpp: float | None) -> FeatureCache | None:
+        models = self._models(options)
+        if not options.feature_cache or options.alter or all(model.classes for model in models):
+            return None
+        computations = sorted({model.computation for model in models})
+        return FeatureCache(options.feature_cache, self._identify(options, mpp), computations)
+
+    def _identify(self, options: Options, *more: object) -> str:
+        """A hash of these facts, and of all that decides which pixels networks see and how they compute."""
+        tumour = self.manifest.tumour and self.manifest.tumour.model_dump(exclude={"development"})
+        facts = [*more, self.manifest.preprocessing.model_dump(), tumour, str(self.numeric_path(options)), code_hash()]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def _models(self, options: Options) -> list[Classifier]:
+        return [biomarker.model for biomarker in self.manifest.select(options.biomarkers).values()]
 
     def _refused(self, refusal: Refusal, options: Options) -> dict[str, object]:
         biomarkers = dict.fromkeys(self.manifest.select(options.biomarkers), BiomarkerResult(reason=refusal.reason))
@@ -187,10 +241,11 @@ class Device:
         return processes(options.workers or cores()) if wanted and not options.alter else None
 
     def _runner(self, options: Options, path: NumericPath) -> Runner:
-        models = [biomarker.model for biomarker in self.manifest.select(options.biomarkers).values()]
-        return self._runtime.runner(models, self.manifest.preprocessing.tiles.size, path, options.batch)
+        return self._runtime.runner(self._models(options), self.manifest.preprocessing.tiles.size, path, options.batch)
 
     def _tumour_runner(self, options: Options) -> Runner | None:
         """Always in full precision, so that every path scores the same tiles."""
         tumour = self.manifest.mask(options.biomarkers)
-        return self._runtime.runner([tumour], tumour.tiles.size, full_precision(options.hardware)) if tumour else None
+        if tumour is None:
+            return None
+        return self._runtime.runner([tumour], tumour.tiles.size, full_precision(options.hardware, [tumour]))

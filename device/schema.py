@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 
 class Frozen(BaseModel):
@@ -12,6 +12,10 @@ class Frozen(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+
+IF_SET = Field(exclude_if=lambda value: not value)
+"""Marks a field that is written only where it is used, so that a file which does not use it keeps its digest."""
 
 
 def _beside_document(path: Path, info: ValidationInfo) -> Path:

@@ -1,25 +1,33 @@
-"""Runs a bundle's biomarker networks over one slide's tissue."""
+"""Runs a bundle's biomarker networks over one slide's tissue, or over tiles that are given."""
 
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from device.calls import settle
 from device.early import EarlyCalls
-from device.manifest import Biomarker
+from device.errors import InputError
+from device.manifest import Biomarker, Manifest
+from device.models.runtime import Runner, Runtime, full_precision
+from device.scorer import BiomarkerModel, Pooled, Singles
 from device.slide.grid import Numbers
 from device.slide.tissue import Tissue
-from device.tumour import finite
-from device.types import Pixels, Reason, Refusal, TileScores
-
-if TYPE_CHECKING:
-    from device.models.runtime import Runner
+from device.types import Options, Pixels, Reason, Refusal, TileOutputs, TileScores
 
 _CHECKED_TOGETHER = 75
+
+
+def score_tiles(runtime: Runtime, manifest: Manifest, tiles: Pixels, options: Options) -> dict[str, Pooled]:
+    tiles, size = np.asarray(tiles), manifest.preprocessing.tiles.size
+    if tiles.dtype != np.uint8 or tiles.shape[1:] != (size, size, 3) or not len(tiles):
+        raise InputError(f"Tiles must be uint8 of shape (n, {size}, {size}, 3), not {tiles.dtype} of {tiles.shape}.")
+    models = {name: biomarker.model for name, biomarker in manifest.select(options.biomarkers).items()}
+    distinct = {model.computation: model for model in models.values()}
+    path = full_precision(options.hardware, models.values())
+    runner = runtime.runner(list(distinct.values()), size, path, options.batch)
+    values = dict(zip(distinct, runner.on_all(tiles, options.workers), strict=True))
+    return {name: model.pool(values[model.computation], runtime.run_head) for name, model in models.items()}
 
 
 class Scoring:
@@ -28,14 +36,30 @@ class Scoring:
         self._normaliser = tissue.normaliser(tissue.settings.stain)
         self._scores = {name: np.full(len(tissue.grid), np.nan, np.float32) for name in biomarkers}
 
-    def every_tile(self, runner: "Runner") -> TileScores:
-        """Each tile is read, checked and normalised once, and then shown to every network."""
-        score = partial(self._score, runner, list(self._biomarkers))
-        return self._gathered(self._usable(runner.batch, score))
+    def every_tile(self, runner: Runner) -> TileOutputs:
+        """Each tile is read, checked and normalised once, and shown once to each network, however many share it."""
+        distinct = {biomarker.model.computation: index for index, biomarker in enumerate(self._biomarkers.values())}
+        tissue, wanted = self._tissue, list(distinct.values())
 
-    def until_settled(self, runner: "Runner", early: EarlyCalls) -> TileScores:
+        def compute(numbers: Numbers, pixels: Pixels) -> tuple[Numbers, list[Singles]]:
+            return numbers, runner(pixels, self._normaliser, wanted) if len(numbers) else []
+
+        seen: list[int] = []
+        values: dict[str, Singles] = {}
+        for numbers, outputs in tissue.scan(tissue.candidates, runner.batch, compute):
+            for key, found in zip(distinct, outputs, strict=False):
+                if key not in values:
+                    values[key] = np.empty((len(found), len(tissue.candidates), found.shape[2]), np.float32)
+                values[key][:, len(seen) : len(seen) + len(numbers)] = found
+            seen += numbers.tolist()
+        quality, grid, order = tissue.counts(), tissue.grid, np.argsort(seen)
+        in_order = {key: found.take(order, axis=1) for key, found in values.items()}
+        return TileOutputs(grid.xy(np.array(seen)[order]), round(grid.side), in_order, quality, grid.slide.mpp)
+
+    def until_settled(self, runner: Runner, early: EarlyCalls) -> TileScores:
         """Every tile is checked first, so that a slide is refused exactly when it would be without early calls."""
-        usable = self._usable(_CHECKED_TOGETHER, lambda numbers, _: numbers)
+        checked = self._tissue.scan(self._tissue.candidates, _CHECKED_TOGETHER, lambda numbers, _: numbers)
+        usable = np.sort(np.concatenate(list(checked)))
         counts = self._tissue.counts()
         order, unsettled = usable[early.order(len(usable))], list(self._biomarkers)
         done = looked = 0
@@ -60,14 +84,13 @@ class Scoring:
             scores[order[~known]] = np.nan  # threads may have finished batches out of turn
         return self._gathered(usable)
 
-    def _usable(self, batch: int, use: Callable[[Numbers, Pixels], Numbers]) -> Numbers:
-        return np.sort(np.concatenate(list(self._tissue.scan(self._tissue.candidates, batch, use))))
-
-    def _score(self, runner: "Runner", names: list[str], numbers: Numbers, pixels: Pixels) -> Numbers:
+    def _score(self, runner: Runner, names: list[str], numbers: Numbers, pixels: Pixels) -> Numbers:
         if len(numbers) and names:
             logits = runner(pixels, self._normaliser, [list(self._biomarkers).index(name) for name in names])
             for name, values in zip(names, logits, strict=True):
-                self._scores[name][numbers] = self._biomarkers[name].model.tile_scores(finite(values))
+                model = self._biomarkers[name].model
+                assert isinstance(model, BiomarkerModel)  # a bundle with any other cannot declare early calls
+                self._scores[name][numbers] = model.tile_scores(values)
         return numbers
 
     def _gathered(self, usable: Numbers) -> TileScores:

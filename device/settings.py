@@ -1,10 +1,10 @@
 """Everything that decides which pixels a network sees."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from device.schema import Frozen
+from device.schema import IF_SET, Frozen
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -73,3 +73,39 @@ class Preprocessing(Frozen):
     icc: Literal["ignore", "apply"] = "ignore"
     """`apply` converts to sRGB through the slide's colour profile, if it has one."""
     stain: Stain | None = None
+
+
+class Resize(Frozen):
+    """What torchvision's `Resize`, and then its `CenterCrop`, do to a PIL image."""
+
+    size: int = Field(ge=16, le=2048)
+    method: Literal["bilinear", "bicubic", "lanczos", "nearest"] = "bilinear"
+    crop: int | None = Field(default=None, ge=16)
+    """The side of the square in the middle that is kept."""
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.crop and self.crop > self.size:
+            raise ValueError("the crop cannot be larger than the size")
+        return self
+
+    def __str__(self) -> str:
+        crop = f", crop: {self.crop}" if self.crop else ""
+        return f"{{size: {self.size}, method: {self.method}{crop}}}"
+
+
+class Feeding(Frozen):
+    """How a tile becomes one network's input."""
+
+    mean: Colour = (0.485, 0.456, 0.406)
+    """Subtracted from red, green and blue on a scale of 0 to 1."""
+    std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
+    """Divides what is left."""
+    resize: Annotated[Resize | None, IF_SET] = None
+    """Comes first. Without it, the network sees tiles at their own size."""
+    bgr: Annotated[bool, IF_SET] = False
+    """The network takes blue first and red last, as OpenCV reads pictures. `mean` and `std` still start with red."""
+
+    def side(self, tile: int) -> int:
+        """Of the pictures that the network is given, for tiles of this size."""
+        return (self.resize.crop or self.resize.size) if self.resize else tile

@@ -17,7 +17,6 @@ from device.slide.files import slide_hash
 from device.slide.grid import Numbers
 from device.slide.stain import Normaliser, estimate
 from device.slide.tissue import Tissue
-from device.threads import cores, in_parallel
 from device.tumour import keep_tumour
 from device.types import Pixels
 
@@ -36,15 +35,8 @@ class TileBatch:
 
 def logits(scorer: Classifier, weights: Mapping[str, bytes]) -> Callable[[Pixels], Logits]:
     """A function from normalised tiles to networks x tiles x outputs, computed in full precision as `predict` does."""
-    runtime, path = Runtime(lambda network: weights[network.weights]), full_precision("auto")
-
-    def compute(pixels: Pixels) -> Logits:
-        runner = runtime.runner([scorer], pixels.shape[1], path)
-        parts = (np.array(pixels[start : start + runner.batch]) for start in range(0, len(pixels), runner.batch))
-        with one_torch_thread():
-            return np.concatenate(list(in_parallel(lambda part: runner(part, None)[0], parts, cores())), axis=1)
-
-    return compute
+    runtime, path = Runtime(lambda network: weights[network.weights]), full_precision("auto", [scorer])
+    return lambda pixels: runtime.runner([scorer], pixels.shape[1], path).on_all(pixels)[0]
 
 
 def normalise(pixels: Pixels, source: StainProfile, stain: Stain) -> Pixels:
@@ -86,7 +78,8 @@ def iter_tiles(
         if tumour:
             runtime = weights if isinstance(weights, Runtime) else Runtime(lambda net: (weights or {})[net.weights])
             with one_torch_thread():
-                keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, full_precision("auto")))
+                path = full_precision("auto", [tumour])
+                keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, path))
         order = tissue.candidates if limit is None else grid.shuffled(tissue.candidates)
         left = len(order) + 1 if limit is None else limit
         with closing(tissue.scan(order, _BATCH, lambda *tiles: tiles)) as scan:

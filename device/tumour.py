@@ -8,10 +8,9 @@ from device.scorer import TumourModel
 from device.slide.grid import Grid, Numbers
 from device.slide.quality import STAINED, Verdict, Verdicts
 from device.slide.tissue import Tissue
-from device.types import Reason, Refusal
 
 if TYPE_CHECKING:
-    from device.models.runtime import Logits, Runner
+    from device.models.runtime import Runner
 
 
 def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
@@ -27,7 +26,7 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
         stained = np.flatnonzero(decoded & (pixels.min(axis=(1, 2, 3)) < STAINED))
         if len(stained):
             [logits] = runner(pixels[stained], normaliser)
-            verdicts[stained[model.invasive(finite(logits))]] = Verdict.USABLE
+            verdicts[stained[model.invasive(logits)]] = Verdict.USABLE
         return verdicts
 
     wanted = grid.neighbourly(np.unique(cells))
@@ -35,9 +34,3 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
     mask[wanted] = np.concatenate(list(tissue.in_batches(judge, list(grid.batches(wanted, runner.batch)))))
     for verdict in (Verdict.NOT_TUMOUR, Verdict.CORRUPT):
         tissue.exclude(tissue.candidates[mask[cells] == verdict], verdict)
-
-
-def finite(logits: "Logits") -> "Logits":
-    if not np.isfinite(logits).all():
-        raise Refusal(Reason.INVALID_SCORE, "A network's output for this slide is not a finite number.")
-    return logits

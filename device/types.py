@@ -1,10 +1,10 @@
 """What goes into a prediction and what comes out of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from safetensors.numpy import save
 from device.decision import Call
 from device.errors import GreyzoneError
 from device.files import staged
-from device.schema import Frozen
+from device.schema import IF_SET, Frozen
 
 Pixels = NDArray[np.uint8]
 """RGB, with the colour last: one picture, or a batch of them."""
@@ -48,6 +48,8 @@ class Options:
     """Read tiles in a process for each worker; by default only for a GPU. Tiles to be altered are read in threads."""
     batch: PositiveInt | None = None
     """Tiles that pass through a network together."""
+    feature_cache: Path | None = None
+    """A folder that keeps each slide's features, so that another head on the same encoder need not compute them."""
 
 
 REFERENCE = Options()
@@ -69,6 +71,7 @@ class Reason(StrEnum):
     TOO_FEW_TILES = "too_few_tiles"
     TOO_LITTLE_TUMOUR = "too_little_tumour"
     INVALID_SCORE = "invalid_score"
+    WRONG_FEATURES = "wrong_features"
     # These befall only a job of the service.
     NOT_RETRIEVED = "not_retrieved"
     TIMED_OUT = "timed_out"
@@ -119,11 +122,43 @@ class TileScores:
     """In level-0 pixels."""
     scores: Mapping[str, NDArray[np.float32]]
     """By biomarker. NaN where a tile is not invasive, or where an early call did not need it."""
+    attention: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    """By biomarker whose head weighs tiles and scores none: each tile's share of the weight. It has no direction."""
 
     def __post_init__(self) -> None:
         self.xy.setflags(write=False)
-        for scores in self.scores.values():
-            scores.setflags(write=False)
+        for values in (*self.scores.values(), *self.attention.values()):
+            values.setflags(write=False)
+
+    def shown(self, biomarker: str) -> NDArray[np.float32]:
+        """From 0 to 1, for pictures: the tiles' scores, or the rank of their attention, which a few often hold."""
+        if biomarker in self.scores:
+            return self.scores[biomarker]
+        shares = self.attention[biomarker]
+        below, up_to = (np.searchsorted(np.sort(shares), shares, side) for side in ("left", "right"))
+        return ((below + up_to) / (2 * len(shares))).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class TileOutputs:
+    """What networks made of every usable tile, before any biomarker's score is formed."""
+
+    xy: NDArray[np.int64]
+    side: int
+    values: Mapping[str, NDArray[np.float32]]
+    """Networks x tiles x logits or features, by the `computation` of the models that need them."""
+    quality: TileCounts | None = None
+    mpp: float | None = None
+    """Both are known only where a slide was read."""
+
+
+class FeatureOrigin(Frozen):
+    """What a file of features says about itself. How its tiles were cut, checked and encoded was not observed."""
+
+    encoder: str | None
+    """None if the file names none, so that nothing shows that it was the bundle's."""
+    unit: Literal["pixels", "microns"] | None
+    """Of the tiles' places. None if the file gives no places."""
 
 
 class BiomarkerResult(Frozen):
@@ -172,6 +207,8 @@ class SlideResult(Frozen):
     """Absent if the slide was refused before all of its tiles were checked."""
     numeric_path: NumericPath | None = None
     """Absent if no network ran to the end."""
+    features: Annotated[FeatureOrigin | None, IF_SET] = None
+    """Present if stored features were scored in place of a slide. The hash is then that of their file."""
     tile_scores: SkipJsonSchema[TileScores | None] = Field(default=None, exclude=True, repr=False)
 
     def with_mpp_advice(self, advice: str) -> Self:
@@ -185,6 +222,7 @@ class SlideResult(Frozen):
         if tiles := self.tile_scores:
             arrays = {"xy": tiles.xy, "side": np.array([tiles.side])}
             arrays |= {f"scores/{name}": scores for name, scores in tiles.scores.items()}
+            arrays |= {f"attention/{name}": shares for name, shares in tiles.attention.items()}
         with staged(path) as partial:
             contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             partial.write_bytes(save(contiguous, metadata={"result": self.model_dump_json()}))
@@ -193,8 +231,11 @@ class SlideResult(Frozen):
     def read(cls, path: Path) -> Self:
         with safe_open(path, "numpy") as file:
             result = cls.model_validate_json(file.metadata()["result"])
-            if not file.keys():
+            if not (keys := file.keys()):
                 return result
-            scores = {name: file.get_tensor(f"scores/{name}") for name in result.biomarkers}
-            tiles = TileScores(file.get_tensor("xy"), int(file.get_tensor("side")[0]), scores)
+            scores, attention = (
+                {name: file.get_tensor(f"{kind}/{name}") for name in result.biomarkers if f"{kind}/{name}" in keys}
+                for kind in ("scores", "attention")
+            )
+            tiles = TileScores(file.get_tensor("xy"), int(file.get_tensor("side")[0]), scores, attention)
         return result.model_copy(update={"tile_scores": tiles})

@@ -1,1 +1,1 @@
-"""Networks, and the runtime that executes them. Importing any module here imports torch."""
+"""Networks, and the runtime that executes them. Importing any module here but `graph` imports torch."""

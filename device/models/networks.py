@@ -1,12 +1,16 @@
-"""Plain timm networks: the reference that every faster form is checked against."""
+"""timm networks. The plain one is the reference that every faster form is checked against."""
 
 from collections.abc import Mapping
+from typing import Any, cast
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from device.errors import InputError
-from device.scorer import Architecture
+from device.models.tuning import tuned
+from device.scorer import Architecture, Network
+from device.types import NumericPath
 
 _REACHING_OUT = ("pretrained", "checkpoint", "cache_dir")
 """timm arguments that would fetch or unpickle a file."""
@@ -28,29 +32,63 @@ def build(architecture: Architecture, outputs: int) -> nn.Module:
 
 
 def restore(architecture: Architecture, outputs: int, state: Mapping[str, Tensor]) -> nn.Module:
-    """A network with exactly these weights, ready to predict."""
+    """A network with exactly these weights, ready to predict. With 0 outputs it is an encoder."""
     with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's seeded run
-        network = build(architecture, outputs)
+        network = build(architecture, outputs or 1)
+    whole = set(network.state_dict())
+    ready = network if outputs else _encoder(network, architecture.stage)
+    unused = whole - set(network.state_dict())
     try:
-        network.load_state_dict(state)
+        network.load_state_dict({name: tensor for name, tensor in state.items() if name not in unused})
     except RuntimeError as error:
-        details = [line.strip()[:200] for line in str(error).splitlines()[1:5]]
-        raise InputError(f"The weights do not fit {architecture.backbone} with {outputs} outputs:", *details) from None
-    return network.eval().requires_grad_(False)
+        details = _prefix_advice(state, set(network.state_dict()))
+        details = details or [line.strip()[:200] for line in str(error).splitlines()[1:5]]
+        role = f"with {outputs} outputs" if outputs else "as an encoder"
+        raise InputError(f"The weights do not fit {architecture.backbone} {role}:", *details) from None
+    return ready.eval().requires_grad_(False)
 
 
-class Scale(nn.Module):
-    """From uint8 tiles with the colour last to what a network takes."""
+def load(network: Network, content: bytes, outputs: int, example: Tensor, path: NumericPath) -> nn.Module:
+    """The network in its fastest form for this hardware and number format."""
+    plain = restore(network, outputs, safetensors.torch.load(content))
+    winograd = (path.hardware, path.format) == ("cpu", "float32")
+    return tuned(plain, example, winograd=winograd).to(path.hardware, getattr(torch, path.format))
 
-    def __init__(self, architecture: Architecture) -> None:
+
+class _StageMean(nn.Module):
+    def __init__(self, network: Any, stage: int) -> None:
         super().__init__()
-        self.mean = nn.Buffer(255 * torch.tensor(architecture.mean).view(3, 1, 1))
-        self.std = nn.Buffer(255 * torch.tensor(architecture.std).view(3, 1, 1))
+        self.network, self._stage = network, stage
 
-    def forward(self, tiles: Tensor) -> Tensor:
-        return (tiles.permute(0, 3, 1, 2) - self.mean).div_(self.std)
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: list[Tensor] = self.network.forward_intermediates(
+            pictures, indices=[self._stage], stop_early=True, intermediates_only=True
+        )
+        return maps[0].mean((2, 3))
 
 
-def to_input(tiles: Tensor, architecture: Architecture) -> Tensor:
-    """Float n x 3 x height x width, from uint8 n x height x width x 3."""
-    return Scale(architecture).to(tiles.device).forward(tiles)
+def _encoder(network: Any, stage: int | None) -> nn.Module:
+    """Takes from the network the layers that an encoder does not need, so that a file may hold them or not."""
+    if stage is None:
+        network.reset_classifier(0)
+        return cast(nn.Module, network)
+    stages = len(network.feature_info) if hasattr(network, "prune_intermediate_layers") else 0
+    if stage >= stages:
+        raise InputError(
+            f"timm has no stage {stage} in this backbone." + (f" Its last is {stages - 1}." * (stages > 0))
+        )
+    network.prune_intermediate_layers([stage], prune_head=True)
+    return _StageMean(network, stage)
+
+
+def _prefix_advice(state: Mapping[str, Tensor], needed: set[str]) -> list[str]:
+    """A network that was saved inside a wrapper, such as a Lightning module, has its name before every key."""
+    needed = {name for name in needed if not name.endswith("num_batches_tracked")}  # which old files lack
+    longest = max(needed, key=len)
+    prefixes = {name.removesuffix(longest) for name in state if name.endswith(longest)}
+    return [
+        f'Their names start with "{prefix}", which timm does not expect. Save them again without it: '
+        f'{{name.removeprefix("{prefix}"): tensor for name, tensor in state.items() if name.startswith("{prefix}")}}'
+        for prefix in sorted(prefixes)
+        if prefix and all(prefix + name in state for name in needed)
+    ]

@@ -1,7 +1,7 @@
 """Executes a bundle's networks on the hardware at hand."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,20 +11,30 @@ from safetensors.torch import load
 from torch import Tensor
 
 from device.errors import InputError
-from device.models import cuda
+from device.models import clam, cuda, networks, onnx
 from device.models.arithmetic import exact_float32
-from device.models.networks import Scale, restore
-from device.models.tuning import tuned
-from device.scorer import Classifier, Network
+from device.models.feeding import Scale, noise_tiles, resized
+from device.scorer import ClamHead, Classifier, Head, Network, OnnxHead, OnnxNetwork, Singles, Stored, TileNetwork
+from device.settings import Feeding
 from device.slide.stain import Normaliser
-from device.types import Hardware, NumberFormat, NumericPath, Pixels
+from device.threads import cores, in_parallel
+from device.types import Hardware, NumberFormat, NumericPath, Pixels, Reason, Refusal
 
 Logits = NDArray[np.float32]
-"""Networks x tiles x outputs."""
+"""Networks x tiles x outputs. An encoder's outputs are its features."""
 Forward = Callable[[Tensor], Tensor]
+HeadForward = Callable[[Singles], tuple[Singles, Singles | None]]
+
+_NETWORKS: dict[type, Callable[..., Forward]] = {Network: networks.load, OnnxNetwork: onnx.load}
+_HEADS: dict[type, Callable[..., HeadForward]] = {ClamHead: clam.load, OnnxHead: onnx.load_head}
 
 
-def full_precision(hardware: Hardware) -> NumericPath:
+def full_precision(hardware: Hardware, scorers: Iterable[Classifier] = ()) -> NumericPath:
+    """On a GPU if one is allowed and found, and all of these models can use it."""
+    if not all(network.runs_on_gpu for scorer in scorers for network in scorer.networks):
+        if hardware == "cuda":
+            raise InputError("CUDA was asked for, and ONNX models run only on the processor.")
+        hardware = "cpu"
     found = hardware != "cpu" and torch.cuda.is_available()
     if hardware == "cuda" and not found:
         raise InputError("CUDA was asked for, and torch finds no GPU. `greyzone doctor` says what is lacking.")
@@ -74,47 +84,71 @@ class Runner:
             tiles = normaliser(tiles) if normaliser else tiles
             logits = [torch.stack([forward(tiles) for forward in forwards]) for forwards in chosen]
             # Copies, because each small block that torch keeps would pin a large freed one in memory.
-            return [np.array(tensor.numpy()) for tensor in (cuda.download(logits) if on_gpu else logits)]
+            return [finite(np.array(tensor.numpy())) for tensor in (cuda.download(logits) if on_gpu else logits)]
+
+    def on_all(self, pixels: Pixels, workers: int | None = None) -> list[Logits]:
+        """The same for any number of normalised tiles, in batches side by side."""
+        parts = (np.array(pixels[start : start + self.batch]) for start in range(0, len(pixels), self.batch))
+        with one_torch_thread():
+            batches = list(in_parallel(lambda part: self(part, None), parts, workers or cores()))
+        return [np.concatenate(found, axis=1) for found in zip(*batches, strict=True)]
 
 
 class Runtime:
     """Loads each network once for each way of running it."""
 
-    def __init__(self, weights: Callable[[Network], bytes]) -> None:
+    def __init__(self, weights: Callable[[Stored], bytes]) -> None:
         self._weights = weights
-        self._loaded: dict[object, Forward] = {}
+        self._networks: dict[object, Forward] = {}
+        self._fed: dict[object, Forward] = {}
+        self._heads: dict[Head, HeadForward] = {}
         self._lock = threading.Lock()
 
     def runner(self, scorers: Sequence[Classifier], size: int, path: NumericPath, batch: int | None = None) -> Runner:
+        if not all(scorer.networks for scorer in scorers):
+            raise InputError("The bundle names an encoder but does not hold it, so it scores only files of features.")
         batch = batch or default_batch(path, size)
 
-        def forward(network: Network, outputs: int) -> Forward:
-            key = network.model_dump_json(), path.format, (size, batch) if path.hardware == "cuda" else None
-            if key not in self._loaded:
-                self._loaded[key] = self._load(network, outputs, size, path, batch)
-            return self._loaded[key]
+        def forward(network: TileNetwork, classes: int) -> Forward:
+            key = network.model_dump_json(), classes, path.format, (size, batch) if path.hardware == "cuda" else None
+            if key not in self._fed:
+                self._fed[key] = self._feed(network, classes, network.side(size), path, batch)
+            return self._fed[key]
 
         with self._lock, one_torch_thread(), exact_float32():
-            forwards = [[forward(network, len(scorer.outputs)) for network in scorer.networks] for scorer in scorers]
+            forwards = [[forward(network, scorer.classes) for network in scorer.networks] for scorer in scorers]
             if path.hardware == "cuda":
                 cuda.warm_up(batch, size)
         return Runner(path, forwards, batch)
 
-    def plain(self, network: Network, outputs: int) -> torch.nn.Module:
-        return restore(network, outputs, load(self._weights(network)))
+    def run_head(self, head: Head, features: Singles) -> tuple[Singles, Singles | None]:
+        """Heads run on the processor, where they cost a small part of what any encoder does."""
+        with self._lock:
+            if head not in self._heads:
+                self._heads[head] = _HEADS[type(head)](head, self._weights(head))
+        with one_torch_thread(), exact_float32():
+            logits, attention = self._heads[head](features)
+        return finite(logits), attention
 
-    def _load(self, network: Network, outputs: int, size: int, path: NumericPath, batch: int) -> Forward:
+    def plain(self, network: Network, outputs: int) -> torch.nn.Module:
+        return networks.restore(network, outputs, load(self._weights(network)))
+
+    def _feed(self, network: TileNetwork, classes: int, side: int, path: NumericPath, batch: int) -> Forward:
         scale, number = Scale(network), getattr(torch, path.format)
-        winograd = (path.hardware, path.format) == ("cpu", "float32")
-        model = tuned(self.plain(network, outputs), scale(example_tile(size)), winograd=winograd)
-        scale, model = scale.to(path.hardware), model.to(path.hardware, number)
+        key = network.model_dump_json(exclude=set(Feeding.model_fields)), classes, path.hardware, path.format
+        if key not in self._networks:
+            example = scale(noise_tiles(side))
+            self._networks[key] = _NETWORKS[type(network)](network, self._weights(network), classes, example, path)
+        scale, model = scale.to(path.hardware), self._networks[key]
 
         def forward(tiles: Tensor) -> Tensor:
-            logits: Tensor = model(scale(tiles).to(number))
-            return logits.float()
+            return model(scale(tiles).to(number)).float()
 
-        return cuda.Recorded(forward, batch, size) if path.hardware == "cuda" else forward
+        run = cuda.Recorded(forward, batch, side) if path.hardware == "cuda" else forward
+        return lambda tiles: run(resized(tiles, network.resize))
 
 
-def example_tile(size: int) -> Tensor:
-    return torch.randint(256, (1, size, size, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+def finite(values: Singles) -> Singles:
+    if not np.isfinite(values).all():
+        raise Refusal(Reason.INVALID_SCORE, "A network's output for this slide is not a finite number.")
+    return values

@@ -14,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.concurrency import run_in_threadpool
 
+from device.errors import InputError
 from device.service import heatmaps
 from device.service.dispatcher import Dispatcher
 from device.service.fhir import fhir_bundle
@@ -182,7 +183,7 @@ def heatmap(service: Running, outcome: Done, biomarker: str | None = None) -> Re
     if biomarker is None or biomarker not in names:
         raise HTTPException(422, f"biomarker: name one of {', '.join(names)}.")
     if outcome.result.status == "scored":
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, InputError):  # or a head that gives no attention
             return Response(heatmaps.png(service.store.files(outcome.job), biomarker), media_type="image/png")
     raise HTTPException(404, "This job has no heatmap, as is usual for a slide with no result.")
 

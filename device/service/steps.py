@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from device.features.files import is_feature_file
 from device.files import staged
 from device.heatmap import backdrop
 from device.service import heatmaps, pacs
@@ -37,6 +38,8 @@ def check_upload(_: Bench, file: Path) -> None:
 def locate(bench: Bench, name: str) -> Path:
     """Checked again when the job's turn comes, and for every file of the slide: any of them could be a link."""
     slide = (bench.settings.slides or Path()) / name
+    if is_feature_file(slide):  # a report says that the device examined the slide itself
+        raise Refusal(Reason.UNREADABLE, "The service scores slides, not files of features.")
     try:
         if not bench.settings.allows(slide) or not all(map(bench.settings.allows, slide_files(slide))):
             raise OSError("part of it is outside the service's folder of slides")

@@ -131,6 +131,7 @@ def _work(pipe: Connection, settings: Settings, digest: str) -> None:
         if loaded.digest != digest:
             raise CannotStartError(f"{settings.bundle} has been replaced. Restart the service to serve the new bundle.")
         loaded.prepare(options)
+        loaded.self_test(options)
     except GreyzoneError as error:
         send("error", error)
         return

@@ -33,6 +33,7 @@ class Grid:
             raise Refusal(
                 Reason.TOO_COARSE,
                 f"At {mpp:.4g} µm per pixel the slide is too coarse for a model that reads {tiles.mpp:g}. "
+                f"The bundle would need `tiles.max_enlargement: {math.ceil(10 * mpp / tiles.mpp) / 10}` to enlarge it. "
                 "If the file's resolution is wrong, state the true one.",
             )
         self.slide, self.size = slide, tiles.size

@@ -8,7 +8,8 @@ import torch
 from device.bundle import Weights, write_bundle
 from device.decision import Thresholds
 from device.manifest import Biomarker, Manifest
-from device.models.networks import build, to_input
+from device.models.feeding import to_input
+from device.models.networks import build
 from device.models.runtime import one_torch_thread
 from device.scorer import Architecture, BiomarkerModel, Network
 from device.settings import Preprocessing, Tiles

@@ -4,25 +4,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import torch
 from pydantic import ValidationError
-from safetensors import SafetensorError
-from safetensors.torch import load
 
 from device.bundle import Bundle, Weights, open_bundle, write_bundle
 from device.errors import GreyzoneError, InputError
 from device.files import require_unused
 from device.manifest import Biomarker, Manifest
-from device.models.networks import restore, to_input
-from device.models.runtime import example_tile, one_torch_thread
+from device.models.runtime import one_torch_thread
 from device.precision import measure_rounding
 from device.provenance import Development
-from device.scorer import Architecture, BiomarkerModel, Network, Output, TumourModel
+from device.scorer import TumourModel
 from device.settings import Preprocessing, Stain, Tiles
 from device.slide.files import find_slides, slide_hash
 from device.tiles import fit_stain
 from device.types import Refusal
-from validation.bundling.specification import BiomarkerSpec, DevelopmentSpec, NetworksSpec, Specification, TumourSpec
+from validation.bundling.development import DevelopmentSpec
+from validation.bundling.examples import proven
+from validation.bundling.specification import BiomarkerSpec, Specification, TumourSpec
 from validation.cohort.inputs import Inputs
 from validation.cohort.training_ids import read_training_ids
 from validation.protocol.networks import StainSpec
@@ -62,6 +60,9 @@ def create_bundle(spec: Specification, path: Path, out: Path) -> Bundle:
             manifest = Manifest(
                 **about, synthetic=maker.synthetic, preprocessing=settings, tumour=tumour, biomarkers=biomarkers
             )
+    if not problems and spec.examples:
+        with section("examples: "):
+            manifest = manifest.model_copy(update={"examples": proven(spec.examples, manifest, maker.weights)})
     if problems:
         raise InputError(*problems)
     return write_bundle(manifest, maker.weights, out)
@@ -85,9 +86,9 @@ class _Maker:
 
     def tumour(self, spec: TumourSpec) -> TumourModel:
         if spec.model:
-            tiles = spec.tiles or self._spec.tiles
-            scorer = self._scorer(spec.model, spec.model.outputs, tiles)
-            return TumourModel.model_validate(scorer | {"tiles": tiles, "stain": self.stain(spec.stain, tiles)})
+            tiles = spec.tiles or spec.model.own_tiles() or self._spec.tiles
+            stain, development = self.stain(spec.stain, tiles), self._development(spec.model.development)
+            return spec.model.tumour(self.weights, tiles, stain, development)
         donor = open_bundle(str(spec.bundle))
         if donor.manifest.tumour is None:
             raise InputError(f"{spec.bundle} holds no tumour model.")
@@ -96,10 +97,9 @@ class _Maker:
         return donor.manifest.tumour
 
     def biomarker(self, spec: BiomarkerSpec) -> Biomarker:
-        scorer = self._scorer(spec.model, spec.model.outputs, self._spec.tiles)
         one_sided = spec.thresholds.negative is not None and spec.thresholds.positive is None
         return Biomarker(
-            model=BiomarkerModel.model_validate(scorer | {"aggregator": spec.model.aggregator}),
+            model=spec.model.biomarker(self.weights, self._spec.tiles, self._development(spec.model.development)),
             thresholds=spec.thresholds,
             negative_only=one_sided if spec.negative_only is None else spec.negative_only,
             threshold_development=self._development(spec.threshold_development),
@@ -113,35 +113,6 @@ class _Maker:
         slides = slides or ([(stain.reference, stain.mpp)] if stain else [])
         error = measure_rounding(biomarker.model, self.weights, settings, slides)
         return biomarker.model_copy(update={"rounding_error": error})
-
-    def _scorer(self, spec: NetworksSpec, outputs: list[Output], tiles: Tiles) -> dict[str, object]:
-        architecture = Architecture(**spec.model_dump(include=set(Architecture.model_fields)))
-        return {
-            "networks": [self._network(architecture, file, len(outputs), tiles.size) for file in spec.weights],
-            "outputs": outputs,
-            "min_invasive": spec.min_invasive,
-            "development": self._development(spec.development),
-        }
-
-    def _network(self, architecture: Architecture, file: Path, outputs: int, size: int) -> Network:
-        if not file.is_file():
-            raise InputError(f"{file} does not exist. Paths are relative to the specification.")
-        content = file.read_bytes()
-        try:
-            network = restore(architecture, outputs, load(content))
-            logits = network(to_input(example_tile(size), architecture))
-        except SafetensorError:
-            raise InputError(
-                f"{file} is not a safetensors file. Pickled checkpoints (.pt, .pth) can run code and are never "
-                "opened: convert yours with safetensors.torch.save_file(model.state_dict(), ...)."
-            ) from None
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
-        except (RuntimeError, AssertionError, ValueError) as error:
-            raise InputError(f"{architecture.backbone} does not take tiles of {size} pixels: {error}") from None
-        if not isinstance(logits, torch.Tensor) or logits.shape != (1, outputs) or not logits.isfinite().all():
-            raise InputError(f"{file}: the network does not give {outputs} finite numbers for a tile.")
-        return Network(**dict(architecture), weights=self.weights.add_file(content))
 
     def _development(self, spec: DevelopmentSpec) -> Development:
         def ids(given: list[str] | Table | None) -> list[str] | None:

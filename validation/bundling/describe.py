@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import get_args
 
 from device.bundle import Bundle, device_version
-from device.manifest import Biomarker
+from device.manifest import Biomarker, Manifest
 from device.provenance import KINDS, Development
-from device.scorer import Classifier
+from device.scorer import Classifier, EncoderModel, TileNetwork
 from device.settings import Stain, Tiles
 from device.types import NumberFormat
 from validation.wording import counted
 
 Line = tuple[str, str]
+
+_USUAL_20X = 0.51
+"""Microns per pixel of the coarsest of the usual scanners."""
 
 
 def describe(bundle: Bundle) -> str:
@@ -20,7 +23,8 @@ def describe(bundle: Bundle) -> str:
     if tumour := manifest.tumour:
         grid = [("Tiles", _tiles(tumour.tiles)), ("Stain", _stain(tumour.stain))]
         sections["Tumour model"] = [*_scorer(tumour), *grid]
-    sections |= {f"Biomarker {name}": list(_biomarker(biomarker)) for name, biomarker in manifest.biomarkers.items()}
+    for name, biomarker in manifest.biomarkers.items():
+        sections[f"Biomarker {name}"] = [*_biomarker(biomarker), ("Examples", _examples(manifest, name))]
     return "\n\n".join(
         "\n".join([title, *(f"  {label:<19}{text}" for label, text in lines)]) for title, lines in sections.items()
     )
@@ -31,6 +35,19 @@ def version_notice(bundle: Bundle) -> str | None:
     if validated == running:
         return None
     return f"This bundle was validated with greyzone {validated}, and this is {running}. Run its study again."
+
+
+def enlargement_notices(manifest: Manifest) -> Iterator[str]:
+    """For a model of 40x tiles, whose owner may not expect that it refuses the commonest slides."""
+    grids = {"tiles": manifest.preprocessing.tiles} | (
+        {"tumour.tiles": manifest.tumour.tiles} if manifest.tumour else {}
+    )
+    for key, tiles in grids.items():
+        if tiles.mpp * tiles.max_enlargement < 0.5:
+            yield (
+                f"Slides scanned at 20x will have no result, because the model reads {tiles.mpp:g} µm per pixel. If "
+                f"its owner enlarges such slides, add `max_enlargement: {_USUAL_20X / tiles.mpp + 0.05:.1f}` to {key}."
+            )
 
 
 def _general(bundle: Bundle) -> Iterator[Line]:
@@ -57,7 +74,11 @@ def _biomarker(biomarker: Biomarker) -> Iterator[Line]:
     yield "Positive", never if positive is None else f"at {positive:.6g} or more"
     yield "Thresholds set on", _development(biomarker.threshold_development)
     yield from _scorer(biomarker.model)
-    yield "Slide score", f"{biomarker.model.aggregator.method} of the tiles' scores"
+    if isinstance(model := biomarker.model, EncoderModel):
+        yield "Features", f"{model.width:,} for each tile, which files call {' or '.join(model.encoder_names)}"
+        yield "Slide score", f"from a head, {model.head}, weights {model.head.weights[:12]}"
+    else:
+        yield "Slide score", f"{model.aggregator.method} of the tiles' scores"
     errors = [
         f"{name} moves a score by {error:g}{'' if biomarker.allows(name) else ' (too much to be used)'}"
         for name in get_args(NumberFormat)
@@ -68,9 +89,28 @@ def _biomarker(biomarker: Biomarker) -> Iterator[Line]:
 
 def _scorer(scorer: Classifier) -> Iterator[Line]:
     for network in scorer.networks:
-        yield "Network", f"{network.backbone}, weights {network.weights[:12]}"
+        yield "Network" if scorer.classes else "Encoder", f"{network}, weights {network.weights[:12]}"
+    yield from dict.fromkeys(line for network in scorer.networks for line in _feeding(network))
     yield "Outputs", ", ".join(scorer.outputs)
     yield "Developed on", _development(scorer.development)
+
+
+def _feeding(network: TileNetwork) -> Iterator[Line]:
+    resize = network.resize
+    crop = f", then the middle {resize.crop}" if resize and resize.crop else ""
+    yield "Resize", f"to {resize.size} pixels, {resize.method}{crop}" if resize else "none"
+    for label, colour in (("Mean", network.mean), ("Std", network.std)):
+        yield label, ", ".join(f"{value:g}" for value in colour)
+    yield "Channels", "blue, green, red" if network.bgr else "red, green, blue"
+
+
+def _examples(manifest: Manifest, biomarker: str) -> str:
+    examples = [example for example in manifest.examples if biomarker in example.scores]
+    if not examples:
+        return "none, so agreement with the owner's pipeline was not shown"
+    within = f"{len(examples):,}, within {max(example.tolerance for example in examples):g} of the owner's scores"
+    telling = any(example.tells_about(biomarker) for example in examples)
+    return within if telling else f"{within}; all are so near 0 or 1 that a wrong setting could go unseen"
 
 
 def _development(development: Development) -> str:

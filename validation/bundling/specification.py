@@ -1,60 +1,28 @@
 """The file that `greyzone bundle create` reads."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from device.decision import Thresholds
 from device.early import EarlyCalls
+from device.examples import MAX_TOLERANCE, TOLERANCE
 from device.schema import Frozen, LocalPath
-from device.scorer import Aggregator, Architecture, Mean, Output
 from device.settings import Positive, Quality, Share, Tiles
+from validation.bundling.development import DevelopmentSpec, Paths
+from validation.bundling.models import AnyModel, AnyTileModel
 from validation.protocol.fields import Name, Several, Statement
-from validation.protocol.networks import Argument, OrNone, StainSpec
-from validation.protocol.tables import Table, TrainingId
-
-_Listed = BeforeValidator(lambda value: [] if value == "none" else [value] if isinstance(value, str) else value)
-Ids = Annotated[list[TrainingId] | Table, _Listed]
-
-
-class DevelopmentSpec(Frozen):
-    """What a component was developed on. Leave a key out if it is not known, and write `none` if there was none."""
-
-    cases: Ids | None = None
-    """Case ids, or a table of them."""
-    sites: Ids | None = None
-    """Labs, as the case tables of studies will name them."""
-    slides: Annotated[list[LocalPath], _Listed] | None = None
-    """Slides, or folders of them."""
-
-
-class NetworksSpec(Architecture):
-    weights: Several[LocalPath]
-    """A timm state dict in safetensors. Several make an ensemble."""
-    arguments: dict[str, Argument] = Field(default_factory=dict)
-    """Passed on to timm, such as `img_size` for a vision transformer."""
-    min_invasive: Share = 0.5
-    development: DevelopmentSpec = DevelopmentSpec()
-
-
-class ModelSpec(NetworksSpec):
-    outputs: Several[Output] = Field(default=["negative", "positive"])
-    """What each logit stands for, in order."""
-    aggregator: Aggregator = Mean()
-
-
-class TumourModelSpec(NetworksSpec):
-    outputs: Several[Output] = Field(default=["other", "tumour"])
-    """What each logit stands for, in order."""
+from validation.protocol.networks import OrNone, StainSpec
 
 
 class TumourSpec(Frozen):
     """A tumour model: that of another bundle, or weights with their own settings."""
 
     bundle: LocalPath | None = None
-    model: TumourModelSpec | None = None
+    model: AnyTileModel | None = None
     tiles: Tiles | None = None
-    """By default, those of the biomarkers."""
+    """By default, those of the biomarkers, or those that a WSInfer model names."""
     stain: OrNone[StainSpec] = None
 
     @model_validator(mode="after")
@@ -65,7 +33,7 @@ class TumourSpec(Frozen):
 
 
 class BiomarkerSpec(Frozen):
-    model: ModelSpec
+    model: AnyModel
     thresholds: Thresholds = Thresholds()
     """Without any, every call is indeterminate until a study fits them."""
     negative_only: bool | None = None
@@ -74,10 +42,37 @@ class BiomarkerSpec(Frozen):
 
 
 class ReducedPrecisionSpec(Frozen):
-    slides: Annotated[list[LocalPath], _Listed] = Field(default_factory=list)
+    slides: Paths = Field(default_factory=list)
     """Typical slides, or folders of them, on which to measure the error. By default, the stain reference."""
     mpp: Positive | None = None
     """Their true microns per pixel, if the files are wrong or silent."""
+
+
+class ExampleSpec(Frozen):
+    """An input, with the scores that the owner's own pipeline gave for it."""
+
+    tile: LocalPath | None = None
+    """A picture of one tile, as it is before any resizing and after any stain normalisation."""
+    tiles: Several[LocalPath] | None = None
+    """Such pictures, or folders of them, that were scored together as one slide."""
+    slide: LocalPath | None = None
+    """A slide, or an h5 file of its features."""
+    mpp: Positive | None = None
+    """The slide's true microns per pixel, if the file is wrong or silent."""
+    scores: dict[Name, Share] = Field(min_length=1)
+    """By biomarker."""
+    tolerance: float = Field(default=TOLERANCE, gt=0, le=MAX_TOLERANCE)
+    """The largest difference that counts as the same score."""
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if sum(map(bool, (self.tile, self.tiles, self.slide))) != 1 or (self.mpp and not self.slide):
+            raise ValueError("give one of tile, tiles and slide. Only a slide has an mpp")
+        return self
+
+    @property
+    def source(self) -> Path:
+        return next(path for path in (self.tile, self.slide, *(self.tiles or ())) if path)
 
 
 class Specification(Frozen):
@@ -95,3 +90,5 @@ class Specification(Frozen):
     early_calls: OrNone[EarlyCalls] = None
     reduced_precision: OrNone[ReducedPrecisionSpec] = ReducedPrecisionSpec()
     """`none` keeps the bundle in full precision everywhere."""
+    examples: list[ExampleSpec] = Field(default_factory=list, max_length=200)
+    """The bundle must give these scores. They stay in it as a self-test."""

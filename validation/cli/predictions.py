@@ -13,12 +13,13 @@ from rich.markup import escape
 
 from device.files import safe_name
 from device.heatmap import backdrop, colours, paint
-from device.types import Progress, SlideResult, TileCounts, TileScores
+from device.types import FeatureOrigin, Progress, SlideResult, TileCounts, TileScores
 from validation.record.tables import write_csv
 from validation.wording import counted
 from validation.work.progress import console
 
 TABLE = "predictions.csv"
+_PLACES = {"pixels": ("x", "y"), "microns": ("x_um", "y_um"), None: ()}
 _STEM_BYTES = 130
 """With a biomarker and an ending after it, a name stays within the 255 bytes that file systems allow."""
 
@@ -48,9 +49,15 @@ def summary(result: SlideResult) -> str:
         counted(result.tiles, "tile"),
         *(f"{count:,} {kind} left out" for kind, count in left_out.items() if count),
         *([f"stated {result.stated_mpp:g} µm per pixel"] if result.stated_mpp else []),
+        *([_origin(result.features)] if result.features else []),
         f"{result.numeric_path}, {result.seconds:.1f} s",
     ]
     return f"{result.slide}: {', '.join(calls)}; {'; '.join(notes)}"
+
+
+def _origin(features: FeatureOrigin) -> str:
+    named = f"of {features.encoder}" if features.encoder else "that name no encoder"
+    return f"stored features {named}, so tiling and encoding were not observed"
 
 
 def output_names(slides: Iterable[Path]) -> dict[Path, str]:
@@ -71,10 +78,16 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     if (tiles := result.tile_scores) is None:
         return
     scores = {f"{key} score" if key in ("x", "y") else key: values for key, values in tiles.scores.items()}
-    write_csv(pd.DataFrame({"x": tiles.xy[:, 0], "y": tiles.xy[:, 1], **scores}), folder / f"{name}.tiles.csv")
-    (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles)), encoding="utf-8")
+    attention = {f"{key} attention": shares for key, shares in tiles.attention.items()}
+    unit = result.features.unit if result.features else "pixels"
+    places = dict(zip(_PLACES[unit], tiles.xy.T, strict=False))
+    write_csv(pd.DataFrame({**places, **scores, **attention}), folder / f"{name}.tiles.csv")
+    if unit == "pixels" and (scores or attention):
+        (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles)), encoding="utf-8")
+    if result.features:  # there is no slide to draw on
+        return
     thumbnail = backdrop(slide)
-    for biomarker in tiles.scores:
+    for biomarker in (*tiles.scores, *tiles.attention):
         paint(thumbnail, result, biomarker).save(
             folder / f"{name}.{safe_name(biomarker, 100)}.heatmap.png", compress_level=3
         )
@@ -83,10 +96,12 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
 def geojson(tiles: TileScores) -> dict[str, object]:
     """A QuPath tile for each scored one, with a measurement for each biomarker and the colour of the first."""
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side
-    scores = np.column_stack(list(tiles.scores.values())).astype(np.float64).round(6)
+    names = [*tiles.scores, *(f"{name} attention rank" for name in tiles.attention)]
+    scores = np.column_stack([tiles.shown(name) for name in (*tiles.scores, *tiles.attention)]).astype(float).round(6)
+    tints = colours(np.nan_to_num(scores[:, 0], nan=0.5), attention=not tiles.scores)
     features = []
-    for corner, row, colour in zip(tiles.xy, scores, colours(np.nan_to_num(scores[:, 0], nan=0.5)), strict=True):
-        measured = {name: score for name, score in zip(tiles.scores, row.tolist(), strict=True) if not np.isnan(score)}
+    for corner, row, colour in zip(tiles.xy, scores, tints, strict=True):
+        measured = {name: score for name, score in zip(names, row.tolist(), strict=True) if not np.isnan(score)}
         if measured:
             geometry = {"type": "Polygon", "coordinates": [(corner + square).tolist()]}
             properties = {"objectType": "tile", "color": colour.tolist(), "measurements": measured}

@@ -1,16 +1,36 @@
 """The first half of calibration: a bundle's networks learn on from a new site's slides."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from device.bundle import Weights, open_bundle
 from device.errors import InputError
-from device.scorer import BiomarkerModel
+from device.manifest import Manifest
+from device.scorer import BiomarkerModel, EncoderModel, Network
 from validation.develop.freezing import development_of, rounding_error_of
 from validation.develop.tile_cache import Tiler, bags_of, slides_of
 from validation.develop.training import LAST, train
 from validation.protocol.training import FineTuning, NetworkDesign
+
+
+def require_tunable(manifest: Manifest, biomarkers: Iterable[str], bundle: Path) -> None:
+    obstacles = {name: _obstacle(biomarker.model) for name, biomarker in manifest.select(biomarkers).items()}
+    if problems := [f"{bundle}: {name} {obstacle}." for name, obstacle in obstacles.items() if obstacle]:
+        raise InputError(*problems, "Set split.fine_tune to 0: the thresholds are then refitted alone.")
+
+
+def _obstacle(model: BiomarkerModel | EncoderModel) -> str | None:
+    if isinstance(model, EncoderModel):
+        return "is an encoder with a head, which greyzone cannot fine-tune"
+    if not model.is_plain_mean:
+        return "learns from regions, so slide labels cannot fine-tune it"
+    if not all(isinstance(network, Network) for network in model.networks):
+        return "is an ONNX model, which cannot be fine-tuned"
+    if len(model.outputs) > 2 or any(network.resize or network.bgr for network in model.networks):
+        return "has `resize`, `bgr` or more than two outputs, which fine-tuning would not keep"
+    return None
 
 
 def fine_tune(
@@ -24,11 +44,7 @@ def fine_tune(
     bundle = open_bundle(parent)
     manifest = bundle.manifest
     chosen = manifest.select(cases["biomarker"])
-    if unfit := [name for name, biomarker in chosen.items() if not biomarker.model.is_plain_mean]:
-        raise InputError(
-            *(f"{parent}: {name} learns from regions, so slide labels cannot fine-tune it." for name in unfit),
-            "Set split.fine_tune to 0: the thresholds are then refitted alone.",
-        )
+    require_tunable(manifest, chosen, parent)
     cases = cases.sort_values(["case_id", "path"]).assign(slide=slides_of)
     tiled = Tiler(manifest.preprocessing, settings.tiles_per_slide, bundle).cut(cases["slide"], scheduler)
     weights, models, errors, curves = Weights(), {}, {}, []
@@ -38,7 +54,7 @@ def fine_tune(
         labels = [outputs.index("positive" if positive else "negative") for positive in rows["positive"]]
         bags = bags_of(rows["slide"], labels, tiled)
         networks = []
-        for number, network in enumerate(biomarker.model.networks):
+        for number, network in enumerate(biomarker.model.timm_networks()):
             start = parent / next(file for file, digest in manifest.files.items() if digest == network.weights)
             trained = train(
                 NetworkDesign(backbone=network.backbone, arguments=network.arguments, weights=start),

@@ -10,7 +10,8 @@ from safetensors.torch import load
 from torch import Tensor, nn
 
 from device.errors import InputError
-from device.models.networks import restore, to_input
+from device.models.feeding import to_input
+from device.models.networks import restore
 from device.scorer import Classifier, Output
 from device.types import Pixels
 from validation.stats.estimate import Floats
@@ -50,7 +51,7 @@ class Probe:
         self._scorer, self._hardware = scorer, torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._networks: list[Any] = [
             restore(network, len(scorer.outputs), load(weights[network.weights])).to(self._hardware)
-            for network in scorer.networks
+            for network in scorer.timm_networks()
         ]
         self._sides = [[name in side for name in scorer.outputs] for side in (tuple(these), tuple(those))]
         self.layers = [layer or _stage_before_last(network) for network in self._networks]

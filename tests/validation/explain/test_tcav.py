@@ -5,7 +5,8 @@ import torch
 
 from device.bundle import Weights
 from device.errors import InputError
-from device.models.networks import restore, to_input
+from device.models.feeding import to_input
+from device.models.networks import restore
 from device.scorer import BiomarkerModel
 from device.tiles import logits
 from tests.device.bundles import SIZE, TINY, tiny_network, tiny_state

@@ -18,7 +18,7 @@ def create(
     out: Annotated[Path, typer.Option(callback=writable, help="A new or empty folder.")],
 ) -> None:
     """Freeze weights and settings into a bundle."""
-    from validation.bundling.describe import describe
+    from validation.bundling.describe import describe, enlargement_notices
     from validation.bundling.specification import Specification
     from validation.protocol.reading import read_document
 
@@ -26,7 +26,10 @@ def create(
 
     from validation.bundling.create import create_bundle
 
-    typer.echo(describe(create_bundle(specification, spec, out)))
+    bundle = create_bundle(specification, spec, out)
+    typer.echo(describe(bundle))
+    for notice in enlargement_notices(bundle.manifest):
+        typer.echo(notice, err=True)
 
 
 @group.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from device.errors import InputError
+from device.errors import InputError, IntegrityError
 from validation.cli.arguments import writable
 
 app = typer.Typer()
@@ -14,6 +14,9 @@ app = typer.Typer()
 @app.command()
 def doctor(
     qualify: Annotated[bool, typer.Option("--qualify", help="Also check known answers, and write a report.")] = False,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also run this bundle's self-test on this machine.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", callback=writable, help="The report's folder; by default a new one under runs/."),
@@ -35,6 +38,8 @@ def doctor(
         if finding.remedy:
             typer.echo(f"{'':{width + 11}}{finding.remedy}")
     passed = all(finding.ok for finding in findings if finding.required)
+    if bundle:
+        passed &= _self_test(bundle)
     if qualify:
         from validation import qualification
 
@@ -46,6 +51,25 @@ def doctor(
         for check in found.checks:
             failure = "" if check.passed else f": expected {check.expected}, found {check.found}"
             typer.echo(f"{'ok' if check.passed else 'FAILED':6}  {check.what}{failure}")
-        passed = found.passed
+        passed &= found.passed
         typer.echo(f"\n{'PASS' if passed else 'FAIL'}: {report}")
     raise typer.Exit(0 if passed else 1)
+
+
+def _self_test(bundle: Path) -> bool:
+    import device
+
+    loaded = device.load(bundle)
+    try:
+        agreements = loaded.self_test() if loaded.manifest.examples else []
+    except IntegrityError as error:
+        typer.echo(f"\n{error}")
+        return False
+    if agreements:
+        largest = max(agreement.difference for agreement in agreements)
+        typer.echo(
+            f"\n{bundle} passes its self-test ({loaded.numeric_path()}). The largest difference is {largest:.1g}."
+        )
+    else:
+        typer.echo(f"\n{bundle} has no examples, so nothing shows that it gives its owner's scores on this machine.")
+    return True

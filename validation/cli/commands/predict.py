@@ -22,7 +22,7 @@ app = typer.Typer()
 @app.command()
 def predict(
     bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
-    slides: Annotated[list[Path], typer.Argument(help="Slides, or folders of them.")],
+    slides: Annotated[list[Path], typer.Argument(help="Slides or h5 files of features, or folders of them.")],
     out: Annotated[
         Path | None, typer.Option(callback=writable, help="A new folder for a table, tile scores, heatmaps, GeoJSON.")
     ] = None,
@@ -40,12 +40,14 @@ def predict(
     ] = None,
 ) -> None:
     """Give each slide a call for each biomarker. Exits with 1 if any has no result."""
+    from device.features.files import with_feature_files
     from device.slide.files import find_slides
     from validation.bundling.describe import version_notice
     from validation.cli import predictions
     from validation.wording import counted, printable
     from validation.work.progress import console
 
+    slides = with_feature_files(slides)
     names, verified = predictions.output_names(find_slides(slides)), device.open_bundle(bundle)
     if notice := version_notice(verified):
         console.print(notice)

@@ -14,7 +14,10 @@ def scorer_of(bundle: Bundle, biomarker: str | None) -> tuple[Classifier, Prepro
     """A biomarker's model, or with none the tumour model, and the settings of the patches that it sees."""
     manifest = bundle.manifest
     if biomarker:
-        return manifest.select([biomarker])[biomarker].model, manifest.preprocessing
+        model = manifest.select([biomarker])[biomarker].model
+        if not model.classes:
+            raise InputError(f"{bundle.folder}: {biomarker} is an encoder with a head, which gives a patch no score.")
+        return model, manifest.preprocessing
     if not (tumour := manifest.tumour):
         raise InputError(
             f"{bundle.folder} holds no tumour model. Name a biomarker: it has {listed(manifest.biomarkers)}."

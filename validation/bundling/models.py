@@ -1,0 +1,164 @@
+"""The `model` of a specification: a form, and what its outputs mean."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Tag
+
+from device.bundle import Weights
+from device.errors import InputError
+from device.provenance import Development
+from device.schema import Frozen
+from device.scorer import Aggregator, BiomarkerModel, EncoderModel, Mean, Output, TileNetwork, TumourModel
+from device.settings import Share, Stain, Tiles
+from validation.bundling.development import DevelopmentSpec
+from validation.bundling.forms.base import NetworkForm
+from validation.bundling.forms.clam import ClamForm
+from validation.bundling.forms.onnx import OnnxForm, OnnxHeadForm
+from validation.bundling.forms.timm import TimmForm
+from validation.bundling.forms.wsinfer import WsinferForm
+from validation.protocol.fields import Name, Several
+
+_SAME_TILES = 0.03
+
+
+class ModelSpec(Frozen):
+    outputs: Several[Output] | None = None
+    """What each logit stands for, in order. By default negative and positive; in a tumour model, other and tumour."""
+    development: DevelopmentSpec = DevelopmentSpec()
+
+    @abstractmethod
+    def biomarker(self, weights: Weights, tiles: Tiles, development: Development) -> BiomarkerModel | EncoderModel:
+        """The model as a manifest has it, tried on tiles of this size. Its files are added to `weights`."""
+
+
+class TileModelSpec(ModelSpec, NetworkForm):
+    """Networks that score each tile."""
+
+    min_invasive: Share = 0.5
+    aggregator: Aggregator = Mean()
+
+    def biomarker(self, weights: Weights, tiles: Tiles, development: Development) -> BiomarkerModel:
+        outputs = self.outputs or self.own_outputs("negative", "positive")
+        common = self._tried(weights, tiles, outputs)
+        return BiomarkerModel(**common, development=development, aggregator=self.aggregator)
+
+    def tumour(self, weights: Weights, tiles: Tiles, stain: Stain | None, development: Development) -> TumourModel:
+        if "aggregator" in self.model_fields_set:
+            raise InputError("A tumour model draws a mask, so it has no aggregator.")
+        common = self._tried(weights, tiles, self.outputs or self.own_outputs("other", "tumour"))
+        return TumourModel(**common, development=development, tiles=tiles, stain=stain)
+
+    def _tried(self, weights: Weights, tiles: Tiles, outputs: list[Output]) -> dict[str, Any]:
+        from validation.bundling.trial import try_classifier
+
+        own = self.own_tiles() or tiles
+        if abs(tiles.size * tiles.mpp / (own.size * own.mpp) - 1) > _SAME_TILES:
+            raise InputError(
+                f"The model was trained on tiles {own.size * own.mpp:g} µm wide, and these are "
+                f"{tiles.size * tiles.mpp:g} µm. Write `tiles: {{size: {own.size}, mpp: {own.mpp:g}}}`."
+            )
+        found = self.networks(weights)
+        for file, network in found:
+            try_classifier(file, network, weights, tiles.size, len(outputs))
+        return {"networks": [network for _, network in found], "outputs": outputs, "min_invasive": self.min_invasive}
+
+
+class TimmModelSpec(TimmForm, TileModelSpec):
+    stage: None = None
+    """Only an encoder has one."""
+
+
+class OnnxModelSpec(OnnxForm, TileModelSpec):
+    pass
+
+
+class WsinferModelSpec(WsinferForm, TileModelSpec):
+    pass
+
+
+class EncoderSpec(NetworkForm):
+    """With a name alone, the bundle holds no encoder and scores only files of features."""
+
+    name: Several[Name] | None = None
+    """What files of features call this encoder. By default, its backbone or the stem of its ONNX file."""
+
+    def networks(self, weights: Weights) -> list[tuple[Path, TileNetwork]]:
+        return []
+
+    def names(self) -> list[str]:
+        if not self.name:
+            raise InputError("Give the encoder's backbone and weights, its onnx file, or its name alone.")
+        return self.name
+
+
+class TimmEncoderSpec(TimmForm, EncoderSpec):
+    def names(self) -> list[str]:
+        return self.name or [self.backbone]
+
+
+class OnnxEncoderSpec(OnnxForm, EncoderSpec):
+    gives: Literal["logits"] = "logits"
+    """Features are taken as they come."""
+
+    def names(self) -> list[str]:
+        return self.name or [self.onnx[0].stem]
+
+
+def _by_key(default: str, **forms: str) -> Discriminator:
+    """A form is known by its keys, so that a mistake is explained for the form that was meant."""
+
+    def form(given: object) -> str:
+        keys = given if isinstance(given, dict) else getattr(given, "model_fields_set", ())
+        return next((tag for key, tag in forms.items() if key in keys), default)
+
+    return Discriminator(form)
+
+
+class HeadModelSpec(ModelSpec):
+    """An encoder, and a head that turns its features into the slide's score."""
+
+    encoder: Annotated[
+        Annotated[TimmEncoderSpec, Tag("Timm")]
+        | Annotated[OnnxEncoderSpec, Tag("Onnx")]
+        | Annotated[EncoderSpec, Tag("Named")],
+        _by_key("Named", onnx="Onnx", backbone="Timm", weights="Timm"),
+    ]
+    head: Annotated[
+        Annotated[ClamForm, Tag("Clam")] | Annotated[OnnxHeadForm, Tag("Onnx")], _by_key("Clam", onnx="Onnx")
+    ]
+
+    def biomarker(self, weights: Weights, tiles: Tiles, development: Development) -> EncoderModel:
+        from validation.bundling.trial import try_encoder, try_head
+
+        names, encoders = self.encoder.names(), self.encoder.networks(weights)
+        if len(encoders) > 1:
+            raise InputError("A head has one encoder, not several.")
+        file, head, taken = self.head.head(weights)
+        width = try_encoder(*encoders[0], weights, tiles.size) if encoders else taken
+        if width is None or taken not in (None, width):
+            given = f"the encoder gives {width:,}. Check its `stage` or `output`" if width else "there is no encoder"
+            raise InputError(f"{file} takes {f'{taken:,}' if taken else 'any number of'} features, and {given}.")
+        outputs = self.outputs or ["negative", "positive"]
+        try_head(file, head, weights, width, len(outputs))
+        return EncoderModel(
+            networks=tuple(network for _, network in encoders),
+            outputs=tuple(outputs),
+            development=development,
+            head=head,
+            width=width,
+            encoder_names=tuple(names),
+        )
+
+
+_TileForms = (
+    Annotated[TimmModelSpec, Tag("Timm")]
+    | Annotated[OnnxModelSpec, Tag("Onnx")]
+    | Annotated[WsinferModelSpec, Tag("Wsinfer")]
+)
+AnyTileModel = Annotated[_TileForms, _by_key("Timm", onnx="Onnx", wsinfer="Wsinfer")]
+AnyModel = Annotated[
+    _TileForms | Annotated[HeadModelSpec, Tag("Head")],
+    _by_key("Timm", encoder="Head", head="Head", onnx="Onnx", wsinfer="Wsinfer"),
+]
