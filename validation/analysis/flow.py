@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import ConfigDict, Field
 
 from device.schema import Frozen
+from validation.analysis.panel import PanelAgreement
 from validation.cohort.cases import EXCLUSIONS, SETS
 from validation.cohort.rules import rule_keys
 from validation.cohort.split import Sizes, sizes_of
@@ -49,6 +50,8 @@ class Flow(Frozen):
     excluded: list[Excluded]
     cohort: ByClass
     sets: dict[str, ByClass]
+    panel: PanelAgreement | None = None
+    """If a panel sets the reference."""
 
 
 class RawValue(Frozen):

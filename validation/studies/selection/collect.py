@@ -127,7 +127,7 @@ def _cases(plan: SelectionPlan, biomarker: str, winner: Measured | None, scores:
     ]
     found = scores[scores["model"] == str(winner and winner.number)][["case_id", "score"]]
     found = found.assign(call=(winner.thresholds if winner else Thresholds()).calls(numbers(found["score"])))
-    columns = [*FIRST_COLUMNS, "site", "slide", "exclusion", "rule", "reason"]
+    columns = [*FIRST_COLUMNS, "site", "slide", "exclusion", "rule", "reason", *cases.filter(regex="^panel:")]
     return cases.merge(found, how="left")[columns]
 
 
