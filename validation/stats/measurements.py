@@ -89,8 +89,8 @@ class Quantity:
         return np.asarray(found)
 
     def scaled(self, value: Floats | float) -> Floats:
-        """Near 1, a correlation is a ratio of variances. On this scale it behaves as a standard deviation does."""
-        return np.asarray(-np.sqrt(np.maximum(1 - value, 0)) if self.metric in CORRELATIONS else value)
+        """Near 1, a correlation is 1 less a ratio of variances, whose cube root is close to normal."""
+        return np.asarray(np.cbrt(value - 1) if self.metric in CORRELATIONS else value)
 
     def bounds(self, moves: Jackknife, cases: int, tails: float, confidence: float) -> tuple[float, float]:
         """From the jackknife of the scaled value."""
@@ -102,7 +102,7 @@ class Quantity:
             below = moves.reaches(cases, Widening(1, 0, 0), tails, confidence)[0]
         lower, upper = moves.value - below, moves.value + above
         if self.metric in CORRELATIONS:
-            return max(1 - lower**2, -1), 1 - min(upper, 0) ** 2
+            return max(1 + lower**3, -1), min(1 + upper**3, 1)
         return max(lower, 0) if self.metric in ("mean_absolute_error", "sd_of_differences") else lower, upper
 
 

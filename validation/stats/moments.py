@@ -27,7 +27,7 @@ class Widening(NamedTuple):
 
 
 FOR_MEANS = Widening(always=2.5, skew=1.5, tails=0)
-FOR_SQUARES = Widening(always=4, skew=1.75, tails=32)
+FOR_SQUARES = Widening(always=4, skew=2.5, tails=38)
 """A statistic of squared errors depends far more on their tails than a mean does."""
 HEAVIEST_TAILS = 0.4
 
@@ -55,7 +55,7 @@ class Jackknife(NamedTuple):
         def reach(skew: float) -> float:
             # Past this skew, one large error has been seen, and the standard error already speaks of it.
             weight = widening.always + widening.skew * min(max(skew, 0), root / 2) + widening.tails * tails
-            return half * (1 + weight / root * (1 + 15 / cases))
+            return half * (1 + weight / root * (1 + (30 / max(cases, 20)) ** 2))
 
         return reach(-self.skew), reach(self.skew)
 
