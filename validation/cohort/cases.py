@@ -148,7 +148,7 @@ def _raw_values(sheet: Sheet, references: Mapping[str, Reference]) -> pd.DataFra
         for name, reference in references.items()
         for column, meanings in reference.meanings.items()
         for (value, meaning), count in sorted(
-            Counter(zip(sheet[column].tolist(), meanings.tolist(), strict=True)).items()
+            Counter(zip(reference.listed.get(column, sheet[column]).tolist(), meanings.tolist(), strict=True)).items()
         )
     ]
     return pd.DataFrame(rows, columns=["biomarker", "column", "value", "count", "meaning"])

@@ -1,7 +1,7 @@
 """What a cohort asks of a biomarker: its reference for each case."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pandas as pd
@@ -20,6 +20,8 @@ class Reference:
     disputed: "pd.Series[bool] | None" = None
     """The cases to leave out, because the columns in `disputing` contradict each other."""
     disputing: Sequence[str] = ()
+    listed: Mapping[str, "pd.Series[str]"] = field(default_factory=dict)
+    """By column, what the report lists in place of its cells, such as `any number` where there are too many."""
 
 
 class ReadsReference(Protocol):

@@ -42,6 +42,16 @@ def group_difference(x: int, n: int, x_rest: int, n_rest: int) -> float:
     return min(1.0, float(chances[chances <= chances[possible == x] * (1 + 1e-7)].sum()))
 
 
+def mean_difference(a: Floats, b: Floats) -> float | None:
+    """Welch's two-sided p-value for the means of the finite values; `None` where there is no spread to go by."""
+    a, b = np.sort(a[np.isfinite(a)]), np.sort(b[np.isfinite(b)])
+    if min(len(a), len(b)) < 2 or not (np.ptp(a) or np.ptp(b)):
+        return None
+    variances = np.array([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)])
+    freedom = 1 / np.sum((variances / variances.sum()) ** 2 / [len(a) - 1, len(b) - 1])
+    return 2 * float(special.stdtr(freedom, -abs(a.mean() - b.mean()) / math.sqrt(variances.sum())))
+
+
 def score_shift(a: Floats, b: Floats) -> Shift:
     a, b = np.sort(a[np.isfinite(a)]), np.sort(b[np.isfinite(b)])
     median_a, median_b = (float(np.median(scores)) if len(scores) else None for scores in (a, b))

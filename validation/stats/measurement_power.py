@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,27 +36,38 @@ class AssumedDevice:
             np.repeat(levels, _ERRORS), np.add.outer(line, self.scatter * errors / errors.std()).ravel()
         )
 
-    def power(self, quantity: Quantity, limits: tuple[float, float], cases: int, confidence: float | None) -> float:
-        """The chance that the interval lies within the limits; with no confidence, that the estimate does."""
-        return _power(quantity, self._moves(quantity), limits, cases, confidence)
+    def power(
+        self, quantities: Sequence[Quantity], limits: tuple[float, float], cases: int, confidence: float | None
+    ) -> float:
+        """The chance that every interval lies within the limits; with no confidence, that every estimate does."""
+        return _power(self._moves(quantities), limits, cases, confidence)
 
     def cases_needed(
-        self, quantity: Quantity, limits: tuple[float, float], confidence: float | None, target_power: float = 0.8
+        self,
+        quantities: Sequence[Quantity],
+        limits: tuple[float, float],
+        confidence: float | None,
+        target_power: float = 0.8,
     ) -> int | None:
-        moves = self._moves(quantity)
+        moves = self._moves(quantities)
 
         def enough(cases: int) -> bool:
-            return _power(quantity, moves, limits, cases, confidence) >= target_power
+            return _power(moves, limits, cases, confidence) >= target_power
 
         found = bisect_left(range(MOST_CASES + 1), True, lo=FEWEST_CASES, key=enough)
         return found if found <= MOST_CASES else None
 
-    def _moves(self, quantity: Quantity) -> Jackknife:
-        value, left_out = self.population.sampled(quantity)
-        return Jackknife.of(float(quantity.scaled(value)), quantity.scaled(left_out))
+    def _moves(self, quantities: Sequence[Quantity]) -> dict[Quantity, Jackknife]:
+        return {quantity: quantity.jackknife(*self.population.sampled(quantity)) for quantity in quantities}
 
 
 def _power(
+    moves: Mapping[Quantity, Jackknife], limits: tuple[float, float], cases: int, confidence: float | None
+) -> float:
+    return max(1 - sum(1 - _power_of_one(*each, limits, cases, confidence) for each in moves.items()), 0)
+
+
+def _power_of_one(
     quantity: Quantity, moves: Jackknife, limits: tuple[float, float], cases: int, confidence: float | None
 ) -> float:
     if cases < FEWEST_CASES or not moves.spread > 0:

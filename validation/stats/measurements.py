@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
+from scipy import special
 
 from validation.stats.auc import share_seen
-from validation.stats.estimate import Bools, Estimate, Floats, Intervals, normal_quantile, proportion
+from validation.stats.estimate import Bools, Estimate, Floats, Intervals, normal_quantile, proportion, tail
 from validation.stats.moments import (
     FOR_MEANS,
     FOR_SQUARES,
@@ -92,6 +93,9 @@ class Quantity:
         """Near 1, a correlation is 1 less a ratio of variances, whose cube root is close to normal."""
         return np.asarray(np.cbrt(value - 1) if self.metric in CORRELATIONS else value)
 
+    def jackknife(self, value: float, left_out: Floats) -> Jackknife:
+        return Jackknife.of(float(self.scaled(value)), self.scaled(left_out))
+
     def bounds(self, moves: Jackknife, cases: int, tails: float, confidence: float) -> tuple[float, float]:
         """From the jackknife of the scaled value."""
         below, above = moves.reaches(cases, self.widening, tails, confidence)
@@ -113,7 +117,7 @@ class Sampled(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurements:
-    """Results beside their references, all finite."""
+    """Results beside their references, all finite, by rising reference."""
 
     reference: Floats
     results: Floats
@@ -148,8 +152,7 @@ class Measurements:
             return Estimate(reason="too few cases with a result")
         if cases < FEWEST_CASES or not np.isfinite(left_out).all():
             return Estimate(value=value, denominator=cases, reason="no interval from so few different values")
-        moves = Jackknife.of(float(quantity.scaled(value)), quantity.scaled(left_out))
-        lower, upper = quantity.bounds(moves, cases, self.tails, confidence)
+        lower, upper = quantity.bounds(quantity.jackknife(value, left_out), cases, self.tails, confidence)
         reached = [lower, upper, value, *self._with_unseen(quantity, confidence)]
         if min(reached) == max(reached):
             return Estimate(value=value, denominator=cases, reason="no interval from so few different values")
@@ -174,6 +177,8 @@ class Measurements:
             return NO_RESULTS
         if quantity.needs_spread and not np.ptp(self.reference):
             return "the reference is the same for every case"
+        if quantity.at is not None and not self.reference[0] <= quantity.at <= self.reference[-1]:
+            return "that level lies outside the references of the cases with a result"
         if quantity.metric == "pearson" and not np.ptp(self.results):
             return "the result is the same for every case"
         return None
@@ -241,10 +246,11 @@ class PairedMeasurements:
         # Devices that are alike on nearly every case seen may still part on a rare one.
         unseen = (1 - share_seen(cases, confidence)) * math.sqrt(cases) / normal_quantile(confidence)
         least = min(unseen * (1 + 4 * apart / HEAVIEST_TAILS), 1) * max(a.upper - a.lower, b.upper - b.lower) / 2
-        difference = Estimate(
-            value=value, lower=value - max(below, least), upper=value + max(above, least), denominator=cases
-        )
-        return Paired(first=a, second=b, difference=difference)
+        below, above = max(below, least), max(above, least)
+        difference = Estimate(value=value, lower=value - below, upper=value + above, denominator=cases)
+        # The test is as wary as the interval: it finds a difference where the interval leaves out 0.
+        t = special.stdtrit(cases - 1, tail(confidence)) * abs(value) / (below if value > 0 else above)
+        return Paired(first=a, second=b, difference=difference, p_value=2 * special.stdtr(cases - 1, t))
 
     def compare_within(self, tolerance: float, intervals: Intervals) -> Paired:
         a, b = self.first.within(tolerance, intervals), self.second.within(tolerance, intervals)

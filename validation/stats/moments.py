@@ -27,7 +27,7 @@ class Widening(NamedTuple):
 
 
 FOR_MEANS = Widening(always=2.5, skew=1.5, tails=0)
-FOR_SQUARES = Widening(always=4, skew=2.5, tails=38)
+FOR_SQUARES = Widening(always=3.8, skew=2.25, tails=38)
 """A statistic of squared errors depends far more on their tails than a mean does."""
 HEAVIEST_TAILS = 0.4
 

@@ -129,7 +129,7 @@ def test_a_device_at_the_limit_seldom_passes(name, cases, change):
 @pytest.mark.parametrize("change", [None, "similar"])
 @pytest.mark.parametrize("setting", ORDINARY.values(), ids=ORDINARY)
 def test_width_on_ordinary_data(setting, change):
-    assert max(measuring.typical_widths(setting, 90, 15, change).values()) <= 1.7
+    assert max(measuring.typical_widths(setting, 90, 31, change).values()) <= 1.7
 
 
 @pytest.mark.parametrize(
@@ -145,8 +145,8 @@ def test_width_on_ordinary_data(setting, change):
 def test_power_is_near_that_of_a_simulation(quantity, limits):
     random = np.random.default_rng(0)
     device = AssumedDevice(random.normal(50, 15, 5000), bias=0.5, slope=1, scatter=6)
-    cases = device.cases_needed(quantity, limits, 0.95)
-    assert device.power(quantity, limits, cases - 1, 0.95) < 0.8 <= device.power(quantity, limits, cases, 0.95)
+    cases = device.cases_needed([quantity], limits, 0.95)
+    assert device.power([quantity], limits, cases - 1, 0.95) < 0.8 <= device.power([quantity], limits, cases, 0.95)
     passed = 0
     for reference in random.choice(device.reference, (400, cases)):
         found = Measurements.of(reference, reference + random.normal(0.5, 6, cases)).estimate(quantity, 0.95)
@@ -155,4 +155,4 @@ def test_power_is_near_that_of_a_simulation(quantity, limits):
 
 
 def test_no_study_is_large_enough_for_a_device_outside_the_limit():
-    assert AssumedDevice(np.arange(99.0), 3, 1, 6).cases_needed(Quantity("bias"), (-2, 2), 0.95) is None
+    assert AssumedDevice(np.arange(99.0), 3, 1, 6).cases_needed([Quantity("bias")], (-2, 2), 0.95) is None

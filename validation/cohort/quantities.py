@@ -1,0 +1,82 @@
+"""Measured values as people write them: `15`, `15%`, `12,5 %`, `<1%`."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from validation.cohort.cells import as_number, read_numbers
+from validation.cohort.rules import spelling
+from validation.cohort.sheet import Sheet
+from validation.cohort.undecided import undecided
+
+_WRITTEN = re.compile(r"(?P<side>[<>]=?|[≤≥])? ?(?P<number>[-+−]?[\d.,]+([eE][-+]?\d+)?) ?(?P<percent>[%％]|percent)?")
+_SIDES = {None: "", "≤": "<=", "≥": ">="}
+_FAILURE_CODES = [-9999, -999, -99, -9, -1, 999, 9999]
+LARGEST = 1e60
+"""Past this, the powers of a value that an interval needs would overflow."""
+
+
+def parts_of(text: str) -> tuple[str, str, bool]:
+    """The side, if the value is only known to lie on one side of the number; the number; and whether it has a %."""
+    found = _WRITTEN.fullmatch(text)
+    return (
+        (_SIDES.get(found["side"], found["side"]), found["number"], bool(found["percent"]))
+        if found
+        else ("", text, False)
+    )
+
+
+def read_quantities(sheet: Sheet, column: str, mapped: Collection[str], advice: str) -> pd.DataFrame:
+    """`side`, `number` and `percent` for each row. The number is NaN where there is none, or the cell is `mapped`."""
+
+    def split(cell: str) -> tuple[str, str, bool] | None:
+        if mapped and spelling(cell) in mapped:
+            return "", "", False
+        side, number, percent = parts_of(cell)
+        value = as_number(number.replace(".", "", "," in number), ",")
+        if value is None:
+            return ("", "", False) if undecided(cell) else None
+        return (side, number, percent) if abs(value) < LARGEST else ("", "", False) if math.isinf(value) else None
+
+    known = {cell: split(cell) for cell in sheet[column].unique()}
+    refuse(sheet, column, [cell for cell, parts in known.items() if parts is None], "is not a number", advice)
+    found = pd.DataFrame(
+        [known[cell] for cell in sheet[column].tolist()], sheet.frame.index, ["side", "number", "percent"]
+    )
+    numbers = read_numbers(replace(sheet, frame=found[["number"]].set_axis([column], axis=1)), column)
+    found = found.assign(number=numbers, percent=found["percent"].astype(bool))
+    refuse(sheet, column, sheet[column][_failure_codes(numbers)], "looks like a code for no result", advice)
+    return found
+
+
+def refuse(sheet: Sheet, column: str, cells: Collection[str], problem: str, advice: str) -> None:
+    """Stops at these cells, if there are any."""
+    if wrong := set(cells):
+        sheet.translate(column, lambda cell: None if cell in wrong else cell, problem, advice)
+
+
+def doubtful_shares(found: pd.DataFrame, of_percentages: bool) -> "pd.Series[bool]":
+    """The plain numbers that may be shares, where percentages are due.
+
+    A spreadsheet stores 15% as 0.15 and leaves `<1%` as text, so one column can hold both.
+    """
+    plain = found["number"][~found["percent"] & (found["number"] > 0)]
+    small = (found["number"] <= 1) & found.index.isin(plain.index)
+    if found["percent"].any():
+        return small & (small.sum() > len(plain) / 2)
+    return small & bool(of_percentages and plain.max() <= 1 and plain.min() < 1)
+
+
+def _failure_codes(numbers: "pd.Series[float]") -> "pd.Series[bool]":
+    """Such as -999, where it lies far from every other value, or is the only one below zero."""
+    coded = numbers.isin(_FAILURE_CODES)
+    rest = numbers[~coded].dropna()
+    if rest.nunique() < 5:
+        return coded & False
+    low, high, span = rest.min(), rest.max(), np.ptp(rest.to_numpy())
+    lone_negative = (low >= 0) & (numbers < 0) & numbers.duplicated(keep=False)
+    return coded & ((numbers < low - span) | (numbers > high + span) | lone_negative)

@@ -1,0 +1,1 @@
+"""`type: continuous`: a measured quantity, such as the percentage of cells that stain."""
