@@ -44,10 +44,11 @@ class Continuous(Scale, Endpoint):
     def criterion_problems(self, criterion: MetricChoice, has_scores: bool) -> Iterator[str]:
         yield from super().criterion_problems(criterion, has_scores)
         low, high = self.range or ANY
+        runs = f"{criterion.biomarker} runs from {low:g} to {high:g}"
         if criterion.at is not None and not low <= criterion.at <= high:
-            yield f"{criterion.biomarker} runs from {low:g} to {high:g}, so {criterion.at:g} is no cut-off for it."
+            yield f"{runs}, so {criterion.at:g} is no cut-off for it."
         if criterion.tolerance and criterion.tolerance >= self.span:
-            yield f"{criterion.biomarker} runs from {low:g} to {high:g}, so any result is within {criterion.tolerance:g}."
+            yield f"{runs}, so any result is within {criterion.tolerance:g}."
 
 
 class ContinuousBiomarker(Continuous, Labelled):
