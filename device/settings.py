@@ -35,7 +35,7 @@ class Quality(Frozen):
     min_tissue: Share = 0.25
     """So is a tile with a smaller share of stained pixels."""
     max_pen: Share = 0.1
-    """A tile with a larger share of ink is left out."""
+    """A tile with a larger share of ink is left out. So is one with as much of any mark, and too little tissue."""
     min_focus: float = Field(default=0.2, ge=0)
     """A tile with a lower ratio of fine to coarse detail is blurred, and left out."""
     max_blurred: Share = 0.5
@@ -44,6 +44,9 @@ class Quality(Frozen):
     """Nor has one with a larger share of undecodable tiles among those that may hold tissue."""
     min_he: Share = 0.5
     """Nor has one with a smaller share of tissue pixels whose optical density is greatest in green."""
+    min_white: Share = 0.77
+    """Nor has one whose lightest parts are tinted: with less green than this share of their strongest colour, or
+    less red or blue than 0.05 more."""
 
 
 class StainProfile(Frozen):

@@ -1,6 +1,7 @@
 """Which files make up a slide. DICOM, MIRAX and Hamamatsu VMS spread one over several."""
 
 import configparser
+import errno
 import functools
 import hashlib
 import os
@@ -12,7 +13,27 @@ from typing import NamedTuple
 from device.errors import InputError
 from device.files import sha256
 
-SUFFIXES = (".svs", ".tif", ".tiff", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm")
+_TIFF = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
+SUFFIXES = (".svs", *_TIFF, ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm")
+UNSUPPORTED = {
+    ".vsi": "Olympus VSI",
+    ".isyntax": "Philips iSyntax",
+    ".i2syntax": "Philips iSyntax",
+    ".kfb": "KFBIO",
+    ".sdpc": "Sqray SDPC",
+    ".tmap": "UNIC TMAP",
+    ".mds": "Motic",
+    ".mdsx": "Motic",
+    ".ibl": "IBL",
+    ".rts": "Omnyx",
+    ".zvi": "Zeiss ZVI",
+    ".lif": "Leica LIF",
+    ".nd2": "Nikon ND2",
+    ".jp2": "Plain JPEG 2000",
+    ".zarr": "Zarr",
+}
+"""Slides that cannot be read. Some would open, but as their small overview picture."""
+_SERIES_UID = 0x0020000E
 _SETTLED_SECONDS = 5
 """File systems keep times coarsely, so a file changed this recently might change again and keep its stamp."""
 
@@ -24,12 +45,15 @@ class _Stamp(NamedTuple):
     """This time cannot be set back, but moves with a new link or permission too."""
 
 
-def find_slides(paths: Iterable[Path]) -> list[Path]:
-    """The files that are named, and the slides anywhere under the folders that are. A DICOM series is one slide."""
+def find_slides(paths: Iterable[Path], *, unsupported: bool = False) -> list[Path]:
+    """The files that are named, and the slides anywhere under the folders that are. A DICOM series is one slide.
+
+    With `unsupported`, slides that cannot be read are found too, so that each gets a refusal and none goes unnoticed.
+    """
     slides: dict[Path | str, Path] = {}
     problems = []
     for path in paths:
-        found = _slides_under(path) if path.is_dir() else [path] if path.exists() else []
+        found = _slides_under(path, unsupported) if path.is_dir() else [path] if path.exists() else []
         for slide in found:
             slides.setdefault(_series(slide) or slide.resolve(), slide)
         if not found:
@@ -46,7 +70,7 @@ def main_file(slide: Path) -> Path:
         return slide
     found = _slides_under(slide)
     if len({_series(file) or file for file in found}) != 1:
-        raise OSError("it is a folder that does not hold exactly one slide")
+        raise OSError(errno.EISDIR, "it is a folder that does not hold exactly one slide")
     return found[0]
 
 
@@ -107,9 +131,13 @@ def _remembered_hash(file: Path, _: _Stamp) -> str:
     return sha256(file)
 
 
-def _slides_under(folder: Path) -> list[Path]:
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
-    return [file for file in files if file.suffix.lower() in SUFFIXES or _series(file)]
+def _slides_under(folder: Path, unsupported: bool = False) -> list[Path]:
+    def wanted(path: Path) -> bool:
+        if path.suffix.lower() in UNSUPPORTED:
+            return unsupported
+        return path.is_file() and (path.suffix.lower() in SUFFIXES or _series(path) is not None)
+
+    return [path for path in [folder, *sorted(folder.rglob("*"))] if not path.name.startswith(".") and wanted(path)]
 
 
 def _series(file: Path) -> str | None:
@@ -118,9 +146,10 @@ def _series(file: Path) -> str | None:
         with file.open("rb") as stream:
             if stream.read(132)[128:] != b"DICM":
                 return None
-        from pydicom import dcmread
+            from pydicom.filereader import read_partial
 
-        header = dcmread(file, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"])
+            stream.seek(0)
+            header = read_partial(stream, lambda tag, *_: tag > _SERIES_UID)
         return f"{file.parent.resolve()}:{header.SeriesInstanceUID}"
     except Exception:  # a damaged file belongs to no series, and is refused when it is opened
         return None

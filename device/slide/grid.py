@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.settings import Tiles
-from device.slide.pyramid import UndecodableError
-from device.slide.reader import Slide, resize
+from device.slide.pyramid import UndecodableError, resize
+from device.slide.reader import Slide
 from device.threads import in_parallel
 from device.types import Pixels, Reason, Refusal
 

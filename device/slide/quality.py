@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.settings import Preprocessing, Quality
+from device.slide.marks import CELL, STAINED, detailed_cells, is_blurred_tissue
 from device.types import Pixels, Reason, Refusal, TileCounts
 
 Verdicts = NDArray[np.int8]
+Mask = NDArray[np.bool_]
 
-STAINED = 215
-"""A pixel is stained if any of its colours is darker than this."""
+_GREY = 10
+"""A pixel is grey if its colours differ by no more than this."""
+_NOT_PINK = np.array([0.05, 0, 0.05])
+"""The lightest parts of dense tissue are pink, so less of a lack is excused in red and blue than in green."""
 _NOISE = 4.0
 """Grey levels added to the coarse detail, so that compression noise on a smooth tile does not pass for focus."""
 
@@ -32,32 +36,46 @@ def check_tiles(pixels: Pixels, limits: Quality) -> Verdicts:
     count, size = pixels.shape[:2]
     # OpenCV takes the batch as one tall picture: far fewer calls, each without Python's lock.
     grey = cv2.cvtColor(pixels.reshape(-1, size, 3), cv2.COLOR_RGB2GRAY).reshape(count, size, size)
-    stained, ink = _colour_shares(pixels)
-    return np.select(
+    half = _halved(grey[:, : size // 8 * 8, : size // 8 * 8])
+    quarter = _halved(half)
+    stained, coloured, ink = _kinds_of_pixel(pixels)
+    verdicts = np.select(
         [
-            (_deviation(_thinned(grey)) < limits.min_deviation) | (stained < limits.min_tissue),
-            ink > limits.max_pen,
-            focus(grey) < limits.min_focus,
+            (_deviation(_thinned(grey)) < limits.min_deviation) | (_share(stained) < limits.min_tissue),
+            _share(ink) > limits.max_pen,
+            _focus(half, _halved(quarter)) < limits.min_focus,
         ],
         [Verdict.BACKGROUND, Verdict.PEN, Verdict.BLURRED],
         Verdict.USABLE,
     ).astype(np.int8)
 
+    # A tile that is stained enough only thanks to a mark is neither scored nor held against the slide's focus.
+    cells = detailed_cells(quarter)
+    places = np.minimum(np.arange(0, size, _stride(size)) // CELL, cells.shape[1] - 1)
+    detailed = cells.take(places, axis=2).take(places, axis=1)
+    tissue, colourless, smooth = map(_share, (coloured & detailed, stained & ~coloured & detailed, stained & ~detailed))
+    marked = (verdicts >= Verdict.BLURRED) & (tissue < limits.min_tissue) & (colourless + smooth > limits.max_pen)
+    for tile in np.flatnonzero(marked):
+        if colourless[tile] > smooth[tile]:
+            verdicts[tile] = Verdict.PEN
+        elif not is_blurred_tissue(pixels[tile], cells[tile]):
+            verdicts[tile] = Verdict.BACKGROUND
+        elif limits.min_focus:
+            verdicts[tile] = Verdict.BLURRED
+    for tile in np.flatnonzero(verdicts == Verdict.BLURRED):
+        if he_share(thinned(pixels[tile, None])) < limits.min_he / 2:  # streaky ink has detail, but not these colours
+            verdicts[tile] = Verdict.PEN
+    return verdicts
 
-def focus(grey: NDArray[np.generic]) -> NDArray[np.float64]:
+
+def _focus(half: Pixels, eighth: Pixels) -> NDArray[np.float64]:
     """Detail at 2 pixels over detail at 8. Blur removes the first and spares the second; contrast scales both."""
-    count, side = len(grey), grey.shape[1] // 8 * 8
-    tall = np.ascontiguousarray(grey[:, :side, :side], dtype=np.uint8).reshape(-1, side)
 
-    def halve(picture: cv2.typing.MatLike) -> cv2.typing.MatLike:
-        return cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-
-    def detail(picture: cv2.typing.MatLike) -> NDArray[np.float64]:
-        edges = cv2.Laplacian(picture, cv2.CV_32F).reshape(count, picture.shape[1], -1)
+    def detail(tiles: Pixels) -> NDArray[np.float64]:
+        edges = cv2.Laplacian(tiles.reshape(-1, tiles.shape[2]), cv2.CV_32F).reshape(tiles.shape)
         return _deviation(edges[:, 1:-1])  # the first and last rows have seen the neighbouring tile
 
-    fine = halve(tall)
-    return detail(fine) / (detail(halve(halve(fine))) + _NOISE)
+    return detail(half) / (detail(eighth) + _NOISE)
 
 
 def he_share(pixels: Pixels) -> float:
@@ -65,6 +83,35 @@ def he_share(pixels: Pixels) -> float:
     red, green, blue = np.moveaxis(pixels, -1, 0)
     stained = np.minimum(np.minimum(red, green), blue) < STAINED
     return float(((green < red) & (green < blue))[stained].mean()) if stained.any() else 0.0
+
+
+def whiteness(tiles: Pixels) -> float:
+    """How near to neutral the lightest parts of some tiles are: their weakest colour over their strongest.
+
+    Light that passes no stain is white. Of the tiles, one in four must show it, which padding alone will not do.
+    """
+    colours = tiles.reshape(len(tiles), -1, 3).astype(np.float32)
+    light, count = colours[..., 0] + colours[..., 2], max(colours.shape[1] // 100, 1)
+    lightest = np.take_along_axis(colours, np.argpartition(light, -count)[:, -count:, None], axis=1).mean(axis=1)
+    balance = lightest / np.maximum(lightest.max(axis=1, keepdims=True), 1) - _NOT_PINK
+    return max(float(np.percentile(balance.min(axis=1), 75)), 0)
+
+
+def require_he(sample: Pixels, limits: Quality) -> None:
+    """Refuse a slide whose colours, in a sample of its usable tiles, are not those of H&E on clear glass."""
+    if (white := whiteness(sample)) < limits.min_white:
+        raise Refusal(
+            Reason.NOT_HE,
+            f"The slide's colours are wrong: its lightest parts are tinted where they should be white "
+            f"(whiteness {white:.2f}; the minimum is {limits.min_white:.2f}). "
+            "Check the scanner's white balance, and any conversion of the file.",
+        )
+    if (share := he_share(sample)) < limits.min_he:
+        raise Refusal(
+            Reason.NOT_HE,
+            f"The slide is not H&E: {share:.0%} of its tissue has the colours of those stains, "
+            f"and the minimum is {limits.min_he:.0%}.",
+        )
 
 
 def count_tiles(verdicts: Verdicts) -> TileCounts:
@@ -85,7 +132,7 @@ def require_fit(counts: TileCounts, settings: Preprocessing) -> None:
         reason, message = Reason.BLANK, "The slide is blank: no tile holds enough tissue."
     elif tissue < min(minimum, counts.pen):
         reason = Reason.NOT_HE
-        message = f"{counts.pen:,} of {marked:,} tiles are black, blue or green: ink, or a stain that is not H&E."
+        message = f"{counts.pen:,} of {marked:,} tiles have the wrong colours: ink, bubbles, a tint or another stain."
     elif counts.blurred > limits.max_blurred * tissue:
         reason = Reason.OUT_OF_FOCUS
         message = f"{counts.blurred:,} of {tissue:,} tissue tiles are blurred; the limit is {limits.max_blurred:.0%}."
@@ -105,16 +152,33 @@ def thinned(pixels: Pixels) -> Pixels:
 
 
 def _thinned(tiles: NDArray[np.generic]) -> NDArray[np.generic]:
-    stride = max(tiles.shape[1] // 64, 1)
+    stride = _stride(tiles.shape[1])
     return tiles[:, ::stride, ::stride]
 
 
-def _colour_shares(pixels: Pixels) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _stride(size: int) -> int:
+    return max(size // 64, 1)
+
+
+def _halved(grey: Pixels) -> Pixels:
+    count, side = grey.shape[:2]
+    tall = cv2.resize(grey.reshape(-1, side), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(tall, dtype=np.uint8).reshape(count, side // 2, side // 2)
+
+
+def _kinds_of_pixel(pixels: Pixels) -> tuple[Mask, Mask, Mask]:
+    """Of the thinned pixels: those that are stained, those that are stained and not grey, and those that are ink."""
     red, green, blue = (_thinned(pixels[..., colour]).astype(np.int16) for colour in range(3))
     darkest, lightest = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
+    stained, chroma = darkest < STAINED, lightest - darkest
     # Neither stain passes much more green than red, or so much more blue; even the densest nucleus keeps some colour.
-    ink = (green - red > 30) | ((blue - red > 90) & (blue > 3 * red)) | ((lightest < 70) & (lightest - darkest < 20))
-    return (darkest < STAINED).mean(axis=(1, 2)), ink.mean(axis=(1, 2))
+    ink = (green - red > 30) | ((blue - red > 90) & (blue > 3 * red)) | ((lightest < 70) & (chroma < 20))
+    return stained, stained & (chroma > _GREY), ink
+
+
+def _share(mask: Mask) -> NDArray[np.float64]:
+    bits = np.packbits(mask.reshape(len(mask), -1), axis=1)  # a third of the time that a mean takes
+    return np.asarray(np.bitwise_count(bits).sum(axis=1) / mask[0].size)
 
 
 def _deviation(tiles: NDArray[np.generic]) -> NDArray[np.float64]:

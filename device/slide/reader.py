@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
-import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
 from device.errors import InputError
-from device.slide.files import main_file
-from device.slide.pyramid import WHITE, Level, Pyramid, UndecodableError, unreadable
+from device.slide.files import UNSUPPORTED, main_file
+from device.slide.pyramid import WHITE, Level, Pyramid, UndecodableError, resize, unreadable
 from device.types import Pixels, Reason, Refusal
 
 MAX_SIDE = 1_000_000
@@ -45,7 +44,11 @@ class Slide:
         self._declared = pyramid.mpp if opening.mpp is None else (opening.mpp, opening.mpp)
         self._to_srgb = _transform(pyramid.profile) if opening.icc == "apply" and pyramid.profile else None
         self.levels, self.in_memory = pyramid.levels, pyramid.in_memory
-        self.width, self.height = self.levels[0].width, self.levels[0].height
+        self.origin = pyramid.origin
+        """Where the scanned area begins, in level-0 pixels. QuPath counts from here."""
+        if not all(min(level.size) > 0 and 0 < level.downsample < math.inf for level in self.levels):
+            raise Refusal(Reason.UNREADABLE, "The file is damaged: it gives its image an impossible size.")
+        self.width, self.height = self.levels[0].size
         if max(self.width, self.height) > MAX_SIDE:
             size = f"{self.width:,} x {self.height:,}"
             raise Refusal(Reason.TOO_LARGE, f"The slide is {size} pixels, and the limit is {MAX_SIDE:,} a side.")
@@ -129,6 +132,8 @@ def open_slide(path: str | Path, mpp: float | None = None, icc: Literal["ignore"
 
     if mpp is not None and not 0 < mpp < math.inf:
         raise InputError(f"{path}: a stated resolution is a positive number of microns per pixel, not {mpp}.")
+    if kind := UNSUPPORTED.get(Path(path).suffix.lower()):
+        raise Refusal(Reason.UNREADABLE, f"{kind} files are not supported. Export the slide as OME-TIFF or DICOM.")
     try:
         file = main_file(Path(path)).absolute()
         pyramid = open_pyramid(file)
@@ -142,14 +147,6 @@ def reopened(opening: Opening) -> Slide:
     return open_slide(opening.file, opening.mpp, opening.icc)
 
 
-def resize(pixels: Pixels, width: int, height: int) -> Pixels:
-    """By the mean over each new pixel's area, as a coarser sensor would see it; bicubic when enlarging."""
-    if pixels.shape[:2] == (height, width):
-        return pixels
-    method = cv2.INTER_AREA if width <= pixels.shape[1] else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), dtype=np.uint8)
-
-
 def _transform(profile: bytes) -> ImageCms.ImageCmsTransform:
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -158,4 +155,4 @@ def _transform(profile: bytes) -> ImageCms.ImageCmsTransform:
             source, ImageCms.createProfile("sRGB"), "RGB", "RGB", flags=ImageCms.Flags.NOCACHE
         )
     except (OSError, ImageCms.PyCMSError) as error:
-        raise Refusal(Reason.UNREADABLE, f"The slide's colour profile cannot be used: {error}.") from error
+        raise Refusal(Reason.UNREADABLE, "The slide's colour profile is damaged, or is not one for RGB.") from error

@@ -11,11 +11,11 @@ from device.settings import Preprocessing, Quality, Stain
 from device.slide.checking import read_checked
 from device.slide.grid import Grid, Numbers
 from device.slide.processes import Processes
-from device.slide.quality import Verdict, Verdicts, count_tiles, he_share, require_fit, thinned
+from device.slide.quality import Verdict, Verdicts, count_tiles, require_fit, require_he, thinned
 from device.slide.reader import Slide
 from device.slide.stain import Normaliser, estimate
 from device.threads import cores, in_parallel
-from device.types import REFERENCE, Options, Pixels, Progress, Reason, Refusal, TileCounts
+from device.types import REFERENCE, Options, Pixels, Progress, TileCounts
 
 T = TypeVar("T")
 
@@ -44,12 +44,7 @@ class Tissue:
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
         self._if_fit = np.full(len(self.grid), Verdict.USABLE, np.int8)
         self.sample = self._draw_sample()
-        if (share := he_share(self.sample)) < settings.quality.min_he:
-            raise Refusal(
-                Reason.NOT_HE,
-                f"The slide is not H&E: {share:.0%} of its tissue has the colours of those stains, "
-                f"and the minimum is {settings.quality.min_he:.0%}.",
-            )
+        require_he(self.sample, settings.quality)
 
     def normaliser(self, stain: Stain | None) -> Normaliser | None:
         if stain and len(self.sample) < SAMPLE:

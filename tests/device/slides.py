@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import simplejpeg
 import tifffile
 
 HAEMATOXYLIN = np.array([0.65, 0.70, 0.29])
@@ -58,3 +59,21 @@ def damage(path, tiles, level=0, spared=0.5):
             file.seek(offset + int(size * spared))
             file.write(bytes(size - int(size * spared)))
     return path
+
+
+def cut(pixels, side=256):
+    """Whole tiles, row by row."""
+    rows, columns = pixels.shape[0] // side, pixels.shape[1] // side
+    grid = pixels[: rows * side, : columns * side].reshape(rows, side, columns, side, 3)
+    return grid.swapaxes(1, 2).reshape(-1, side, side, 3).copy()
+
+
+def compressed(pixels, quality=75):
+    return simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420"))
+
+
+def real_glass(data, side):
+    """A square of a real scanner's bare glass, with its noise."""
+    tiles = cut(tifffile.imread(data / "slides/CMU-1-Small-Region.svs"))
+    bare = tiles[tiles.min(axis=(1, 2, 3)) > 215]
+    return np.vstack([np.hstack(row) for row in np.resize(bare, (side // 256, side // 256, 256, 256, 3))])

@@ -48,7 +48,7 @@ def predict(
     from validation.work.progress import console
 
     slides = with_feature_files(slides)
-    names, verified = predictions.output_names(find_slides(slides)), device.open_bundle(bundle)
+    names, verified = predictions.output_names(find_slides(slides, unsupported=True)), device.open_bundle(bundle)
     if notice := version_notice(verified):
         console.print(notice)
     if verified.manifest.synthetic:
