@@ -12,7 +12,7 @@ import numpy as np
 from device.manifest import Biomarker
 from device.scorer import EncoderModel
 from device.settings import Tiles
-from device.slide.files import SUFFIXES
+from device.slide.files import SUFFIXES, UNSUPPORTED
 from device.types import FeatureOrigin, Reason, Refusal, TileOutputs
 
 MAX_VALUES = 2**30
@@ -44,7 +44,7 @@ def with_feature_files(paths: Iterable[Path]) -> list[Path]:
 
     def expanded(path: Path) -> list[Path]:
         files = sorted(path.rglob("[!.]*"))
-        has_slides = any(file.suffix.lower() in SUFFIXES for file in files)
+        has_slides = any(file.suffix.lower() in (*SUFFIXES, *UNSUPPORTED) for file in files)
         return [path] if has_slides else list(filter(is_feature_file, files)) or [path]
 
     return [file for path in paths for file in expanded(path)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import openslide
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from device.slide.pyramid import DAMAGED, WHITE, Level, Pyramid, on_white, unreadable
 from device.slide.scanners import OpenSlidePyramid
@@ -19,6 +19,7 @@ class PicturePyramid:
     origin = (0, 0)
 
     def __init__(self, path: Path) -> None:
+        ImageFile.LOAD_TRUNCATED_IMAGES = False  # importing WeasyPrint turns it on, and what is missing would be black
         with Image.open(path, formats=["PNG", "JPEG"]) as picture:
             self._picture = Image.fromarray(on_white(np.asarray(picture.convert("RGBA"))))
             self.profile: bytes | None = picture.info.get("icc_profile")

@@ -1,4 +1,4 @@
-"""How the checks treat real tissue, and how closely scores agree where they should be the same.
+"""How closely scores agree where they should be the same.
 
 Needs GREYZONE_TEST_DATA. The network is timm's pretrained ResNet-18 unless --weights names a two-class ResNet-34.
 """
@@ -19,21 +19,11 @@ import device
 from device.bundle import Weights
 from device.manifest import Biomarker
 from device.scorer import BiomarkerModel, Network
-from device.settings import Preprocessing, Quality
+from device.settings import Preprocessing
 from device.slide import open_slide
-from device.slide.quality import Verdict, check_tiles, he_share
 from device.tiles import fit_stain
 from tests.device.bundles import tiny_bundle
 from tests.device.slides import write_slide
-
-
-def checks(data):
-    files = sorted((data / "tiles/brca-m2c/images").iterdir())
-    tiles = [cv2.imread(file, cv2.IMREAD_COLOR_RGB)[:256, :256] for file in files]
-    print(f"Lowest share of H&E colours in {len(tiles)} breast tiles: {min(map(he_share, tiles)):.2f}")
-    for sigma in (0, 1, 1.5, 2, 3, 8):
-        blurred = np.stack([cv2.GaussianBlur(tile, (0, 0), sigma) if sigma else tile for tile in tiles])
-        print(f"Blurred by {sigma} pixels, usable: {np.sum(check_tiles(blurred, Quality()) == Verdict.USABLE)}")
 
 
 def agreement(data, folder, file):
@@ -74,7 +64,6 @@ def main():
     file = parser.parse_args().weights
     if not (data := os.environ.get("GREYZONE_TEST_DATA")):
         return print("Skipped: GREYZONE_TEST_DATA is not set.")
-    checks(Path(data))
     with tempfile.TemporaryDirectory() as folder:
         return agreement(Path(data), Path(folder), file)
 

@@ -7,7 +7,7 @@ import device
 from device import Reason
 from device.settings import Preprocessing, Quality, Tiles
 from device.slide import open_slide
-from device.slide.quality import Verdict, check_tiles, he_share
+from device.slide.quality import Verdict, check_tiles, he_share, whiteness
 from device.tiles import fit_stain
 from tests.device.bundles import tiny_bundle
 
@@ -34,6 +34,7 @@ def breast(data):
         ("CropBreastSlide.tiff", None, Reason.IMPLAUSIBLE_RESOLUTION),
         ("CropBreastSlide.tiff", 0.5, None),
         ("dicom-camelyon", None, Reason.TOO_COARSE),
+        ("dicom-camelyon", 0.5, None),
         ("1065626.svs", None, Reason.NOT_HE),
         ("ome-tiff/OS-2-ndpi.ome.tif", None, Reason.NOT_HE),
         ("ome-tiff/OS-2-vsi.ome.tif", None, Reason.NOT_HE),
@@ -53,7 +54,8 @@ def test_direct_decoding_gives_the_pixels_of_openslide(data, name):
 
 def test_ordinary_breast_tissue_passes_the_checks(breast):
     usable = check_tiles(breast, Quality()) == Verdict.USABLE
-    assert np.mean(usable & [he_share(tile) >= Quality().min_he for tile in breast]) >= 0.95
+    coloured = [he_share(tile) >= Quality().min_he and whiteness(tile[None]) >= Quality().min_white for tile in breast]
+    assert np.mean(usable & coloured) >= 0.95
 
 
 @pytest.mark.parametrize("sigma", [3, 8])

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from device.errors import InputError
 from tests.device.bundles import tiny_bundle
+from tests.device.formats import write_bif_without_rows, write_with_bounds
 from tests.device.slides import on_glass, tissue, write_slide
 from validation.cli import app
 from validation.qualification.machine import examine
@@ -21,6 +22,26 @@ def bundle(tmp_path_factory):
 
 def predict(*arguments):
     return CliRunner().invoke(app, ["predict", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_slides_that_cannot_be_read_are_named_and_the_run_goes_on(bundle, tmp_path):
+    write_bif_without_rows(tmp_path / "a.bif", tissue())
+    write_slide(tmp_path / "b.vsi")  # a TIFF, as Olympus's overview is
+    (tmp_path / "c.iSyntax").write_text("<DataObject/>")
+    (tmp_path / "d.ome.zarr").mkdir()
+    (tmp_path / "notes.txt").write_text("no slide")
+    write_slide(tmp_path / "e.svs")
+    run = predict(bundle, tmp_path, "--json")
+    results = {result["slide"]: result["reason"] for result in map(json.loads, run.stdout.splitlines())}
+    assert results == {"e.svs": None, **dict.fromkeys(["a.bif", "b.vsi", "c.iSyntax", "d.ome.zarr"], "unreadable")}
+    assert (run.exit_code, "Philips iSyntax files are not supported" in run.stdout) == (1, True)
+
+
+def test_geojson_counts_from_where_qupath_does_and_the_table_from_the_slides_corner(bundle, tmp_path):
+    predict(bundle, write_with_bounds(tmp_path / "a.tif", tissue(), 384, 128), "--out", tmp_path / "out")
+    features = json.loads((tmp_path / "out/a.geojson").read_text())["features"]
+    assert shapely.union_all([shapely.geometry.shape(each["geometry"]) for each in features]).bounds == (0, 0, 256, 256)
+    assert pd.read_csv(tmp_path / "out/a.tiles.csv")[["x", "y"]].min().tolist() == [384, 128]
 
 
 def test_a_folder_is_scored_past_a_bad_slide_and_every_output_agrees(bundle, tmp_path):

@@ -13,6 +13,7 @@ from rich.markup import escape
 
 from device.files import safe_name
 from device.heatmap import backdrop, colours, paint
+from device.slide import open_slide
 from device.types import FeatureOrigin, Progress, SlideResult, TileCounts, TileScores
 from validation.record.tables import write_csv
 from validation.wording import counted
@@ -83,7 +84,8 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     places = dict(zip(_PLACES[unit], tiles.xy.T, strict=False))
     write_csv(pd.DataFrame({**places, **scores, **attention}), folder / f"{name}.tiles.csv")
     if unit == "pixels" and (scores or attention):
-        (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles)), encoding="utf-8")
+        origin = (0, 0) if result.features else _origin(slide)  # a file of features does not record it
+        (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles, origin)), encoding="utf-8")
     if result.features:  # there is no slide to draw on
         return
     thumbnail = backdrop(slide)
@@ -93,9 +95,15 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
         )
 
 
-def geojson(tiles: TileScores) -> dict[str, object]:
+def _origin(slide: Path) -> tuple[int, int]:
+    """QuPath counts from where the slide's scanned area begins."""
+    with open_slide(slide) as opened:
+        return opened.origin
+
+
+def geojson(tiles: TileScores, origin: tuple[int, int]) -> dict[str, object]:
     """A QuPath tile for each scored one, with a measurement for each biomarker and the colour of the first."""
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side - origin
     names = [*tiles.scores, *(f"{name} attention rank" for name in tiles.attention)]
     scores = np.column_stack([tiles.shown(name) for name in (*tiles.scores, *tiles.attention)]).astype(float).round(6)
     tints = colours(np.nan_to_num(scores[:, 0], nan=0.5), attention=not tiles.scores)

@@ -15,6 +15,7 @@ from shapely import Geometry, Polygon, affinity
 
 from device.errors import InputError
 from device.files import staged
+from device.slide import Refusal, open_slide
 
 MAX_BYTES = 64 * 2**20
 MAX_COORDINATE = 1e8
@@ -34,9 +35,12 @@ class Region:
         """The region under a 2 x 3 transform."""
         return Region(self.label, shapely.transform(self.shape, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2]))
 
+    def shifted(self, x: float, y: float) -> "Region":
+        return Region(self.label, affinity.translate(self.shape, x, y))
 
-def read_annotations(path: Path) -> list[Region]:
-    """Every area in a file. Points, lines and rulers have none, and are left out."""
+
+def read_annotations(path: Path, slide: Path | None = None) -> list[Region]:
+    """Every area in a file that was drawn on `slide`. Points, lines and rulers have none, and are left out."""
     readers = {".geojson": _from_geojson, ".json": _from_geojson, ".xml": _from_xml}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path}: annotations are .geojson or .json from QuPath, or .xml from ImageScope or ASAP.")
@@ -50,18 +54,20 @@ def read_annotations(path: Path) -> list[Region]:
         raise InputError(f"{path}: XML with a document type or entities is not accepted.") from error
     except (ValueError, LookupError, ParseError, RecursionError) as error:
         raise InputError(f"{path}: these annotations cannot be read: {error}.") from error
-    return [region for region in regions if not region.shape.is_empty]
+    x, y = _qupath_origin(slide) if path.suffix.lower() != ".xml" else (0, 0)
+    return [region.shifted(x, y) for region in regions if not region.shape.is_empty]
 
 
-def write_geojson(regions: Sequence[Region], path: Path) -> None:
-    """Write regions as QuPath imports them."""
+def write_geojson(regions: Sequence[Region], path: Path, slide: Path | None = None) -> None:
+    """Write regions as QuPath imports them onto `slide`."""
+    x, y = _qupath_origin(slide)
     features = [
         {
             "type": "Feature",
             "geometry": shapely.geometry.mapping(shapely.transform(region.shape, lambda xy: xy.round(2))),
             "properties": {"objectType": "annotation", "classification": {"name": region.label}},
         }
-        for region in regions
+        for region in (each.shifted(-x, -y) for each in regions)
     ]
     with staged(path) as file:
         file.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
@@ -83,6 +89,17 @@ def without_nested(regions: Sequence[Region]) -> list[Region]:
         return Region(outer.label, outer.shape.difference(shapely.union_all(holes))) if holes else outer
 
     return [hollowed(region) for region in regions]
+
+
+def _qupath_origin(slide: Path | None) -> tuple[int, int]:
+    """QuPath crops a slide to its scanned area, and counts from there. ImageScope and ASAP do not."""
+    if slide is None:
+        return 0, 0
+    try:
+        with open_slide(slide) as opened:
+            return opened.origin
+    except Refusal as refusal:
+        raise Refusal(refusal.reason, f"{slide}: {refusal.message}") from None
 
 
 def _inside(inner: Geometry, outer: Geometry) -> bool:

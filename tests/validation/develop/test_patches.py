@@ -9,6 +9,7 @@ from shapely import box
 from device.errors import InputError
 from device.tiles import fit_stain, iter_tiles
 from tests.device.bundles import SETTINGS, SIZE
+from tests.device.formats import write_with_bounds
 from tests.device.slides import EOSIN, HAEMATOXYLIN, tissue, write_slide
 from validation.develop.annotations import Region, write_geojson
 from validation.develop.patches.cutting import Cutter
@@ -64,6 +65,19 @@ def test_patches_are_the_devices_own_tiles_and_follow_a_change_of_regions(tmp_pa
         assert patches.cut.classes == (0,) * others + (1,) * 5
         assert [x >= edge for x, _ in patches.cut.places] == list(map(bool, patches.cut.classes))
         assert np.array_equal(next(patches.batches()), [tiles[place] for place in patches.cut.places])
+
+
+def test_qupaths_regions_count_from_the_scanned_area_and_imagescopes_from_the_corner(tmp_path):
+    slide, qupath = write_with_bounds(tmp_path / "a.tif", tissue(), 384, 128), tmp_path / "a.geojson"
+    write_geojson([Region("Tumor", box(64, 0, 128, 64))], qupath)
+    corners = '<Vertices><Vertex X="448" Y="128"/><Vertex X="512" Y="192"/></Vertices>'
+    layer = f'<Annotation Name="Tumor"><Regions><Region Type="1">{corners}</Region></Regions></Annotation>'
+    (tmp_path / "a.xml").write_text(f"<Annotations>{layer}</Annotations>")
+    for drawn in (qupath, tmp_path / "a.xml"):
+        [patches] = Cutter(SETTINGS, Labelling(CLASSES), 5).cut(listing([slide], annotations=drawn))
+        assert patches.cut.places == ((448, 128),)
+    write_geojson([Region("Tumor", box(448, 128, 512, 192))], tmp_path / "b.geojson", slide)
+    assert (tmp_path / "b.geojson").read_text() == qupath.read_text()
 
 
 def test_a_slide_whose_serial_section_does_not_match_gives_no_patches(tmp_path):

@@ -33,12 +33,12 @@ def align(
 
     picture, carried = (out.parent / f"{out.stem}.{ending}" for ending in ("overlay.png", "regions.geojson"))
     with new_beside(out) as folder:
-        regions = read_annotations(annotations) if annotations else None
+        regions = read_annotations(annotations, moving) if annotations else None
         aligned = alignment.align(fixed, moving, affine=affine, fixed_mpp=fixed_mpp, moving_mpp=moving_mpp)
         result = aligned.alignment
         aligned.overlay.save(folder / picture.name)
         if result.matrix and regions is not None:
-            write_geojson([region.moved(np.array(result.matrix)) for region in regions], folder / carried.name)
+            write_geojson([region.moved(np.array(result.matrix)) for region in regions], folder / carried.name, fixed)
         (folder / out.name).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     if not result.matrix:

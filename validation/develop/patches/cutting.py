@@ -89,9 +89,13 @@ class Cutter:
         return hashlib.sha256(json.dumps([*facts, sha256(here.parent / "annotations.py")]).encode()).hexdigest()
 
     def from_slide(self, row: pd.Series) -> tuple[Cut, Iterable[Pixels]]:
-        regions, alignment = read_annotations(row["annotations"]), None
+        serial = isinstance(row["drawn_on"], Path)
+        try:
+            regions, alignment = read_annotations(row["annotations"], row["drawn_on" if serial else "path"]), None
+        except Refusal as refusal:
+            return Cut(failure="section_unreadable" if serial else str(refusal.reason)), []
         mpp = None if pd.isna(row["mpp"]) else float(row["mpp"])
-        if isinstance(row["drawn_on"], Path):
+        if serial:
             try:
                 alignment = align(row["path"], row["drawn_on"], affine=self.affine, fixed_mpp=mpp).alignment
             except InputError:
