@@ -6,7 +6,8 @@ import numpy as np
 
 from device.scorer import TumourModel
 from device.slide.grid import Grid, Numbers
-from device.slide.quality import STAINED, Verdict, Verdicts
+from device.slide.marks import STAINED
+from device.slide.quality import Verdict, Verdicts
 from device.slide.tissue import Tissue
 
 if TYPE_CHECKING:

@@ -35,7 +35,8 @@ class Verdict(IntEnum):
 def check_tiles(pixels: Pixels, limits: Quality) -> Verdicts:
     count, size = pixels.shape[:2]
     # OpenCV takes the batch as one tall picture: far fewer calls, each without Python's lock.
-    grey = cv2.cvtColor(pixels.reshape(-1, size, 3), cv2.COLOR_RGB2GRAY).reshape(count, size, size)
+    tall = cv2.cvtColor(pixels.reshape(-1, size, 3), cv2.COLOR_RGB2GRAY)
+    grey = np.asarray(tall, dtype=np.uint8).reshape(count, size, size)
     half = _halved(grey[:, : size // 8 * 8, : size // 8 * 8])
     quarter = _halved(half)
     stained, coloured, ink = _kinds_of_pixel(pixels)

@@ -84,7 +84,7 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     places = dict(zip(_PLACES[unit], tiles.xy.T, strict=False))
     write_csv(pd.DataFrame({**places, **scores, **attention}), folder / f"{name}.tiles.csv")
     if unit == "pixels" and (scores or attention):
-        origin = (0, 0) if result.features else _origin(slide)  # a file of features does not record it
+        origin = (0, 0) if result.features else _qupath_corner(slide)  # a file of features does not record it
         (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles, origin)), encoding="utf-8")
     if result.features:  # there is no slide to draw on
         return
@@ -95,7 +95,7 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
         )
 
 
-def _origin(slide: Path) -> tuple[int, int]:
+def _qupath_corner(slide: Path) -> tuple[int, int]:
     """QuPath counts from where the slide's scanned area begins."""
     with open_slide(slide) as opened:
         return opened.origin

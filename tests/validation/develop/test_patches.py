@@ -85,7 +85,7 @@ def test_a_slide_whose_serial_section_does_not_match_gives_no_patches(tmp_path):
     write_geojson([Region("Tumor", box(0, 0, 256, 256))], drawn)
     glass = write_slide(tmp_path / "ihc.svs", np.full((256, 256, 3), 243, np.uint8))
     [patches] = Cutter(SETTINGS, Labelling(CLASSES), 5).cut(listing([slide], annotations=drawn, drawn_on=glass))
-    assert (patches.cut.failure, len(patches.pixels)) == ("alignment failed", 0)
+    assert (patches.cut.failure, len(patches.pixels)) == ("alignment_failed", 0)
 
 
 def test_loose_patches_are_given_the_reference_colours(tmp_path):
