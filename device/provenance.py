@@ -1,27 +1,32 @@
 """Which cases, sites and slides each component of a bundle was developed on. A bundle holds only their hashes."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from typing import Literal, Self
 
+from device.ids import loose, patient_key, spellings
 from device.schema import Frozen
 from device.settings import Sha256
 
 Kind = Literal["cases", "sites", "slides"]
 Component = Literal["network", "thresholds", "tumour model"]
 KINDS: tuple[Kind, ...] = ("cases", "sites", "slides")
-_ADDED_OR_LOST = re.compile(r"^0+(?=\d)|(?<=\d)\.0+$")
-
-
-def loose(name: str) -> str:
-    """An id without what spreadsheets and typing change: spaces around it, letter case, leading zeros, `.0`."""
-    return _ADDED_OR_LOST.sub("", name.strip().casefold())
 
 
 def hash_id(kind: Kind, name: str) -> str:
     """Another spelling does not make another case. A slide's id is already its hash."""
-    return name.strip().lower() if kind == "slides" else hashlib.sha256(f"{kind}:{loose(name)}".encode()).hexdigest()
+    if kind == "slides":
+        return name.strip().lower()
+    return hash_spelling(kind, patient_key(name) if kind == "cases" else loose(name))
+
+
+def hash_spelling(kind: Kind, spelling: str) -> str:
+    return hashlib.sha256(f"{kind}:{spelling}".encode()).hexdigest()
+
+
+def _hashes(kind: Kind, name: str) -> set[str]:
+    """All under which a bundle of any release may list it."""
+    return {hash_spelling(kind, each) for each in spellings(name)} if kind == "cases" else {hash_id(kind, name)}
 
 
 class Use(Frozen):
@@ -63,7 +68,7 @@ class Development(Frozen):
     def use(self, component: Component, cases: Iterable[str], sites: Iterable[str], slides: Iterable[str]) -> Use:
         def used(kind: Kind, ids: Iterable[str]) -> tuple[str, ...]:
             known = set(getattr(self, kind))
-            return tuple(sorted({name for name in ids if hash_id(kind, name) in known}))
+            return tuple(sorted({name for name in ids if known and known & _hashes(kind, name)}))
 
         return Use(
             component=component,

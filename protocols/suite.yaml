@@ -3,7 +3,7 @@
 kind: suite
 id: RELEASE-001
 title: Release of version 1.0
-intended_use: Predicts receptor status from H&E slides, so that a definite call can replace a lab test.
+intended_use: Predicts ER status from H&E slides, so that a definite call can replace a lab test.
 specimen_type: FFPE resections of primary invasive breast carcinoma
 deviations: []
 # report: {organisation: Your name, logo: logo.png}
@@ -15,13 +15,13 @@ members:                      # protocols of any other kind, by a short name; ea
 requirements:                 # one that has no evidence fails the suite
   - id: REQ-1
     text: Definite calls agree with the lab test, at every lab.
-    evidence: {clinical: [ER-1, ER-4, PR-1, HER2-1]}
+    evidence: {clinical: [ER-1]}
   - id: REQ-2
-    text: Few positive cases are called negative.
-    evidence: {clinical: [ER-3, PR-3, HER2-3]}
+    text: Few cases of either status get the opposite call.
+    evidence: {clinical: [ER-3, ER-4]}
   - id: REQ-3
     text: Enough cases get a definite call to save lab tests.
-    evidence: {clinical: [ER-2, PR-2, HER2-2]}
+    evidence: {clinical: [ER-2]}
   - id: REQ-4
     text: Scanning a slide again does not change its ER call.
     evidence: {precision: [ER-1, ER-5, ER-6]}

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from validation.record.ledger import Concluded, held_ledger, tested_cases
+from validation.record.ledger import Concluded, held_ledger
+from validation.record.study_cases import StudyCases
 
 CASES, BIOMARKERS = 100_000, 3
 
@@ -18,7 +19,7 @@ def main(path):
         sets = np.where(np.random.default_rng(seed).random(len(ids)) < 0.6, "test", "threshold")
         table = pd.DataFrame({"case_id": ids, "set": sets})
         began = time.perf_counter()
-        cases = tested_cases(table)
+        cases = StudyCases(table)
         with held_ledger(path) as ledger:
             ledger.uses(cases)
             start = ledger.start("BENCHMARK", seed, cases)

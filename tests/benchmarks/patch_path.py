@@ -28,6 +28,6 @@ if __name__ == "__main__":
                 print(f"  patch AUC, {name}: {with_bounds(task.metrics['auc'], 'auc')}")
             print(f"  case AUC at another site: {with_bounds(clinical.criteria[0].estimate, 'auc')}")
             print(f"  heatmap agreement: {heatmap_agreement(unseen, 20)}")
-            for each in explained.findings:
+            for each in explained.effects:
                 figures = f"TCAV {each.tcav.value:.2f}, effect {each.effect.value:.2f}, p {each.adjusted_p:.3f}"
                 print(f"  {each.concept}, {each.side}: {figures}, {'found' if each.found else 'not found'}", flush=True)

@@ -3,13 +3,16 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import yaml
 
 import device
 import validation
 from tests.device.slides import write_slide
 from tests.validation.gate import greyzone
 from validation.record.ledger import read_ledger
+from validation.record.study_cases import StudyCases
 from validation.workflow.verify import report
 
 FORMATS = Path(__file__).parent
@@ -78,3 +81,29 @@ def test_the_ledger_is_read(stored, tmp_path):
 def test_the_ledger_holds_the_run_of_each_record(record, tmp_path, monkeypatch):
     monkeypatch.setenv("GREYZONE_LEDGER", shutil.copy(record.parents[1] / "studies/ledger.jsonl", str(tmp_path)))
     assert greyzone("ledger", record)[0] == 0
+
+
+@each_format
+@pytest.mark.parametrize(
+    "case", [*TRAINING_CASES, "TCGA-ZX-A001-11A", "tcga.zx.a001", "TCGA-ZX-A004", "TCGA-ZX-A005-01"]
+)
+def test_a_bundle_still_stops_on_its_training_cases(stored, case, tmp_path):
+    study = shutil.copytree(stored / "studies/clinical-bundle", tmp_path / "study")
+    (study / "protocol.lock.json").unlink()
+    tested = pd.read_csv(stored / "records/clinical-bundle/cases.csv").query("set == 'test'")["case_id"].iloc[0]
+    for table in study.rglob("*.csv"):
+        pd.read_csv(table, dtype=str).replace({tested: case}).to_csv(table, index=False)
+    fitting = yaml.safe_load((study / "protocol.yaml").read_text())
+    fitting.pop("split")
+    (study / "protocol.yaml").write_text(yaml.safe_dump(fitting | {"thresholds": {"method": "fixed"}}))
+    status, printed = greyzone("check", study / "protocol.yaml")
+    assert (status, "test-cases-leaked" in printed, case in printed) == (2, True, True)
+
+
+@each_format
+@pytest.mark.parametrize("spelling", ["TCGA-ZZ-{:04}", "TCGA.ZZ.{:04}", "TCGA-ZZ-{:04}-01A"])
+def test_the_ledger_still_shows_earlier_use(stored, spelling, tmp_path):
+    tested = pd.read_csv(stored / "records/clinical/cases.csv").query("set == 'test'")["case_id"].unique()
+    ids = [spelling.format(int(case[-4:])) for case in [*tested, "9999"]]
+    ledger = read_ledger(Path(shutil.copy(stored / "studies/ledger.jsonl", tmp_path)))
+    assert ledger.uses(StudyCases(pd.DataFrame({"case_id": ids, "set": "test"})))[1] == len(tested)

@@ -53,10 +53,10 @@ def mend(record):
     def digest(name):
         return hashlib.sha256((record / name).read_bytes()).hexdigest()
 
-    old, manifest = digest("manifest.json"), json.loads((record / "manifest.json").read_text())
+    views, manifest = (json.loads((record / name).read_text()) for name in ("views.json", "manifest.json"))
+    old = views["manifest.json"]
     if manifest["files"] != (files := {name: digest(name) for name in manifest["files"]}):
         (record / "manifest.json").write_text(json.dumps(manifest | {"files": files}, indent=2))
-    views = json.loads((record / "views.json").read_text())
     for name in views:
         (record / name).write_bytes(
             (record / name).read_bytes().replace(old.encode(), digest("manifest.json").encode())

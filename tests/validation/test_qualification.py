@@ -31,7 +31,7 @@ def test_a_wrong_answer_or_a_crash_fails_it(monkeypatch):
 
 def test_doctor_fails_only_for_what_is_required_and_says_how_to_get_it(monkeypatch):
     for required in (False, True):
-        lack = machine.Finding(name="PDF", ok=False, required=required, detail="no Pango", remedy="Install Pango.")
+        lack = machine.Capability(name="PDF", ok=False, required=required, detail="no Pango", remedy="Install Pango.")
         monkeypatch.setattr(machine, "examine", lambda lack=lack: [lack])
         status, printed = greyzone("doctor")
         assert (status, "Install Pango." in printed) == (int(required), True)

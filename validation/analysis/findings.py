@@ -5,17 +5,36 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import pandas as pd
 
 from validation.analysis.criteria import Judgement
-from validation.analysis.flow import Flow
+from validation.analysis.flow import Flow, RowOutcome
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Limit
 from validation.record.devices import Tested
 from validation.stats.estimate import Intervals
 from validation.stats.power import cases_for_perfect
 
+FEWEST_FOR_AN_ESTIMATE = 10
+COUNT_EVERY_CASE = ("trr", "agreement")
+"""The metrics that a case without a result counts against."""
+
+
+def about_missing(
+    name: str, missing: int, cases: int, judged: Iterable[str], role: str = "device"
+) -> Iterator[Finding]:
+    """Most metrics pass over a case without a result, so a device could pass by failing wherever it would err."""
+    figures = {"biomarker": name, "role": role, "missing": missing, "cases": cases}
+    if 3 * missing > cases:
+        yield finding("too-many-missing", **figures)
+    elif 10 * missing > cases and set(judged).isdisjoint(COUNT_EVERY_CASE):
+        yield finding("missing-not-judged", **figures)
+
 
 def about_judging(criteria: Sequence[Judgement], intervals: Intervals) -> Iterator[Finding]:
     if on_estimate := [line.id for line in criteria if line.basis == "estimate"]:
         yield finding("judged-on-estimate", criteria=on_estimate)
+    for line in criteria:
+        cases = line.estimate.denominator
+        if line.basis == "estimate" and line.passed and cases is not None and cases < FEWEST_FOR_AN_ESTIMATE:
+            yield finding("estimate-on-few-cases", criterion=line.id, cases=cases, fewest=FEWEST_FOR_AN_ESTIMATE)
     if intervals.confidence < 0.95:
         yield finding("low-confidence", confidence=intervals.confidence)
     if intervals.method == "wilson":
@@ -41,6 +60,18 @@ def about_exclusions(flows: Mapping[str, Flow], besides: Sequence[str] = ()) -> 
                 counts.setdefault(step.exclusion, []).append({"biomarker": name, "cases": step.cases})
     for exclusion, by_biomarker in counts.items():
         yield finding("excluded", exclusion=exclusion, counts=by_biomarker)
+
+
+def about_unknown_cases(rows: Iterable[RowOutcome]) -> Iterator[Finding]:
+    """Deleting the cases that a device got wrong from the case table leaves their answers behind."""
+    for row in rows:
+        if row.outcome == "unknown_case":
+            yield finding("cases-not-in-table", table=row.table, rows=row.count)
+
+
+def calls_equal_reference(name: str, test: pd.DataFrame, role: str = "device") -> Iterator[Finding]:
+    if len(test) and (test["call"] == test["reference"]).all():
+        yield finding("calls-equal-reference", biomarker=name, role=role)
 
 
 def repeated_slides(test: pd.DataFrame) -> Iterator[Finding]:

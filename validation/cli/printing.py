@@ -13,7 +13,7 @@ from validation.analysis import numbers
 from validation.analysis.listings import Listing
 from validation.record.manifest import Evaluation
 from validation.report.ci import SYNTHETIC
-from validation.report.standing import moment, standing
+from validation.report.standing import moment, role_of, standing, weaknesses
 from validation.wording import printable
 from validation.workflow.run import Run
 
@@ -60,7 +60,10 @@ def show_run(run: Run) -> None:
         [
             Listing("Criteria", ["id", "measure", "required", "found", ""], rows, reasons),
             Listing("Also fails because", notes=results.failures),
-            Listing("Weakens the verdict", notes=[*([SYNTHETIC] if results.synthetic else []), *results.caveats]),
+            Listing(
+                "Weakens the verdict",
+                notes=[*([SYNTHETIC] if results.synthetic else []), *weaknesses(results, run.manifest)],
+            ),
             Listing("Standing", notes=[f"{label}: {text}" for label, text in standing(run.manifest).items()]),
             Listing(f"{results.verdict.upper()}: {results.protocol}", notes=places),
         ]
@@ -94,10 +97,14 @@ def show_verification(found: "Verification", bundle: Path | None) -> None:
 
 def show_uses(ledger: Path, since: datetime | None, uses: list[Evaluation]) -> None:
     rows = [
-        [moment(use.time), use.protocol, "; ".join(use.devices), use.seed, f"{use.shared:,}"]
+        [moment(use.time), use.protocol, "; ".join(use.devices), use.seed, _roles(use)]
         + ([use.verdict, str(use.record)[:12]] if use.verdict else ["none reached", ""])
         for use in uses
     ]
-    header = ["time", "protocol", "device", "seed", "test cases", "verdict", "record"]
+    header = ["time", "protocol", "device", "seed", "cases", "verdict", "record"]
     note = f"Its chain is whole. History before {moment(since)} is unknown." if since else "No ledger: history unknown."
     show([Listing("Evaluations", header, rows), Listing(str(ledger), notes=[note])])
+
+
+def _roles(use: Evaluation) -> str:
+    return ", ".join(f"{cases:,} {role_of(role)}" for role, cases in use.roles.items())

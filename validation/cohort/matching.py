@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Set
 from pathlib import Path, PureWindowsPath
 
-from device.provenance import loose
+from device.ids import loose, patient_key
 from validation.findings import Stop, finding
 from validation.wording import listed
+
+_ENDINGS = re.compile(r"(\.(svs|ndpi|mrxs|scn|bif|vsi|czi|isyntax|dcm|ome|tiff?|png|jpe?g|h5|pt|npy|npz))+$")
 
 
 def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
@@ -29,11 +31,28 @@ def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file
 
 def named_by(names: Collection[str], cases: Iterable[str]) -> list[str]:
     """The cases that these names may stand for. A sample's id or a slide's file name starts with the patient's id."""
-    whole = {loose(form) for name in names for form in (name, PureWindowsPath(name).name)}  # either kind of slash
-    starts = whole.union(*map(_starts, whole))
-    patients = {name for name in whole if not name.isdigit()}  # the 19 of 19-0042 is more likely a year
-    return [case for case in cases if loose(case) in starts or patients & _starts(case)] if names else []
+    if not names:
+        return []
+    forms = {form for name in names for form in (name, PureWindowsPath(name).name)}  # either kind of slash
+    whole = set(map(patient_key, forms))
+    starts = whole.union(*map(_starts, forms), map(_squeezed, whole))
+    patients = {key for key in whole if not key.isdigit()}  # the 19 of 19-0042 is more likely a year
+    return [
+        case
+        for case in cases
+        if patient_key(case) in starts or _squeezed(patient_key(case)) in patients or patients & _starts(case)
+    ]
+
+
+def file_key(name: str) -> str:
+    """What a slide's name has in common with its path, and with the names of the files that were made from it."""
+    return _ENDINGS.sub("", PureWindowsPath(name.strip()).name.casefold())
 
 
 def _starts(name: str) -> set[str]:
-    return {loose(name[: mark.start()]) for mark in re.finditer(r"[-_. ]", name)}
+    return {patient_key(name[: mark.start()]) for mark in re.finditer(r"[-_. ]", name)}
+
+
+def _squeezed(key: str) -> str:
+    """As it would be typed with no punctuation at all. Digits alone are too likely to be somebody else's."""
+    return key if key.replace("-", "").isdigit() else key.replace("-", "")

@@ -1,7 +1,7 @@
 """What a comparison asks of an endpoint. Each device's answers come as the same rows of `cases.csv`."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -58,6 +58,11 @@ class Compared(Referenced):
         differences: Mapping[str, Mapping[str, Paired]],
     ) -> Iterator[Finding]:
         """Each mapping is by role. `differences` has the baselines alone."""
+
+    @property
+    def guarded(self) -> Mapping[str, Collection[str]]:
+        """The rates that must not grow much worse unseen, each with the metrics whose criteria would see it."""
+        return {"trr": ["trr"]}
 
     def rule_problems(self, name: str, role: str, rule: OwnRule) -> Iterator[str]:
         yield from ()

@@ -113,6 +113,8 @@ class ScoreTable(AnswerTable):
     """Combine a case's slides instead of picking one. Page one says so."""
     tiles: bool = False
     """Each row is a tile, and a slide's score is the mean of its rows."""
+    failure_codes: list[float] | None = None
+    """Numbers that stand for no result, such as -999. An empty list states that every number is a score."""
 
     @model_validator(mode="after")
     def _has_slides(self) -> Self:

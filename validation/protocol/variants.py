@@ -23,8 +23,8 @@ class Variants:
         return core_schema.with_info_plain_validator_function(self._validate, serialization=as_it_is)
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        listed: TypeAdapter[Any] = TypeAdapter(GenericAlias(tuple, tuple(self.every())))
-        return {"anyOf": handler(listed.core_schema)["prefixItems"]}
+        one_of_each: Any = GenericAlias(tuple, tuple(self.every()))
+        return {"anyOf": handler(TypeAdapter(one_of_each).core_schema)["prefixItems"]}
 
     def _validate(self, section: Any, info: core_schema.ValidationInfo) -> BaseModel:
         if isinstance(section, BaseModel):

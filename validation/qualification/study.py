@@ -103,7 +103,7 @@ class _Study:
         return [early.status if early else None, self._lock(self.folder / "late.json")]
 
     def changed_input(self) -> list[str]:
-        assert self.first
+        assert self.first.folder.exists()
         with (self.folder / "cases.csv").open("a", encoding="utf-8") as table:
             table.write("one-more,positive,0.9\n")
         try:

@@ -24,6 +24,12 @@ class Tested(Frozen):
     synthetic: bool = False
     unverified: str | None = None
     """The key of the reason why independence from training data could not be checked in full."""
+    training_list: str | None = None
+    """Where its list of training cases came from: a file's name, `protocol` or `bundle`."""
+    training_cases: int = 0
+    """How many ids its lists of cases hold, which the test set was checked against."""
+    training_sites: int = 0
+    training_slides: int = 0
     shared_sites: str | None = None
     """Test sites that also gave training data, which the protocol accepted."""
 

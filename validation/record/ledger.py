@@ -1,27 +1,21 @@
-"""The ledger of test-set use: every lock and every evaluation, in order."""
+"""The ledger: every lock, and every use of a case with its role, in order."""
 
-import base64
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 
 from device.errors import InputError
-from device.provenance import hash_id
 from device.schema import Frozen
 from validation.record import chain
 from validation.record.manifest import Evaluation, now
-
-Cases = NDArray[np.uint64]
-"""The first eight bytes of the hash of each case id, sorted."""
+from validation.record.study_cases import ID_RULE, StudyCases, packed, unpacked
 
 
 class _Entry(Frozen):
@@ -41,7 +35,10 @@ class Started(_Entry):
     protocol: str
     seed: int
     cases: str
-    """`Cases` in base64, or `=` and the hash of an earlier entry that has the same."""
+    """The test cases in base64, or `=` and the hash of an earlier entry that has the same cases in every role."""
+    others: dict[str, str] = {}
+    """The cases that it used in another role, by the name of their set."""
+    id_rule: Literal[1, 2] = 1
 
 
 class Concluded(_Entry):
@@ -60,15 +57,6 @@ def default_path() -> Path:
     """One ledger for all of a user's folders, so that neither a copy of the protocol nor a new id starts afresh."""
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     return Path(os.environ.get("GREYZONE_LEDGER") or home / "greyzone" / "ledger.jsonl")
-
-
-def tested_cases(cases: pd.DataFrame) -> Cases:
-    return _hashed(set(cases["case_id"][cases["set"] == "test"].tolist()))
-
-
-def _hashed(ids: Iterable[str]) -> Cases:
-    hashes = (hash_id("cases", str(name))[:16] for name in ids)
-    return np.unique(np.frombuffer(bytes.fromhex("".join(hashes)), ">u8").astype(np.uint64))
 
 
 @dataclass
@@ -93,10 +81,14 @@ class Ledger:
         self.entries[digest] = entry
         return digest
 
-    def start(self, protocol: str, seed: int, cases: Cases) -> str:
-        packed = base64.b64encode(cases.astype(">u8").tobytes()).decode()
-        same = (f"={digest}" for digest, entry in self._starts() if packed and entry.cases == packed)
-        return self.add(Started(protocol=protocol, seed=seed, cases=next(same, packed)))
+    def start(self, protocol: str, seed: int, cases: StudyCases | None) -> str:
+        others = {role: packed(hashes) for role, hashes in (cases.by_role if cases is not None else {}).items()}
+        test = others.pop("test", "")
+        for digest, entry in self._starts():
+            if test and (entry.cases, entry.others, entry.id_rule) == (test, others, ID_RULE):
+                test, others = f"={digest}", {}
+                break
+        return self.add(Started(protocol=protocol, seed=seed, cases=test, others=others, id_rule=ID_RULE))
 
     def until_lock(self, lock: str) -> "Ledger | None":
         """The ledger as it was before a lock was entered, if it was."""
@@ -107,30 +99,38 @@ class Ledger:
     def has_runs(self) -> bool:
         return any(self._starts())
 
-    def uses(self, cases: Cases | None = None) -> tuple[list[Evaluation], int]:
-        """The evaluations that had any of these cases, or all, and how many of the cases were in one."""
+    def uses(self, cases: StudyCases | None = None) -> tuple[list[Evaluation], int]:
+        """The runs that used any of these test cases in any role, or all runs, and how many of the cases were used."""
         ends = {entry.start: entry for entry in self.entries.values() if isinstance(entry, Concluded)}
         seen = np.zeros(0 if cases is None else len(cases), bool)
-        shared: dict[str, int] = {}
+        found: dict[str, tuple[int, dict[str, int]]] = {}
         uses = []
         for digest, entry in self._starts():
+            stored = {role: unpacked(text) for role, text in entry.others.items()}
             if entry.cases.startswith("="):
-                shared[digest] = shared[entry.cases[1:]]
+                found[digest] = found[entry.cases[1:]]
+            elif cases is None:
+                stored = {"test": unpacked(entry.cases), **stored}
+                found[digest] = len(np.unique(np.concatenate(list(stored.values())))), _counts(stored, len)
             else:
-                theirs = np.frombuffer(base64.b64decode(entry.cases), ">u8").astype(np.uint64)
-                if cases is not None:
-                    common = np.searchsorted(theirs, cases, "right") > np.searchsorted(theirs, cases)
-                    theirs, seen = cases[common], seen | common
-                shared[digest] = len(theirs)
-            if shared[digest]:
+                stored = {"test": unpacked(entry.cases), **stored}
+                common = {role: cases.tested_among(hashes, entry.id_rule) for role, hashes in stored.items()}
+                in_any = np.any(list(common.values()), axis=0)
+                found[digest], seen = (int(in_any.sum()), _counts(common, np.count_nonzero)), seen | in_any
+            shared, roles = found[digest]
+            if shared:
                 end = ends[digest].model_dump(include={"devices", "verdict", "record"}) if digest in ends else {}
-                uses.append(
-                    Evaluation(time=entry.time, protocol=entry.protocol, seed=entry.seed, shared=shared[digest], **end)
-                )
+                about = entry.model_dump(include={"time", "protocol", "seed"})
+                uses.append(Evaluation(**about, shared=shared, roles=roles, **end))
         return uses, int(seen.sum())
 
     def _starts(self) -> Iterator[tuple[str, Started]]:
         return ((digest, entry) for digest, entry in self.entries.items() if isinstance(entry, Started))
+
+
+def _counts(by_role: Mapping[str, Any], count: Callable[[Any], Any]) -> dict[str, int]:
+    counts = {role: int(count(cases)) for role, cases in by_role.items()}
+    return {role: cases for role, cases in counts.items() if cases}
 
 
 def read_ledger(path: Path) -> Ledger:

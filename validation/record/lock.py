@@ -15,8 +15,9 @@ from device.errors import InputError
 from device.files import differences, read_small
 from device.schema import Frozen
 from validation.record.formats import FORMAT, Format, first
-from validation.record.ledger import Cases, Ledger
+from validation.record.ledger import Ledger
 from validation.record.manifest import Amendment, LockState, Status
+from validation.record.study_cases import StudyCases
 
 MOST_LINES = 40
 MAX_BYTES = 256_000_000
@@ -70,7 +71,7 @@ class LockFile:
             fixed = fixed.model_copy(update={"split": first.set_names(fixed.split, now.split)})
         return _changes(fixed, now)
 
-    def state(self, ledger: Ledger, cases: Cases, *, of_suite: bool = False) -> LockState:
+    def state(self, ledger: Ledger, cases: StudyCases, *, of_suite: bool = False) -> LockState:
         before = ledger.until_lock(self.hash)
         evaluations = len(before.uses(cases)[0]) if before else 0
         status: Status

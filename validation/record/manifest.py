@@ -16,13 +16,15 @@ def now() -> datetime:
 
 
 class Evaluation(Frozen):
-    """One evaluation of some of a study's test cases."""
+    """One run that used some of a study's test cases."""
 
     time: AwareDatetime
     protocol: str
     seed: int
     shared: int
     """How many of the study's test cases it had."""
+    roles: dict[str, int] = {}
+    """How many it had in each of its sets. Format 1 knew only test sets."""
     devices: list[str] = []
     verdict: Literal["pass", "fail"] | None = None
     """None if that run was stopped, or had not finished."""

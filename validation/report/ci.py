@@ -7,7 +7,7 @@ from validation.analysis import numbers
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.record import Record
-from validation.report.standing import standing
+from validation.report.standing import standing, training_lists, weaknesses
 from validation.wording import printable
 
 SYNTHETIC = "Synthetic data: this is no evidence about any patient or device."
@@ -44,6 +44,7 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
     for tested in results.devices:
         bundle = f", bundle `{tested.digest}`" if tested.digest else ""
         lines += [f"Tested: {_text(tested.name)} {_text(tested.version)}{bundle}", ""]
+        lines += [_text(training_lists(tested)), ""] if training_lists(tested) else []
     for label, sentence in standing(record.manifest).items():
         lines += [f"{label}: {_text(sentence)}", ""]
     lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
@@ -60,7 +61,7 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
             lines.append(f"| {_text(trace.id)} | {_text(evidence)} | {'met' if trace.passed else 'NOT MET'} |")
     notes = {
         "Also fails because": results.failures,
-        "Weakens the verdict": results.caveats,
+        "Weakens the verdict": weaknesses(results, record.manifest),
         "Deviations": protocol.deviations,
     }
     for title, sentences in notes.items():

@@ -52,6 +52,9 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
         numbers.form,
         phrase,
         standing.standing,
+        standing.weaknesses,
+        standing.training_lists,
+        standing.role_of,
         standing.moment,
         standing.grouped,
     ]

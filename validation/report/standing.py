@@ -4,7 +4,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from validation.analysis.results import Results
 from validation.findings import sentences
+from validation.findings.catalogue import phrase
+from validation.record.devices import Tested
 from validation.record.manifest import Evaluation, History, LockState, RecordManifest
 from validation.studies.study import Conclusion
 from validation.wording import counted, listed
@@ -52,10 +55,38 @@ def about_history(history: History) -> str:
     details = [listed(f"{count:,} {text}" for count, text in outcomes if count)]
     details += [f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(seeds, 6)}"]
     details += [counted(len(models), "device version")] if models else []
+    if roles := dict.fromkeys(role for use in uses for role in use.roles if role != "test"):
+        details += [f"some were used {listed(map(role_of, roles))}"]
     return (
         f"{history.seen:,} of {counted(history.cases, 'test case')} had been used, in "
         f"{counted(len(uses), 'earlier evaluation')} ({'; '.join(details)}). {unknown}"
     )
+
+
+def role_of(set_name: str) -> str:
+    return phrase(f"role_{set_name}")
+
+
+def weaknesses(results: Results, manifest: RecordManifest) -> list[str]:
+    """What page one lists against the verdict. Earlier use is known to the ledger, and not to the results."""
+    history = manifest.history
+    if not history.earlier:
+        return results.caveats
+    runs = counted(len(history.earlier), "earlier run")
+    used = f"{history.seen:,} of {counted(history.cases, 'test case')} had been used before, in {runs}."
+    return [f"{used} A device or criterion that was chosen with those results in view is flattered.", *results.caveats]
+
+
+def training_lists(tested: Tested) -> str:
+    """What the test set was checked against, or nothing."""
+    where = {"bundle": "in the bundle", "protocol": "in the protocol"}.get(str(tested.training_list))
+    lists = {
+        f"{counted(tested.training_cases, 'case id')} {where or f'in {tested.training_list}'}": tested.training_cases,
+        counted(tested.training_sites, "site"): tested.training_sites,
+        f"the hashes of {counted(tested.training_slides, 'slide')}": tested.training_slides,
+    }
+    checked = listed(text for text, ids in lists.items() if ids)
+    return f"The test set was checked against its development data: {checked}." if checked else ""
 
 
 class Alike(NamedTuple):

@@ -1,7 +1,7 @@
 """What a study asks of the model under test, wherever its answers come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -55,6 +55,24 @@ class Source(ABC):
     @abstractmethod
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]: ...
 
+    @abstractmethod
+    def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
+        """The fields of `Tested` that describe its training lists."""
+
+    def trained_on(self, cases: pd.DataFrame) -> pd.DataFrame:
+        """`biomarker, case_id` for those of these rows that a network was developed on."""
+        found = [
+            (name, case)
+            for name, rows in cases.groupby("biomarker", sort=False)
+            for use in self._uses(str(name), rows.assign(slide_hash=None))
+            for case in (use.cases if use.component == "network" else ())
+        ]
+        return pd.DataFrame(sorted(set(found)), columns=["biomarker", "case_id"])
+
+    def declared_among(self, test: pd.DataFrame, other: "Source") -> list[str]:
+        """The cases that its protocol declares as training data, among those of the same model in another study."""
+        return []
+
     def rule(self, biomarker: str) -> OwnRule:
         return OwnRule(self.thresholds(biomarker))
 
@@ -84,7 +102,10 @@ class Source(ABC):
         """The model's identity, with what is known of its independence from these cases. Leakage is an error."""
         uses = {str(name): list(self._uses(str(name), cases)) for name, cases in test.groupby("biomarker", sort=False)}
         return check_independence(
-            self.identity.model_copy(update={"role": role}), uses, test, self.device.accept_shared_sites is not None
+            self.identity.model_copy(update={"role": role, **self._lists(uses)}),
+            uses,
+            test,
+            self.device.accept_shared_sites is not None,
         )
 
     def rows(self, cases: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What the sources share that read a model's answers from a table."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,16 +9,18 @@ from typing import Self
 import pandas as pd
 
 from device.decision import Call, Thresholds
-from device.provenance import Use, loose
+from device.ids import loose
+from device.provenance import Use
+from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
-from validation.cohort.matching import named_by
+from validation.cohort.matching import file_key, named_by
 from validation.cohort.specimens import Reader, answer_column, read_answers
 from validation.cohort.training_ids import read_training_ids
-from validation.endpoints.endpoint import Endpoint
+from validation.endpoints.endpoint import Endpoint, Referenced
 from validation.findings import Finding, finding
 from validation.protocol.criteria import unknown_name
 from validation.protocol.fields import Name
-from validation.protocol.tables import AnswerTable, CaseTable
+from validation.protocol.tables import AnswerTable, CaseTable, Table
 from validation.protocol.text import place_of
 from validation.record.devices import Tested
 from validation.scoring.source import NOT_LISTED, Source
@@ -53,6 +55,12 @@ class TabledDevice(StatedDevice):
         table, sites = self.table, self.table.trained_on.sites
         for name in biomarkers:
             yield from unknown_name(name, f"among the {self.source[:-1]} columns of {self.name}", table.columns)
+        if cases and cases.file == table.file and cases.sheet == table.sheet:
+            for name, biomarker in biomarkers.items():
+                references = biomarker.columns if isinstance(biomarker, Referenced) else []
+                answers = table.columns_of(name) if name in table.columns else []
+                for column in set(map(folded, references)).intersection(map(folded, answers)):
+                    yield f'{place_of(name)}the column "{column}" is both the reference and the answer.'
         if cases is None:
             if self.pool or not table.slide:
                 yield f"{place_of(table.id)}each scan counts by itself: name its column as `slide`, and do not pool."
@@ -122,12 +130,32 @@ class TableSource(Source):
     def _represented(self, slides: "pd.Series[str]") -> "pd.Series[bool]":
         return slides.notna() if self.device.pool else super()._represented(slides)
 
+    def declared_among(self, test: pd.DataFrame, other: Source) -> list[str]:
+        return self._trained(test["case_id"], other.specimens.frame)
+
+    def _trained(self, cases: Iterable[str], slides: pd.DataFrame) -> list[str]:
+        """Those of these cases that the training list names, by their own id or by that of one of their slides."""
+        if not self.trained_cases:
+            return []
+        ids, files = set(cases), set(map(file_key, self.trained_cases))
+        own = slides[(slides["slide"] != "") & ~slides["slide"].duplicated(keep=False)]  # A1 is anybody's slide
+        by_slide = own["case_id"][own["slide"].map(file_key).isin(files).astype(bool)]
+        return sorted(ids & set(by_slide) | set(named_by(self.trained_cases, ids)))
+
+    def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
+        named = self.device.table.trained_on.cases
+        return {
+            "training_list": named.file.name if isinstance(named, Table) else "protocol" if named else None,
+            "training_cases": len(set(self.trained_cases)),
+            "training_sites": len(set(self.trained_sites)),
+        }
+
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
         known_sites = set(map(loose, self.trained_sites))
         declared = {"cases": self.trained_cases, "sites": self.trained_sites}
         use = {
             "component": "network",
-            "cases": named_by(self.trained_cases, cases["case_id"].unique()),
+            "cases": self._trained(cases["case_id"], self.specimens.frame),
             "sites": [site for site in cases["site"].unique() if loose(site) in known_sites],
             "slides": (),
             "undeclared": [kind for kind, names in declared.items() if not names],

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from device.schema import Frozen
-from validation.stats.estimate import Floats
+from validation.stats.estimate import Floats, Integers
 
 
 class Shift(Frozen):
@@ -34,10 +34,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def group_difference(x: int, n: int, x_rest: int, n_rest: int) -> float:
     """Fisher's two-sided p-value for `x` of `n` against `x_rest` of `n_rest`."""
-    hits = x + x_rest
-    possible = np.arange(max(0, hits - n_rest), min(n, hits) + 1)
-    cells = np.array([possible, n - possible, hits - possible, n_rest - hits + possible])
-    chances = special.softmax(-special.gammaln(cells + 1).sum(axis=0))
+    possible, chances = _tables(x + x_rest, n, n_rest)
     # Tables that are equally likely can differ in the last digits.
     return min(1.0, float(chances[chances <= chances[possible == x] * (1 + 1e-7)].sum()))
 
@@ -62,3 +59,16 @@ def score_shift(a: Floats, b: Floats) -> Shift:
     root = math.sqrt(len(a) * len(b) / len(both))
     p_value = special.kolmogorov(gap * (root + 0.12 + 0.11 / root))  # Stephens's correction for small samples.
     return Shift(median_a=median_a, median_b=median_b, statistic=gap, p_value=p_value)
+
+
+def more_often(x: int, n: int, x_rest: int, n_rest: int) -> float:
+    """Fisher's one-sided p-value for `x` of `n` being a higher rate than `x_rest` of `n_rest`."""
+    possible, chances = _tables(x + x_rest, n, n_rest)
+    return min(1.0, float(chances[possible >= x].sum()))
+
+
+def _tables(hits: int, n: int, n_rest: int) -> tuple[Integers, Floats]:
+    """How many of the hits can fall among the first `n`, and the chance of each number."""
+    possible = np.arange(max(0, hits - n_rest), min(n, hits) + 1)
+    cells = np.array([possible, n - possible, hits - possible, n_rest - hits + possible])
+    return possible, special.softmax(-special.gammaln(cells + 1).sum(axis=0))

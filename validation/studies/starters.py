@@ -20,6 +20,10 @@ def schema_of(kind: str) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **study_of(kind).protocol.model_json_schema()}
 
 
+def ready_made(name: str) -> bytes:
+    return (resources.files("validation") / f"data/protocols/{name}.yaml").read_bytes()
+
+
 def write_starter(name: str, out: Path) -> Path:
     """`name` is a kind of study, or an endpoint, whose sample is a clinical study."""
     if name not in STARTERS:
@@ -30,9 +34,7 @@ def write_starter(name: str, out: Path) -> Path:
     samples = study_of(kind).samples if name in KINDS else partial(write_samples, name)
     # The folder may be the one that the user stands in, so it is filled and not replaced.
     with new_beside(out / "protocol.yaml") as folder:
-        (folder / "protocol.yaml").write_bytes(
-            (resources.files("validation") / f"data/protocols/{name}.yaml").read_bytes()
-        )
+        (folder / "protocol.yaml").write_bytes(ready_made(name))
         (folder / "protocol.schema.json").write_text(json.dumps(schema_of(kind), indent=1) + "\n", encoding="utf-8")
         samples(folder)
     return out / "protocol.yaml"

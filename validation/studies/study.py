@@ -18,6 +18,7 @@ from validation.record.corrections import Corrected
 from validation.record.lock import LockFile
 from validation.record.tables import Tables
 from validation.record.workspace import Workspace
+from validation.scoring.source import Source
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Plan:
 
     cases: pd.DataFrame
     """At least `case_id, biomarker, set`."""
+
+    @property
+    def under_test(self) -> Source | None:
+        """The model that the verdict is about, where it is a source."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from validation.analysis.listings import Listing
-from validation.record.ledger import default_path, read_ledger, tested_cases
+from validation.record.ledger import default_path, read_ledger
 from validation.record.lock import find_lock
+from validation.record.study_cases import StudyCases
 from validation.report.standing import about_lock
 from validation.wording import counted
 from validation.workflow.lock import honour
@@ -13,7 +14,7 @@ from validation.workflow.prepare import prepare
 
 def check(protocol: Path, lock: Path | None = None) -> list[Listing]:
     prepared = honour(prepare(protocol, find_lock(protocol, lock)))
-    ledger, cases = read_ledger(default_path()), tested_cases(prepared.plan.cases)
+    ledger, cases = read_ledger(default_path()), StudyCases(prepared.plan.cases)
     notes = [f"Protocol: {about_lock(prepared.lock.state(ledger, cases) if prepared.lock else None)}"]
     if uses := ledger.uses(cases)[0]:
         notes.append(f"Test-set use: the ledger has {counted(len(uses), 'earlier evaluation')} of these cases.")

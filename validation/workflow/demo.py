@@ -1,10 +1,10 @@
 """A model's whole life cycle on synthetic slides, as three ordinary protocols."""
 
-from importlib import resources
 from pathlib import Path
 
 from device.files import require_unused
 from validation.develop.synthetic import Design, Site, generate
+from validation.studies.starters import ready_made
 from validation.work.progress import console
 from validation.workflow.run import Run, run
 
@@ -33,6 +33,6 @@ def run_demo(folder: Path) -> Run:
     for name, doing in STEPS.items():
         console.print(doing)
         protocol = folder / f"{name}.yaml"
-        protocol.write_bytes((resources.files("validation") / "data/protocols/demo" / protocol.name).read_bytes())
+        protocol.write_bytes(ready_made(f"demo/{name}"))
         result = run(protocol, out=folder / name)
     return result

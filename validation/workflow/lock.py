@@ -6,9 +6,10 @@ from pathlib import Path
 
 from device.errors import InputError, gather
 from device.files import staged
-from validation.record.ledger import Locked, held_ledger, tested_cases
+from validation.record.ledger import Locked, held_ledger
 from validation.record.lock import Fixed, Lock, LockFile, drawn_sets, read_lock, same_test_sets
 from validation.record.manifest import Amendment, LockState, now
+from validation.record.study_cases import StudyCases
 from validation.studies.study import Prepared
 from validation.workflow.prepare import prepare
 
@@ -33,11 +34,11 @@ def write_lock(protocol: Path, out: Path, ledger: Path, *, amend: str | None, fi
     """An amendment takes the place of the lock at `out`, which is kept under a name with its hash."""
     prepared = prepare(protocol, read_lock(out) if out.exists() else None)
     _honour_members(prepared)
-    fixed, cases, amendments = _fixed(prepared), tested_cases(prepared.plan.cases), []
+    fixed, cases, amendments = _fixed(prepared), StudyCases(prepared.plan.cases), []
     with held_ledger(ledger) as book:
         old = read_lock(out) if amend is not None or out.exists() else None
         if first_use and (uses := book.uses(cases)[0]):
-            raise InputError(f"--first-use is untrue: {uses[0].protocol} evaluated some of these test cases before.")
+            raise InputError(f"--first-use is untrue: {uses[0].protocol} used some of these test cases before.")
         if old:
             changes = old.changes(fixed)
             if not changes and amend in (None, *(last.reason for last in old.lock.amendments[-1:])):

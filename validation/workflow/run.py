@@ -13,7 +13,7 @@ from device.files import new_folder, require_unused, safe_name
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.devices import Tested
-from validation.record.ledger import Concluded, default_path, held_ledger, tested_cases
+from validation.record.ledger import Concluded, default_path, held_ledger
 from validation.record.lock import LockFile, find_lock
 from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.record import (
@@ -29,6 +29,7 @@ from validation.record.record import (
     record_around,
     seal,
 )
+from validation.record.study_cases import StudyCases
 from validation.record.tables import write_csv
 from validation.record.workspace import Workspace
 from validation.report.pdf import ReportError
@@ -139,11 +140,11 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
 
 def _enter(prepared: Prepared, setting: _Setting) -> tuple[LockState | None, History]:
     """Note this use of the test cases, and learn of the earlier ones. A suite's members note their own."""
-    protocol, cases = prepared.protocol, tested_cases(prepared.plan.cases)
+    protocol, cases = prepared.protocol, StudyCases(prepared.plan.cases)
     with held_ledger(setting.ledger) as ledger:
         lock = setting.lock.state(ledger, cases, of_suite=setting.lock_of_suite) if setting.lock else None
         since, (earlier, seen) = ledger.since, ledger.uses(cases)
-        entry = ledger.start(protocol.id, protocol.seed, cases[:0] if prepared.members else cases)
+        entry = ledger.start(protocol.id, protocol.seed, None if prepared.members else cases)
     return lock, History(since=since, entry=entry, cases=len(cases), seen=seen, earlier=earlier)
 
 

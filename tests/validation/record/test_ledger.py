@@ -10,6 +10,7 @@ from tests.validation.gate import PROTOCOL, edit, greyzone, write_gate
 from validation.record import chain
 from validation.record import ledger as module
 from validation.record.ledger import held_ledger, read_ledger
+from validation.record.study_cases import StudyCases
 from validation.workflow import run as runner
 
 
@@ -18,7 +19,7 @@ def run(protocol, name):
 
 
 def cases(*ids):
-    return module.tested_cases(pd.DataFrame({"case_id": ids, "set": "test"}))
+    return StudyCases(pd.DataFrame({"case_id": ids, "set": "test"}))
 
 
 def test_trying_seeds_shows_but_leaves_the_results_alone(tmp_path, ledger):
@@ -35,9 +36,10 @@ def test_trying_seeds_shows_but_leaves_the_results_alone(tmp_path, ledger):
     history = runs[2].manifest.history
     assert [(use.seed, use.shared, use.devices, use.verdict, use.record) for use in history.earlier] == [
         (1, len(first), ["Model 1"], runs[0].verdict, runs[0].hash),
-        (2, len(second & third), ["Model 1"], runs[1].verdict, runs[1].hash),
+        (2, len(third), ["Model 1"], runs[1].verdict, runs[1].hash),
     ]
-    assert runs[1].manifest.history.seen == len(first & second)
+    assert history.earlier[1].roles == {"test": len(second & third), "threshold": len(third - second)}
+    assert runs[1].manifest.history.seen == len(second)
     assert "2 earlier evaluations" in (summary := (runs[2].folder / "summary.md").read_text())
     assert "seeds 1 and 2" in summary
     for name in ("results.json", "cases.csv"):
@@ -72,6 +74,30 @@ def test_respelling_an_id_does_not_make_a_new_case(ledger):
         book.start("A", 1, cases("007", "tcga-a1", "10"))
         uses, seen = book.uses(cases("7", " TCGA-A1", "1", "100"))
     assert (uses[0].shared, seen) == (2, 2)
+
+
+def test_a_sample_or_other_punctuation_does_not_hide_a_patient(ledger):
+    with held_ledger(ledger) as book:
+        book.start("A", 1, cases("TCGA-A7-A13F-01", "S24-1234-A1", "C_0007", "P1-11"))
+        _, seen = book.uses(cases("TCGA.A7.A13F", "s24/1234 B2", "C-0007"))
+        assert (seen, book.uses(cases("TCGA-A7-A13G-01", "S24-1235-A1", "P11-1"))[1]) == (3, 0)
+
+
+def test_cases_that_fitted_thresholds_are_no_fresh_test_set(tmp_path):
+    fitting = PROTOCOL.replace(
+        "{method: fixed}", "{method: empirical, target_accuracy: 0.8}\nsplit: {calibration: 0.5}"
+    )
+    fitted = run(
+        write_gate(tmp_path / "fit", text=fitting.replace(", thresholds: {negative: 0.3, positive: 0.7}", "")), "r"
+    )
+    used = pd.read_csv(fitted.folder / "cases.csv").query("set == 'threshold'")["case_id"]
+    protocol = write_gate(tmp_path / "test", [int(case.removeprefix("patient-")) for case in used])
+    edit(protocol, "0.70", "0.60")
+    assert greyzone("lock", protocol, "--first-use")[0] == 2
+    assert greyzone("lock", protocol)[0] == 0
+    status, printed = greyzone("run", protocol, "--out", tmp_path / "record", "--no-report")
+    assert (status, "Prespecified" in printed) == (0, False)
+    assert "30 of 30 test cases had been used before" in printed and "some were used to fit thresholds" in printed
 
 
 def test_concurrent_writers_each_see_all_before_them(ledger):

@@ -58,7 +58,7 @@ def explain(tmp_path_factory):
 
 def test_a_concept_from_a_folder_is_found_and_a_rerun_gives_the_same_bytes(explain):
     record = explain()
-    scores = {finding.side: finding.tcav.value for finding in record.results.findings}
+    scores = {finding.side: finding.tcav.value for finding in record.results.effects}
     assert (record.verdict, scores["negative"] > 0.8, scores["positive"] < 0.2) == ("pass", True, True)
     assert sum(cluster.patches for cluster in record.results.clusters) == 120
     assert (explain().folder / "results.json").read_bytes() == (record.folder / "results.json").read_bytes()

@@ -138,9 +138,9 @@ def test_tcav_finds_the_planted_concept_and_not_the_irrelevant_one(unseen):
         tcav={"random_concepts": 199},
         clusters={"count": 4},
     )
-    findings = {each.concept: each for each in record.results.findings if each.side == "positive"}
+    findings = {each.concept: each for each in record.results.effects if each.side == "positive"}
     assert findings["Small nuclei"].tcav.lower > 0.9
-    assert not any(each.found for each in record.results.findings if each.concept == "Cell borders")
+    assert not any(each.found for each in record.results.effects if each.concept == "Cell borders")
     assert [(line.passed, line.reason) for line in record.results.criteria] == [
         (True, None),
         (False, "random concepts have as large an effect"),

@@ -72,7 +72,7 @@ def test_failed_scans_count_against_the_device(tmp_path):
 def test_a_device_that_calls_nobody_fails_however_well_it_agrees(tmp_path):
     results = run(tmp_path, scans(lambda *_: 0.5)).results
     assert (results.criteria[0].passed, results.passed) == (True, False)
-    assert "a constant answer would agree as well" in " ".join(results.caveats)
+    assert "a constant answer would agree as well" in " ".join(results.failures)
     assert "the very same ER score" in " ".join(results.caveats)
 
 

@@ -118,7 +118,8 @@ def test_precision_scores_every_scan(tmp_path, lab):
         [model.predict(lab / f"{n}.svs").biomarkers["ER"].score for n in range(case, COUNT, 2)] for case in (0, 1)
     ]
     sd = finished.results.biomarkers["ER"].across["scanner"].metrics["score_sd"].value
-    assert finished.passed
+    assert finished.results.criteria[0].passed
+    assert [each.code for each in finished.results.findings if each.fails] == ["estimate-on-few-cases"]
     assert sd == pytest.approx(np.sqrt(np.var(scores, axis=1, ddof=1).mean()))
     assert "6 scans of 2 cases" in (finished.folder / "report.html").read_text()
 
@@ -127,7 +128,7 @@ def test_a_copied_file_is_no_repeat_scan(tmp_path, lab):
     paths = [lab / "0.svs", shutil.copy(lab / "0.svs", tmp_path / "again.svs")]
     results = run(tmp_path, lab, PRECISION, [{"id": "c0", "path": path} for path in paths]).results
     assert (results.criteria[0].passed, results.passed) == (True, False)
-    assert "Byte-identical" in results.failures[0]
+    assert "Byte-identical" in " ".join(results.failures)
 
 
 ROBUSTNESS = {
@@ -186,6 +187,22 @@ def test_each_rate_of_a_robustness_study_counts_its_own_changes(tmp_path, lab):
         "new_error_rate": (2, 6),
         "no_result_rate": (1, 6),
     }
+
+
+@pytest.mark.parametrize(
+    ("acceptance", "code"),
+    [
+        ([("flip_rate", {"blur": 8}), ("no_result_rate", {"brightness": 0})], "refusals-not-judged"),
+        ([("no_result_rate", {"brightness": -0.45})], "flips-not-judged"),
+        ([("flip_rate", {"brightness": 0})], None),
+    ],
+)
+def test_neither_rate_hides_behind_the_other(tmp_path, lab, acceptance, code):
+    criteria = [criterion(metric, at_most=0.2, under=under) for metric, under in acceptance]
+    accept = {"estimate-on-few-cases": "There are six slides."}
+    results = run(tmp_path, lab, ROBUSTNESS | {"acceptance": criteria, "accept": accept}).results
+    assert all(line.passed for line in results.criteria)
+    assert [each.code for each in results.findings if each.fails] == ([code] if code else [])
 
 
 def test_a_study_in_which_no_slide_has_a_result_fails(tmp_path, lab):

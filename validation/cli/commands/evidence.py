@@ -63,8 +63,9 @@ def ledger(
     """Check the ledger of test-set use, and list its evaluations. Exits with 1 if it is broken or lacks the record."""
     from device.errors import IntegrityError
     from validation.cli.printing import show_uses
-    from validation.record.ledger import default_path, read_ledger, tested_cases
+    from validation.record.ledger import default_path, read_ledger
     from validation.record.record import open_record
+    from validation.record.study_cases import StudyCases
     from validation.record.tables import read_csv
 
     path, opened = default_path(), open_record(record) if record else None
@@ -73,7 +74,7 @@ def ledger(
     except IntegrityError as error:
         typer.echo(error)
         raise typer.Exit(1) from None
-    cases = tested_cases(read_csv(opened.folder / "cases.csv")) if opened else None
+    cases = StudyCases(read_csv(opened.folder / "cases.csv")) if opened else None
     show_uses(path, book.since, book.uses(cases)[0])
     if opened and opened.manifest.history.entry not in book.entries:
         typer.echo(f"It lacks the entry of {record}. That run used another ledger, or entries were cut off this one.")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from device.errors import InputError, gather
-from device.provenance import loose
+from device.ids import loose
 from device.slide.files import slide_hash
 from validation.caching.scores import HashedSlide
 from validation.cohort.cases import SYNTHETIC, is_synthetic

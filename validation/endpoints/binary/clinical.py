@@ -19,6 +19,7 @@ from validation.endpoints.binary.performance import Performance, Sample, as_metr
 from validation.endpoints.binary.power import Expected
 from validation.endpoints.binary.results import BinaryResults, EarlyCalling, Restored
 from validation.endpoints.binary.subgroups import break_down
+from validation.endpoints.binary.usefulness import about_usefulness
 from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, Outlook, Validated
 from validation.endpoints.endpoint import OwnRule
 from validation.findings import Finding
@@ -142,6 +143,8 @@ class ValidatedBinary(FittedBiomarker, Validated):
             yield from findings.about_fit(terms, results, float(targets_of(self, terms.fitting).accuracy))
         if results.qualified:
             yield from findings.no_calls(terms.name, results.counts, terms.criteria)
+        judged = {criterion.metric for criterion in terms.criteria}
+        yield from about_usefulness(terms.name, results, judged, self.negative_only, self.thresholds)
         yield from findings.limitations(terms.name, results)
 
     def outlook(self, criterion: MetricLimit, test: pd.DataFrame, intervals: Intervals) -> Outlook | None:

@@ -1,6 +1,6 @@
 """A binary biomarker in a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from validation.endpoints.binary.biomarker import OF_CALLS, BinaryBiomarker
 from validation.endpoints.binary.misreading import misread
 from validation.endpoints.binary.performance import Performance, Sample
 from validation.endpoints.binary.sizes import missing_classes
+from validation.endpoints.binary.usefulness import about_usefulness
 from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms, Standalone
 from validation.endpoints.endpoint import OwnRule
 from validation.findings import Finding, finding
@@ -35,6 +36,14 @@ class ComparedBinary(BinaryBiomarker, Compared):
     @property
     def stated_thresholds(self) -> Thresholds | None:
         return self.thresholds
+
+    @property
+    def guarded(self) -> Mapping[str, Collection[str]]:
+        return {
+            "trr": ["trr"],
+            "false_negative_rate": ["false_negative_rate", "sensitivity", "npv"],
+            "false_positive_rate": ["false_positive_rate", "specificity", "ppv"],
+        }
 
     def rule_problems(self, name: str, role: str, rule: OwnRule) -> Iterator[str]:
         if rule.thresholds.positive is not None and (self.negative_only or rule.negative_only):
@@ -73,6 +82,15 @@ class ComparedBinary(BinaryBiomarker, Compared):
             silent = [role for role in roles if not devices[role].metrics["trr"].value]
             if silent and criterion.metric != "auc":
                 yield finding("nothing-to-compare", criterion=criterion.id, roles=silent, biomarker=terms.name)
+        for role, found in devices.items():
+            assert isinstance(found, BinaryStandalone)
+            # To beat a useless baseline shows something. To be no worse than one does not.
+            judged = {
+                criterion.metric
+                for criterion in terms.criteria
+                if role == CANDIDATE or (criterion.margin and role in terms.rivals[criterion.id])
+            }
+            yield from about_usefulness(terms.name, found, judged, self.negative_only, self.thresholds, role)
         yield from _auc_on_fewer_cases(terms.name, answers)
         yield from _within_margin_of_a_constant(terms, Sample.of(answers[CANDIDATE]), devices)
 

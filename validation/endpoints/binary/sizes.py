@@ -15,6 +15,7 @@ from validation.protocol.thresholds import SampleSize
 from validation.stats.metrics import Counts, Metric, fraction
 from validation.stats.power import perfect_auc_bound, prevalence_sample_size
 
+FEWEST_OF_A_CLASS = 5
 _COUNTED = {
     **dict.fromkeys(["ppv", "sensitivity", "false_negative_rate"], "positives"),
     **dict.fromkeys(["npv", "specificity", "false_positive_rate"], "negatives"),
@@ -34,6 +35,8 @@ def missing_classes(name: str, test: ByClass) -> Iterator[Finding]:
     for label, cases in test.sizes.items():
         if not cases:
             yield finding("class-missing", biomarker=name, label=label)
+        elif cases < FEWEST_OF_A_CLASS:
+            yield finding("class-too-small", biomarker=name, label=label, cases=cases, fewest=FEWEST_OF_A_CLASS)
 
 
 def about_sizes(terms: ClinicalTerms, flow: Flow) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from device.bundle import Bundle, Weights, open_bundle
 from device.calls import replay_early
 from device.decision import Call, Thresholds
 from device.errors import InputError
-from device.provenance import Development, Use
+from device.provenance import KINDS, Development, Use
 from device.slide.files import slide_hash
 from device.types import Options, Pixels, SlideResult
 from validation.caching.scores import ScoreCache
@@ -157,6 +157,11 @@ class BundleSource(SlideSource, Alterable, Tunable):
         shipped = replay_early(result, self.bundle).biomarkers[biomarker] if self._early else full
         reason = (full.reason or result.reason or "") if full.score is None else ""
         return full.score, shipped.call.value, str(reason), result.slide_hash, shipped.tiles, full.call.value
+
+    def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
+        developed = [each for name in biomarkers for each in self.bundle.manifest.path(name).values()]
+        counts = {f"training_{kind}": len({id_ for each in developed for id_ in getattr(each, kind)}) for kind in KINDS}
+        return {"training_list": "bundle" if counts["training_cases"] else None, **counts}
 
     def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
         ids = {"cases": cases["case_id"], "slides": cases["slide_hash"].dropna()}

@@ -1,10 +1,15 @@
 """`device: {scores}`: a model known only by the scores that it gave elsewhere."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
+import pandas as pd
+
+from validation.cohort.sheet import Sheet
 from validation.cohort.specimens import Reader
 from validation.endpoints.endpoint import Endpoint
 from validation.protocol.tables import ScoreTable
+from validation.scoring.scores.failure_codes import blanked, refuse_undeclared
 from validation.scoring.tables import TabledDevice
 
 
@@ -23,7 +28,15 @@ class ScoresDevice(TabledDevice):
         return self.scores.pool
 
     def reader(self, biomarker: Endpoint) -> Reader:
-        return biomarker.read_scores
+        codes = self.scores.failure_codes
+
+        def read(sheet: Sheet, columns: list[str]) -> Mapping[str, "pd.Series[float]"]:
+            answers = biomarker.read_scores(blanked(sheet, columns, codes) if codes else sheet, columns)
+            if codes != [] and len(columns) == 1:
+                refuse_undeclared(answers["score"], columns[0])
+            return answers
+
+        return read
 
 
 DEVICE = ScoresDevice

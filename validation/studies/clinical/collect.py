@@ -18,6 +18,8 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
     test = cases[cases["set"] == "test"]
     tested = original.verified(test)  # first, so that leakage stops the run before the slow part
     calibrated, tables = calibrate(protocol, original, cases[cases["set"].isin(["threshold", "fine_tune"])], workspace)
+    if len(trained := plan.trained_in_threshold_set):
+        tables["trained_in_threshold_set"] = trained
     if calibrated.identity.parent:
         tested = calibrated.verified(test)
     scored = calibrated.score(cases[needs_score(cases)], workspace.scheduler)

@@ -5,13 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from validation.analysis.criteria import Judgement
-from validation.analysis.findings import about_exclusions, about_judging, repeated_slides
+from validation.analysis.findings import (
+    about_exclusions,
+    about_judging,
+    about_missing,
+    about_unknown_cases,
+    calls_equal_reference,
+    repeated_slides,
+)
+from validation.analysis.flow import RowOutcome
+from validation.analysis.patients import repeated_patients
 from validation.endpoints.clinical import Accounting, Answered
 from validation.findings import Finding, finding
 from validation.protocol.criteria import MetricChoice
 from validation.record.devices import Tested
-from validation.record.tables import Tables
+from validation.record.tables import Tables, rows_of
 from validation.studies.clinical.protocol import ClinicalProtocol
+
+
+def about_cases(
+    protocol: ClinicalProtocol, cases: pd.DataFrame, rows: Sequence[RowOutcome], trained: pd.DataFrame | None
+) -> Iterator[Finding]:
+    """What is known before any answer is. `trained` lists the threshold cases that the model was developed on."""
+    yield from repeated_patients(cases)
+    yield from about_unknown_cases(rows)
+    if trained is not None and protocol.thresholds and protocol.fits:
+        for name, ids in trained.groupby("biomarker")["case_id"]:
+            figures = {"biomarker": name, "count": len(ids), "cases": ids}
+            yield finding("guarantee-void" if protocol.thresholds.confidence else "fitted-on-training-cases", **figures)
 
 
 def findings(
@@ -26,6 +47,8 @@ def findings(
     for name, results in biomarkers.items():
         yield from _of_biomarker(protocol, name, answered[name], results)
     yield from repeated_slides(test)
+    rows = rows_of(tables["rows"], RowOutcome)
+    yield from about_cases(protocol, tables["cases"], rows, tables.get("trained_in_threshold_set"))
     if "unstudied" in tables:
         yield finding("biomarkers-unstudied", biomarkers=tables["unstudied"]["biomarker"])
     yield from about_judging(criteria, protocol.intervals)
@@ -46,6 +69,8 @@ def _of_biomarker(protocol: ClinicalProtocol, name: str, answered: Answered, res
         yield finding("no-gold-standard", biomarker=name)
     if missing := sum(results.no_results.values()):
         yield finding("no-results", biomarker=name, missing=missing, cases=len(answered.test))
+        yield from about_missing(name, missing, len(answered.test), (each.metric for each in terms.criteria))
+    yield from calls_equal_reference(name, answered.test)
     sizes = [len(rows) for groups in answered.groups.values() for rows in groups.values()]
     if small := sum(size < protocol.smallest_subgroup for size in sizes):
         yield finding("small-subgroups", biomarker=name, small=small, groups=len(sizes))

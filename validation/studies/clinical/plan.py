@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from device.errors import InputError
+from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, joined, list_cohort, list_findings
+from validation.analysis.patients import refuse_patients_in_two_sets
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.split import clinical_sizes, deal, sizes_of, would_test
@@ -14,8 +16,10 @@ from validation.endpoints.clinical import TARGET_POWER
 from validation.endpoints.endpoint import flows_of
 from validation.findings import Finding
 from validation.protocol.text import place_of
+from validation.record.tables import rows_of
 from validation.scoring.abilities import Tunable
 from validation.scoring.source import Source
+from validation.studies.clinical.findings import about_cases
 from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.study import Plan
 from validation.wording import listed
@@ -30,8 +34,16 @@ class ClinicalPlan(Plan):
     source: Source
 
     @property
+    def under_test(self) -> Source:
+        return self.source
+
+    @property
     def rows(self) -> pd.DataFrame:
         return pd.concat([self.cohort.rows, self.source.rows(self.cases)])
+
+    @property
+    def trained_in_threshold_set(self) -> pd.DataFrame:
+        return self.source.trained_on(self.cases[self.cases["set"] == "threshold"])
 
     def of(self, biomarker: str, set_name: str) -> pd.DataFrame:
         return self.cases[(self.cases["biomarker"] == biomarker) & (self.cases["set"] == set_name)]
@@ -46,6 +58,7 @@ def plan(protocol: ClinicalProtocol, inputs: Inputs) -> ClinicalPlan:
     # Keeping the disagreeing cases does not bring back those of them that are also unscored.
     disagreeing = cases[cases["exclusion"] == "disagreement"]
     cases.loc[disagreeing.index[source.leaves_out(disagreeing)], "restored"] = ""
+    refuse_patients_in_two_sets(cases)
     source.expect(cases[needs_score(cases) | (cases["set"] == "fine_tune")])
     if problems := list(_problems(protocol, cases, source)):
         raise InputError(*problems)
@@ -68,10 +81,12 @@ def describe(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[Listing
         if len(threshold_set) and not protocol.device.reads_slides:
             foreseen += biomarker.inspect(terms, plan.source.score(threshold_set), "threshold")
         foreseen += biomarker.foresee(terms, flows[name], plan.of(name, "test"))
+    foreseen += protocol.device.findings(tested)
+    foreseen += about_cases(protocol, plan.cases, rows_of(plan.rows, RowOutcome), plan.trained_in_threshold_set)
     yield from list_cohort(flows, plan.cohort.values, plan.rows)
     yield from joined(own)
     yield _power(protocol, plan)
-    yield from list_findings([*foreseen, *protocol.device.findings(tested)], protocol.accept)
+    yield from list_findings(foreseen, protocol.accept)
 
 
 def _split(cases: pd.DataFrame, name: str, protocol: ClinicalProtocol) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        findings=list(findings(protocol, test, answers, biomarkers, criteria, devices)),
+        findings=list(findings(protocol, tables, answers, biomarkers, criteria, devices)),
         devices=devices,
         biomarkers=biomarkers,
         values=rows_of(tables["values"], RawValue),

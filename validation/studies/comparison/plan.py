@@ -6,10 +6,15 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from device.errors import InputError
+from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, list_cohort, list_findings
 from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
 from validation.cohort.inputs import Inputs
+from validation.cohort.matching import file_key
+from validation.endpoints.comparison import CANDIDATE
 from validation.endpoints.endpoint import flows_of
+from validation.findings import Stop, finding
+from validation.record.tables import rows_of
 from validation.scoring.source import Source
 from validation.studies.comparison.findings import foreseen
 from validation.studies.comparison.protocol import ComparisonProtocol
@@ -22,6 +27,10 @@ class ComparisonPlan(Plan):
     sources: dict[str, Source]
     slides: dict[str, "pd.Series[str]"]
     """By device, the slide that stands for each row of `cases`."""
+
+    @property
+    def under_test(self) -> Source:
+        return self.sources[CANDIDATE]
 
     def test(self, role: str) -> pd.DataFrame:
         return self.cases.assign(slide=self.slides[role])[self.cases["set"] == "test"]
@@ -45,9 +54,24 @@ def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
     unscored = pd.concat([cases["exclusion"] == "unscored" for cases in seen.values()], axis=1).all(axis=1)
     cases = CASES.validate(exclude(cohort.cases, unscored, "unscored", "scored by no device"))
     planned = ComparisonPlan(cases, cohort, sources, {role: cases["slide"] for role, cases in seen.items()})
+    if not protocol.different_slides:
+        _require_paired(planned)
     for role, source in sources.items():
         source.expect(planned.test(role))
     return planned
+
+
+def _require_paired(plan: ComparisonPlan) -> None:
+    """Otherwise a difference between two slides would count as one between the devices."""
+    cases = plan.cases[plan.cases["set"] == "test"].drop_duplicates("case_id")["case_id"]
+    ours = plan.slides[CANDIDATE][cases.index]
+    for role, slides in plan.slides.items():
+        pairs = zip(cases.tolist(), ours.tolist(), slides[cases.index].tolist(), strict=True)
+        if unpaired := [
+            (case, one, other) for case, one, other in pairs if one and other and file_key(one) != file_key(other)
+        ]:
+            case, one, other = unpaired[0]
+            raise Stop(finding("slides-unpaired", role=role, count=len(unpaired), case=case, one=one, other=other))
 
 
 def _problems(protocol: ComparisonProtocol, role: str, source: Source) -> Iterator[str]:
@@ -61,4 +85,6 @@ def describe(protocol: ComparisonProtocol, plan: ComparisonPlan) -> Iterator[Lis
     flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
     devices = [source.verified(plan.test(role), role) for role, source in plan.sources.items()]
     yield from list_cohort(flows, plan.cohort.values, plan.rows())
-    yield from list_findings(foreseen(protocol, flows, devices), protocol.accept)
+    yield from list_findings(
+        foreseen(protocol, plan.cases, rows_of(plan.rows(), RowOutcome), flows, devices), protocol.accept
+    )

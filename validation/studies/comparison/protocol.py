@@ -13,7 +13,7 @@ from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms
 from validation.endpoints.endpoint import metric_problems
 from validation.protocol.cohort import CohortProtocol
 from validation.protocol.criteria import Margin, criteria_problems, unknown_name
-from validation.protocol.fields import Name, Several
+from validation.protocol.fields import Name, Several, Statement
 from validation.protocol.text import place_of
 from validation.protocol.variants import Variants
 from validation.scoring import SOURCES, AnyDevice, choose_device, device_model
@@ -57,6 +57,8 @@ class ComparisonProtocol(CohortProtocol):
     """By name. Each may have its own `type`."""
     thresholds: FixedThresholds = FixedThresholds()
     """Always fixed."""
+    different_slides: Statement | None = None
+    """A reason to compare devices that were given different slides of a case, as when they use different scanners."""
     acceptance: list[NonInferiority] = Field(min_length=1)
     """The study passes only if all are met."""
 

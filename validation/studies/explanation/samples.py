@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +14,7 @@ from validation.record.workspace import BUNDLE, Workspace
 from validation.studies import patch
 from validation.studies.patch import samples as patch_samples
 from validation.studies.patch.protocol import PatchProtocol
+from validation.studies.starters import ready_made
 
 CONCEPTS = {"small nuclei": ("ER_regions", "Positive"), "cell borders": ("HER2_regions", "Positive")}
 """Where the generator drew each: its column of annotation files, and the label in them."""
@@ -23,7 +23,7 @@ CONCEPTS = {"small nuclei": ("ER_regions", "Positive"), "cell borders": ("HER2_r
 def write_samples(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "patch.yaml")
-        path.write_bytes((files("validation") / "data/protocols/patch.yaml").read_bytes())
+        path.write_bytes(ready_made("patch"))
         patch_samples.write_samples(path.parent, drawn_on_ihc=0)
         # Not a run, which would enter the user's ledger.
         protocol = read_document(path, PatchProtocol)

@@ -43,7 +43,7 @@ def analyse(protocol: PatchProtocol, tables: Tables) -> PatchResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        findings=list(findings(protocol, tables, slides, tasks["invasive"], criteria, tested)),
+        findings=list(findings(protocol, tables, slides, tasks, criteria, tested)),
         devices=[tested],
         synthetic=bool((cases[SYNTHETIC] == "True").any()),
         biomarker=protocol.subject,

@@ -1,15 +1,16 @@
 """What a patch study's data say about its evidence."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from validation.analysis.criteria import Judgement
 from validation.analysis.findings import about_independence, about_judging, repeated_slides
+from validation.analysis.patients import repeated_patients
 from validation.findings import Finding, finding
 from validation.record.devices import Tested
 from validation.record.tables import Tables
 from validation.studies.patch.protocol import PatchProtocol
-from validation.studies.patch.results import TASKS, SlideCut, Task
+from validation.studies.patch.results import SlideCut, Task
 
 FEW_CASES = 30
 
@@ -18,25 +19,32 @@ def findings(
     protocol: PatchProtocol,
     tables: Tables,
     slides: Sequence[SlideCut],
-    invasive: Task,
+    tasks: Mapping[str, Task],
     criteria: Sequence[Judgement],
     tested: Tested,
 ) -> Iterator[Finding]:
     yield from repeated_slides(tables["slides"].query("set == 'test' and slide_hash != ''").assign(call=""))
+    yield from repeated_patients(tables["cases"])
     yield from about_judging(criteria, protocol.intervals)
     yield from _left_out(tables, slides)
     yield from about_independence(tested, protocol.accept_shared_sites)
     if tested.shared_sites and not protocol.accept_shared_sites:
         yield finding("split-shares-sites", sites=tested.shared_sites)
     judged = {criterion.metric for criterion in protocol.acceptance}
-    for task in TASKS if protocol.biomarker else ["invasive"]:
+    for task, found in tasks.items():
+        values = {metric: estimate.value for metric, estimate in found.metrics.items()}
+        at_its_cut = not judged.isdisjoint({f"{task}_sensitivity", f"{task}_specificity"})
+        if at_its_cut and 0 in (values["sensitivity"], values["specificity"]):
+            yield finding("patch-class-never-found", task=task)
+        elif (at_its_cut or f"{task}_auc" in judged) and (found.metrics["auc"].lower or 0) <= 0.5:
+            yield finding("patches-no-better-than-chance", task=task)
         if f"{task}_auc" not in judged and not {f"{task}_sensitivity", f"{task}_specificity"} <= judged:
             yield finding("task-not-judged", task=task)
     yield finding("patches-are-not-patients")
     if protocol.slides:
         yield finding("borders-not-judged")
-    if 0 < invasive.cases < FEW_CASES:
-        yield finding("patches-of-few-cases", cases=invasive.cases)
+    if 0 < tasks["invasive"].cases < FEW_CASES:
+        yield finding("patches-of-few-cases", cases=tasks["invasive"].cases)
 
 
 def _left_out(tables: Tables, slides: Sequence[SlideCut]) -> Iterator[Finding]:

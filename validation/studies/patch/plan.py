@@ -12,6 +12,7 @@ from device.errors import InputError
 from device.scorer import Classifier
 from device.settings import Preprocessing
 from validation.analysis.listings import Listing
+from validation.analysis.patients import refuse_patients_in_two_sets
 from validation.cohort.cases import load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
@@ -61,6 +62,7 @@ def plan(protocol: PatchProtocol, inputs: Inputs) -> PatchPlan:
         cases["set"] = cases["set"].where(cases["set"] == "test", "unused")
     cases["fits_stage_2"] = serves_stage_2 & (cases["set"] != "train")
     _require_enough(protocol, cases)
+    refuse_patients_in_two_sets(cases)
 
     rows = rows.assign(set=rows["case_id"].map(cases.set_index("case_id")["set"]))
     return PatchPlan(cases.drop(columns="annotated"), files, rows, labels, _open_model(protocol, inputs))

@@ -7,13 +7,16 @@ import pandas as pd
 
 from device.decision import Call
 from validation.analysis.criteria import Judgement
-from validation.analysis.findings import about_judging, beyond_reach
+from validation.analysis.findings import about_judging, about_missing, beyond_reach
 from validation.analysis.flow import RowOutcome
+from validation.analysis.patients import repeated_patients
 from validation.endpoints.precision import Repeatability
 from validation.findings import Finding, finding
 from validation.record.devices import Tested
 from validation.studies.precision.design import pair_sets
 from validation.studies.precision.protocol import PrecisionProtocol
+
+FINE_SCALE = 12
 
 
 def about_design(protocol: PrecisionProtocol, scans: pd.DataFrame) -> Iterator[Finding]:
@@ -41,7 +44,8 @@ def findings(
     yield finding("precision-is-not-accuracy")
     for name, results in biomarkers.items():
         yield from protocol.biomarkers[name].findings(protocol.terms(name), results)
-        yield from _of_biomarker(name, results)
+        yield from _of_biomarker(name, results, [each.metric for each in protocol.terms(name).criteria])
+    yield from repeated_patients(scans.drop_duplicates(["case_id", "biomarker"]).assign(set="test"))
     if "slide_hash" in scans:
         scored = scans[scans["call"] != Call.NO_RESULT].drop_duplicates(["case_id", "slide"])
         if len(copies := scored[scored["slide_hash"].duplicated(keep=False)]):
@@ -56,11 +60,14 @@ def findings(
         yield finding("levels-are-fixed", factors=protocol.factors)
 
 
-def _of_biomarker(name: str, results: Repeatability) -> Iterator[Finding]:
+def _of_biomarker(name: str, results: Repeatability, judged: Sequence[str]) -> Iterator[Finding]:
     scored = [case for case in results.cases if case.mean is not None]
     if scored and all(case.lowest == case.highest for case in scored):
-        yield finding("scores-never-vary", biomarker=name)
+        # Scores on a short scale may well repeat.
+        fine = len({case.mean for case in scored}) >= FINE_SCALE
+        yield finding("scores-copied" if fine else "scores-never-vary", biomarker=name)
     if missing := results.no_result_rate.numerator:
         yield finding("scans-without-result", biomarker=name, scans=missing)
+        yield from about_missing(name, missing, sum(results.calls.values()), judged)
     if scored and (tangled := [factor for factor, sd in results.components.factors.items() if sd is None]):
         yield finding("factors-confounded", biomarker=name, factors=tangled)

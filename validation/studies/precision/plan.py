@@ -29,6 +29,10 @@ class PrecisionPlan(Plan):
     """A row for each biomarker and each scan of a test case, with a column for each factor."""
     rows: pd.DataFrame
 
+    @property
+    def under_test(self) -> Source:
+        return self.source
+
 
 def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     source = protocol.device.open(protocol.biomarkers, inputs, protocol.factors)

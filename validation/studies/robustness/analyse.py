@@ -36,7 +36,7 @@ def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        findings=list(findings(protocol, cases[cases["set"] == "test"], biomarkers, criteria, tested)),
+        findings=list(findings(protocol, cases, biomarkers, criteria, tested)),
         devices=[tested],
         biomarkers=biomarkers,
         examples=rows_of(tables["examples"], Example) if "examples" in tables else [],

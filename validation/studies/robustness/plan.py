@@ -22,6 +22,10 @@ class RobustnessPlan(Plan):
     source: Alterable
 
     @property
+    def under_test(self) -> Alterable:
+        return self.source
+
+    @property
     def test(self) -> pd.DataFrame:
         return self.cases[self.cases["set"] == "test"]
 
@@ -50,4 +54,4 @@ def describe(protocol: RobustnessProtocol, plan: RobustnessPlan) -> Iterator[Lis
     slides = len(set(plan.test["slide"]) - {""})
     work = f"{slides:,} slides, each as it is and under {len(conditions)} conditions."
     yield Listing("To score", notes=[work])
-    yield from list_findings(foreseen(protocol, flows, plan.source.verified(plan.test)), protocol.accept)
+    yield from list_findings(foreseen(protocol, plan.cases, flows, plan.source.verified(plan.test)), protocol.accept)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from validation.analysis.criteria import judge
 from validation.analysis.flow import RawValue, RowOutcome, by_class
+from validation.analysis.patients import repeated_patients
 from validation.endpoints.binary.biomarker import strata_of
 from validation.endpoints.binary.performance import Sample
 from validation.record.devices import Tested
@@ -32,7 +33,7 @@ def analyse(protocol: SelectionProtocol, tables: Tables) -> SelectionResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=criteria,
-        findings=list(findings(protocol, biomarkers, criteria, devices)),
+        findings=[*findings(protocol, biomarkers, criteria, devices), *repeated_patients(tables["cases"])],
         devices=devices,
         biomarkers=biomarkers,
         slides=tables["slides"]["outcome"].value_counts().sort_index().to_dict(),

@@ -6,6 +6,7 @@ from device.decision import Thresholds
 from validation.analysis.criteria import Judgement
 from validation.analysis.findings import about_exclusions, about_independence, about_judging
 from validation.endpoints.binary.findings import no_calls
+from validation.endpoints.binary.usefulness import about_usefulness
 from validation.findings import Finding, finding
 from validation.record.devices import Tested
 from validation.studies.selection.protocol import SelectionProtocol
@@ -50,6 +51,8 @@ def about_winner(protocol: SelectionProtocol, name: str, found: Contest) -> Iter
         yield finding("winner-calls-nobody", biomarker=name)
     else:
         yield from no_calls(name, found.winner.test.counts, protocol.acceptance)
+    judged = {criterion.metric for criterion in protocol.acceptance if criterion.biomarker == name}
+    yield from about_usefulness(name, found.winner.test, judged, protocol.biomarkers[name].negative_only)
     merits = [model.merit for model in found.models if model.configuration == found.winner.configuration]
     close = [ranked for ranked in found.ranking[1:] if ranked.merit >= min(merits)]
     if close and protocol.repeats > 1:

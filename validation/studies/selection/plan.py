@@ -13,6 +13,7 @@ from device.slide.files import slide_hash
 from validation.analysis.flow import by_class
 from validation.analysis.listings import Listing, list_cohort
 from validation.analysis.numbers import classes
+from validation.analysis.patients import refuse_patients_in_two_sets
 from validation.cohort.cases import Cohort, exclude, load_cohort, tally_rows
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
@@ -50,7 +51,9 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
     rows = pd.concat([cohort.rows, tally_rows("slides", pd.Series([*outcomes, *specimens.left_out]))])
     _require_backbones(protocol)
     masking = _tumour_bundle(protocol, inputs)
-    return SelectionPlan(_splits(protocol, cases, masking), cohort, listed_slides[used], rows, masking, inputs)
+    splits = _splits(protocol, cases, masking)
+    refuse_patients_in_two_sets(splits)
+    return SelectionPlan(splits, cohort, listed_slides[used], rows, masking, inputs)
 
 
 def describe(protocol: SelectionProtocol, planned: SelectionPlan) -> Iterator[Listing]:

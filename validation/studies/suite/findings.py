@@ -6,6 +6,7 @@ from validation.findings import Finding, attributed, finding
 from validation.record.devices import Tested
 from validation.record.tables import Tables
 from validation.studies.study import Conclusion
+from validation.studies.suite.conflicts import conflicts
 from validation.studies.suite.results import Trace
 
 
@@ -21,6 +22,7 @@ def findings(
             yield finding("requirement-unsupported", requirement=trace.id, members=trace.unsound)
     if len(devices) > 1:
         yield finding("models-differ")
+    yield from conflicts(members)
     own = {name: list(member.results.findings) for name, member in members.items()}
     for name, text in tables["deviations"].itertuples(index=False):
         own[name].append(finding("deviation", text=text))

@@ -62,8 +62,11 @@ def test_ties_go_to_the_first_of_the_grid():
 
 
 def test_a_winner_that_calls_no_test_case_fails_the_study():
-    protocol = SimpleNamespace(acceptance=[SimpleNamespace(biomarker="ER", metric="false_negative_rate")])
-    for test, failures in {"????xxxx": 1, "+???xxxx": 0}.items():
+    protocol = SimpleNamespace(
+        acceptance=[SimpleNamespace(biomarker="ER", metric="false_negative_rate")],
+        biomarkers={"ER": SimpleNamespace(negative_only=False)},
+    )
+    for test, codes in {"????xxxx": ["no-definite-call"], "+???xxxx": ["call-never-made"], "++++----": []}.items():
         _, winner = decide({"only": [test]}, weights=EQUAL)
         found = SimpleNamespace(winner=winner, models=[], ranking=[])
-        assert sum(each.fails for each in about_winner(protocol, "ER", found)) == failures
+        assert [each.code for each in about_winner(protocol, "ER", found)] == codes

@@ -1,0 +1,38 @@
+"""One small study for each source: twelve cases that are called rightly, and a thirteenth without an answer."""
+
+from tests.device.bundles import tiny_bundle
+from tests.device.slides import tissue, write_slide
+from tests.validation.study import write_rows, write_study
+
+COUNT = 12
+CASES = [{"id": f"c{n}", "er": "pos" if n % 2 else "neg"} for n in range(COUNT + 1)]
+LENIENT = {"acceptance": [{"id": "A", "biomarker": "ER", "metric": "accuracy", "at_least": 0.7}]}
+OWN_RULE = LENIENT | {"biomarkers.ER.thresholds": None}
+SLIDES = {"file": "slides.csv", "id": "id", "path": "path"}
+
+
+def write_slides(folder):
+    for n in range(COUNT):
+        write_slide(folder / f"{n}.svs", tissue(192, 192, n, 0.45 if n % 2 else 0.05))
+    write_rows(folder / "slides.csv", [{"id": f"c{n}", "path": f"{n}.svs"} for n in range(COUNT)])
+
+
+def scores(folder):
+    return write_study(folder, LENIENT, CASES, [{"id": f"c{n}", "p": 0.1 + 0.8 * (n % 2)} for n in range(COUNT)]), []
+
+
+def calls(folder):
+    device = {"device.scores": None, "device.calls": {"file": "scores.csv", "id": "id", "columns": {"ER": "call"}}}
+    rows = [{"id": f"c{n}", "call": "Positive" if n % 2 else "NEG"} for n in range(COUNT)]
+    return write_study(folder, OWN_RULE | device, CASES, [*rows, {"id": f"c{COUNT}", "call": "Failed"}]), []
+
+
+def bundle(folder):
+    protocol = write_study(folder, OWN_RULE | {"device": {"bundle": "bundle", "slides": SLIDES}}, CASES)
+    tiny_bundle(folder / "bundle")
+    write_slides(folder)
+    return protocol, []
+
+
+SOURCE_STUDIES = {"scores": scores, "calls": calls, "bundle": bundle}
+"""Each writes its study into a folder, and gives the protocol and the options that `run` needs."""
