@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from device.decision import Thresholds
 from device.errors import InputError, IntegrityError
-from device.files import differences, hash_folder, new_folder
+from device.files import LINE_ENDINGS, differences, hash_folder, keep_line_endings, new_folder, odd_entries
 from device.manifest import Biomarker, Manifest
 from device.provenance import Development
 from device.scorer import BiomarkerModel, Classifier, EncoderModel, Stored, TumourModel
@@ -134,6 +134,7 @@ def write_bundle(manifest: Manifest, weights: Mapping[str, bytes], out: Path) ->
             (folder / name).write_bytes(weights[digest])
         (folder / MANIFEST).write_bytes(content)
         (folder / SEAL).write_bytes(_seal(content))
+        keep_line_endings(folder)
     return open_bundle(out)
 
 
@@ -148,13 +149,16 @@ def open_bundle(folder: str | Path) -> Bundle:
     if not is_bundle(folder):
         raise InputError(f"{folder} is not a bundle. `greyzone bundle create` makes one from a specification.")
     refusal = f"{folder} is not the bundle that was written:"
+    if odd := odd_entries(folder, links=True):  # DVC and model caches link to the files that they hold
+        raise IntegrityError(refusal, *odd)
     found = hash_folder(folder)
     if absent := [f"{name}: missing" for name in (MANIFEST, SEAL) if name not in found]:
         raise IntegrityError(refusal, *absent)
     with (folder / MANIFEST).open("rb") as file:
         content = file.read(MAX_MANIFEST_BYTES)
     if found[SEAL] != _hash(_seal(content)):
-        raise IntegrityError(refusal, f"{MANIFEST} or {SEAL}: changed")
+        change = LINE_ENDINGS if content.endswith(b"\r\n") else "changed"
+        raise IntegrityError(refusal, f"{MANIFEST} or {SEAL}: {change}")
     try:
         manifest = Manifest.model_validate_json(content)
     except ValidationError as error:

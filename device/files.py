@@ -18,11 +18,10 @@ from device.errors import InputError
 
 SIGNATURES = "signatures"
 """The only folder of a finished bundle or record that may grow."""
-_CLUTTER = re.compile(
-    r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*#"
-    r"|\.(git|gitattributes|gitignore|gitkeep|gitmodules|hg|hgeol|hgignore|hgtags|svn|dvc|dvcignore)",
-    re.IGNORECASE,
-)
+_SYSTEM_FILE = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+_VERSION_CONTROL = re.compile(r"\.(git(attributes|ignore|keep|modules)?|hg(eol|ignore|tags)?|svn|dvc(ignore)?)")
+LINE_ENDINGS = "changed in its line endings, as Git on Windows does. Check it out with `* -text` in .gitattributes"
+_LARGEST_TEXT = 256_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -45,23 +44,55 @@ def as_text(content: bytes, encoding: str = "utf-8") -> str:
 
 
 def is_clutter(name: Path) -> bool:
-    """Whether a file manager, an office program or version control left this, by its path within a folder."""
-    return any(_CLUTTER.fullmatch(part) for part in name.parts)
+    """Whether a file manager or version control left this, by its path within a folder. It is never read."""
+    return bool(_SYSTEM_FILE.fullmatch(name.name)) or any(map(_VERSION_CONTROL.fullmatch, name.parts))
+
+
+def contents_of(folder: Path) -> list[Path]:
+    """All files and folders under a folder, but for clutter."""
+    return [path for path in sorted(folder.rglob("*")) if not is_clutter(path.relative_to(folder))]
+
+
+def odd_entries(folder: Path, *, links: bool) -> list[str]:
+    """A line for whatever hashing would pass over. With `links`, a link to a file counts as that file."""
+
+    def is_plain(path: Path) -> bool:
+        return links and path.is_file() if path.is_symlink() else path.is_file() or path.is_dir()
+
+    odd = (path for path in contents_of(folder) if not is_plain(path))
+    return [f"{path.relative_to(folder).as_posix()}: not a plain file" for path in odd]
+
+
+def keep_line_endings(folder: Path) -> None:
+    """Git on Windows would otherwise rewrite the text files in this folder."""
+    (folder / ".gitattributes").write_bytes(b"* -text\n")
 
 
 def hash_folder(folder: Path) -> dict[str, str]:
     """The SHA-256 of every file outside the signatures, by relative name."""
-    names = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    names = (path.relative_to(folder) for path in contents_of(folder) if path.is_file())
     return {name.as_posix(): sha256(folder / name) for name in names if name.parts[0] != SIGNATURES}
 
 
-def differences(expected: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
-    """One line for each name that is missing, extra or has another hash."""
-    return [
-        f"{name}: {'missing' if name not in found else 'extra' if name not in expected else 'changed'}"
-        for name in sorted({*expected, *found})
-        if expected.get(name) != found.get(name)
-    ]
+def differences(expected: Mapping[str, str], found: Mapping[str, str], folder: Path | None = None) -> list[str]:
+    """One line for each name that is missing, extra or has another hash. With `folder`, they are files in it."""
+
+    def difference(name: str) -> str:
+        if name not in found:
+            return "missing"
+        if name not in expected:
+            return "extra"
+        return LINE_ENDINGS if folder and _only_line_endings(folder / name, expected[name]) else "changed"
+
+    names = sorted({*expected, *found})
+    return [f"{name}: {difference(name)}" for name in names if expected.get(name) != found.get(name)]
+
+
+def _only_line_endings(path: Path, digest: str) -> bool:
+    if path.stat().st_size > _LARGEST_TEXT:
+        return False
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    return digest in (hashlib.sha256(text).hexdigest() for text in (unix, unix.replace(b"\n", b"\r\n")))
 
 
 def safe_name(text: str, longest: int = 200) -> str:
@@ -77,8 +108,17 @@ def safe_name(text: str, longest: int = 200) -> str:
 
 def cache_folder(purpose: str) -> Path:
     """Where results that can be computed again are kept."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("GREYZONE_CACHE") or home / "greyzone") / purpose
+    return user_path("GREYZONE_CACHE", "XDG_CACHE_HOME", ".cache", "greyzone") / purpose
+
+
+def user_path(variable: str, base_variable: str, base_in_home: str, name: str) -> Path:
+    """What `variable` names, or else `name` in one of the user's XDG folders. A container's user may have no home."""
+    if given := os.environ.get(variable):
+        return Path(given)
+    try:
+        return Path(os.environ.get(base_variable) or Path.home() / base_in_home, name)
+    except RuntimeError:
+        raise InputError(f"This user has no home folder. Set {variable} to a path that can be written to.") from None
 
 
 def require_unused(folder: Path) -> None:

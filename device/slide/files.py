@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from device.errors import InputError
-from device.files import sha256
+from device.files import is_clutter, sha256
 
 _TIFF = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
 SUFFIXES = (".svs", *_TIFF, ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".dcm")
@@ -79,7 +79,7 @@ def slide_files(slide: Path) -> list[Path]:
     if series := _series(file):
         return [other for other in sorted(file.parent.iterdir()) if _series(other) == series]
     if file.suffix.lower() == ".mrxs":
-        return [file, *(part for part in sorted(file.with_suffix("").glob("*")) if part.is_file())]
+        return [file, *(part for part in sorted(file.with_suffix("").glob("*")) if _is_part(part))]
     if file.suffix.lower() in (".vms", ".vmu"):
         index = configparser.ConfigParser(strict=False, interpolation=None)
         try:
@@ -89,6 +89,10 @@ def slide_files(slide: Path) -> list[Path]:
         named = {value for section in index.values() for value in section.values()}
         return [file, *(part for part in sorted(file.parent.iterdir()) if part.name in named and part.is_file())]
     return [file]
+
+
+def _is_part(file: Path) -> bool:
+    return file.is_file() and not is_clutter(Path(file.name))
 
 
 def slide_hash(slide: str | Path) -> str:

@@ -16,6 +16,7 @@ import typer
 
 from device.errors import GreyzoneError
 from validation.cli import commands
+from validation.wording import printable
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -50,7 +51,7 @@ def main() -> None:
     status, message = _outcome()
     if message:
         with suppress(OSError):
-            typer.echo(message, err=True)
+            typer.echo(printable(message.replace("\r", "\n")), err=True)
     else:
         gc.freeze()  # no work was left unfinished, so nothing is worth collecting on the way out
     for stream in streams:

@@ -25,6 +25,10 @@ SETS = ("test", "threshold", "fine_tune", "unused")
 EXCLUSIONS = ("rule", "no_reference", "disagreement", "unscored")
 SYNTHETIC = "synthetic"
 """A case table with this column, and `true` in it, marks the whole report as synthetic."""
+_ONE_ROW = (
+    "A case has one value of each, and belongs to one set. If the table also has empty rows for follow-up, as REDCap's "
+    "does, choose the main row with `include`, such as `include: {redcap_event_name: baseline_arm_1}`."
+)
 
 CASES = pa.DataFrameSchema(
     {
@@ -69,8 +73,10 @@ def load_cohort(
     wanted = [table.site, *references, *(factor.column for factor in factors.values()), *columns, sets]
     whole = read_sheet(table, wanted, inputs, optional=[SYNTHETIC])
     ids = read_ids(whole, table)
+    follow_up = _follow_up_rows(whole, ids, table, [*references, *filter(None, [sets])])
+    whole, ids = whole.where(~follow_up), ids[~follow_up]
     values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(spelling).reindex(ids.index)
-    repeats = find_repeats(ids.to_frame("case_id"), values, "A case has one value of each, and belongs to one set.")
+    repeats = find_repeats(ids.to_frame("case_id"), values, _ONE_ROW)
     rules = broken_rules(whole, table)
     if len(torn := ids[repeats & ~pd.concat([ids, rules], axis=1).duplicated()].unique()):
         raise InputError(
@@ -83,7 +89,7 @@ def load_cohort(
 
     read = gather((name, partial(each.read_reference, name, included, whole)) for name, each in biomarkers.items())
     labels = {name: reference.columns["reference"] for name, reference in read.items()}
-    groups = gather((f"group:{name}", partial(read_groups, included, by, labels)) for name, by in factors.items())
+    groups = gather((f"group:{name}", partial(read_groups, included, name, by, labels)) for name, by in factors.items())
     per_case = pd.DataFrame(
         {
             "case_id": ids,
@@ -97,10 +103,11 @@ def load_cohort(
         index=ids.index,
     )[~repeats].sort_values("case_id")
     cases = pd.concat(_label(per_case, name, reference) for name, reference in read.items())
+    outcomes = repeats.map({False: "case", True: "repeat"}).reindex(follow_up.index, fill_value="follow_up")
     return Cohort(
         cases=CASES.validate(cases.reset_index(drop=True).fillna("")),
         values=_raw_values(included, read),
-        rows=tally_rows("cases", repeats.map({False: "case", True: "repeat"})),
+        rows=tally_rows("cases", outcomes),
         synthetic=is_synthetic(whole),
     )
 
@@ -119,6 +126,17 @@ def exclude(cases: pd.DataFrame, rows: "pd.Series[bool]", exclusion: str, reason
 def tally_rows(table: str, outcomes: "pd.Series[str]") -> pd.DataFrame:
     counts = outcomes.value_counts().sort_index()
     return pd.DataFrame({"table": table, "outcome": counts.index, "count": counts.to_numpy()})
+
+
+def _follow_up_rows(sheet: Sheet, ids: "pd.Series[str]", table: CaseTable, labels: list[str]) -> "pd.Series[bool]":
+    """A case's further rows that `include` leaves out and that hold no label, as REDCap writes one for each visit."""
+    several = ids.duplicated(keep=False)
+    if not (table.include and several.any()):
+        return pd.Series(False, ids.index)
+    not_included = broken_rules(sheet, table.model_copy(update={"exclude": {}})) != ""
+    excluded = broken_rules(sheet, table.model_copy(update={"include": {}})) != ""
+    spare = not_included & ~excluded & (sheet.frame[labels] == "").all(axis=1)
+    return spare & (ids.isin(ids[~spare]) | ids.duplicated())
 
 
 def _read_sets(sheet: Sheet, column: str) -> "pd.Series[str]":

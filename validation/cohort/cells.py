@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from dataclasses import replace
 
 import pandas as pd
 
@@ -20,7 +19,6 @@ _PLACEHOLDERS = {
 _ABBREVIATIONS = {"na", "n/a", "n.a.", "<na>", "nan", "null", "none", "nd", "?", "."}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_OPEN_ENDED = re.compile(r"\d{1,9} ?(\+|or older|and over)|(>=|≥|(?P<above>>)) ?\d{1,9}", re.IGNORECASE)
 _LOST_IN_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 
 
@@ -51,17 +49,6 @@ def read_numbers(sheet: Sheet, column: str) -> "pd.Series[float]":
 
     advice = "Write plain numbers with one kind of decimal mark and no thousands mark, or leave the cell empty."
     return sheet.translate(column, meaning, "is not a number", advice).astype(float)
-
-
-def read_amounts(sheet: Sheet, column: str, last_edge: float) -> "pd.Series[float]":
-    """Numbers such as ages, where `90+` or `>89` will do if everything that it covers lies past the last edge."""
-
-    def closed(cell: str) -> str:
-        found = _OPEN_ENDED.fullmatch(cell)
-        start = int(re.sub(r"\D", "", cell)) + bool(found["above"]) if found else -math.inf
-        return str(start) if start >= last_edge else cell
-
-    return read_numbers(replace(sheet, frame=sheet[column].map(closed).to_frame()), column)
 
 
 def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from validation.cohort.cells import is_missing, read_amounts, read_categories
+from validation.cohort.amounts import LONGEST_LIFE, OLDEST_BAND, as_ages, is_age, read_amounts, without_codes
+from validation.cohort.cells import is_missing, read_categories
 from validation.cohort.sheet import Sheet
 from validation.protocol.cohort import Factor
 
@@ -17,20 +18,29 @@ _STAGE = re.compile(r"(?:stage)? *(iv|i{1,3}|[0-4]|x) *(?:[a-c][1-3]?|is)?", re.
 _NUMERALS = {"1": "I", "2": "II", "3": "III", "4": "IV"}
 
 
-def read_groups(sheet: Sheet, factor: Factor, references: Mapping[str, "pd.Series[str]"]) -> "pd.Series[str]":
+def read_groups(
+    sheet: Sheet, name: str, factor: Factor, references: Mapping[str, "pd.Series[str]"]
+) -> "pd.Series[str]":
     if factor.column is None:
         return molecular_subtype(references["ER"], references["PR"], references["HER2"])
+    of_ages = is_age(f"{name} {factor.column}")
+    if factor.edges and of_ages and factor.edges[-1] <= LONGEST_LIFE:
+        edges = _age_edges(factor.edges)
+        return _banded(as_ages(read_amounts(sheet, factor.column, edges[-1]), sheet, factor.column), edges)
     if factor.edges:
         amounts = read_amounts(sheet, factor.column, factor.edges[-1])
-        bands = np.array(_bands(factor.edges))[np.searchsorted(factor.edges, amounts, side="right")]
-        return pd.Series(bands, index=amounts.index, dtype=object).where(np.isfinite(amounts), UNKNOWN)
+        return _banded(without_codes(amounts) if factor.edges[0] > 0 else amounts, factor.edges)
     categories = read_categories(sheet[factor.column])
+    if of_ages:
+        categories = categories.map(_stated_age)
     return (categories.map(_overall_stage) if factor.derived else categories).replace("", UNKNOWN)
 
 
 def in_order(groups: Iterable[str], factor: Factor) -> list[str]:
     """Bands and subtypes in their own order, other groups alphabetically, and the unknown last."""
-    order = _bands(factor.edges) if factor.edges else [] if factor.column else _SUBTYPES
+    order = [] if factor.column else _SUBTYPES
+    if factor.edges:
+        order = [*_bands(factor.edges), *_bands(_age_edges(factor.edges))]
     return sorted(groups, key=lambda group: (group == UNKNOWN, order.index(group) if group in order else 0, group))
 
 
@@ -40,6 +50,22 @@ def molecular_subtype(er: "pd.Series[str]", pr: "pd.Series[str]", her2: "pd.Seri
     amplified, normal = her2 == "positive", her2 == "negative"
     rules = [luminal & normal, luminal & amplified, neither & amplified, neither & normal]
     return pd.Series(np.select(rules, _SUBTYPES, UNKNOWN), index=er.index, dtype=object)
+
+
+def _banded(amounts: "pd.Series[float]", edges: list[float]) -> "pd.Series[str]":
+    bands = np.array(_bands(edges))[np.searchsorted(edges, amounts, side="right")]
+    return pd.Series(bands, index=amounts.index, dtype=object).where(np.isfinite(amounts), UNKNOWN)
+
+
+def _age_edges(edges: list[float]) -> list[float]:
+    return sorted({min(edge, float(OLDEST_BAND)) for edge in edges})
+
+
+def _stated_age(cell: str) -> str:
+    """An age or a band of ages that the table gives as a group, such as `93` or `95-99`."""
+    if not (start := re.match(r"(?:>=?|≥)? ?(-?\d+)", cell)) or 0 <= int(start[1]) < OLDEST_BAND:
+        return cell
+    return f"{OLDEST_BAND}+" if 0 < int(start[1]) <= LONGEST_LIFE else ""
 
 
 def _bands(edges: list[float]) -> list[str]:

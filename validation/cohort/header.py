@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from device.errors import InputError
-from validation.cohort.grids.grid import FORMATS, Grid
+from validation.cohort.grids.grid import FORMATS, TableGrid
 from validation.protocol.text import place_of
 from validation.wording import did_you_mean, listed
 
@@ -24,7 +24,7 @@ def folded(cell: str) -> str:
     return " ".join(tidy(cell).casefold().split())
 
 
-def find_header(path: Path, sheet: str | None, wanted: Sequence[str], grids: list[Grid]) -> Grid:
+def find_header(path: Path, sheet: str | None, wanted: Sequence[str], grids: list[TableGrid]) -> TableGrid:
     """The header is the row that holds most of the wanted names, which passes over titles and comments."""
     titles = [grid.sheet for grid in grids if grid.sheet]
     if sheet and sheet not in titles:
@@ -34,7 +34,7 @@ def find_header(path: Path, sheet: str | None, wanted: Sequence[str], grids: lis
         raise InputError(f"{path}: holds no table.")
     names = {folded(name) for name in wanted}
 
-    def fit(grid: Grid) -> tuple[int, bool, int]:
+    def fit(grid: TableGrid) -> tuple[int, bool, int]:
         cells = Counter(map(folded, [*grid.names, *_long_names(grid)]))
         found = names.intersection(cells)
         unambiguous = sum(cells[name] == 1 for name in found)
@@ -54,7 +54,7 @@ def find_header(path: Path, sheet: str | None, wanted: Sequence[str], grids: lis
     return best
 
 
-def find_columns(path: Path, grid: Grid, wanted: Sequence[str]) -> list[int]:
+def find_columns(path: Path, grid: TableGrid, wanted: Sequence[str]) -> list[int]:
     header, long_names = [tidy(cell) for cell in grid.names], _long_names(grid)
     positions, problems = [], []
     for name in wanted:
@@ -75,7 +75,7 @@ def find_columns(path: Path, grid: Grid, wanted: Sequence[str]) -> list[int]:
     return positions
 
 
-def _long_names(grid: Grid) -> list[str]:
+def _long_names(grid: TableGrid) -> list[str]:
     """`ER status`, for a column `status` under a merged cell `ER`."""
     if not grid.groups:
         return []
@@ -87,5 +87,5 @@ def _spelt_like(name: str, cells: list[str]) -> list[int]:
     return [position for position, cell in enumerate(cells) if folded(cell) == folded(name)]
 
 
-def _width(grid: Grid) -> int:
+def _width(grid: TableGrid) -> int:
     return sum(map(bool, grid.names))

@@ -14,6 +14,8 @@ class Inputs:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.hidden_rows: dict[str, int] = {}
+        """By sheet, how many of the rows that were read a spreadsheet does not show."""
         self._hashes: dict[str, str] = {}
         self._unhashed: dict[str, Callable[[], str]] = {}
 

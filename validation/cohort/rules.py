@@ -5,7 +5,8 @@ import re
 
 import pandas as pd
 
-from validation.cohort.cells import as_number, read_amounts
+from validation.cohort.amounts import as_ages, is_age, read_amounts, without_codes
+from validation.cohort.cells import as_number
 from validation.cohort.header import folded
 from validation.cohort.sheet import Sheet
 from validation.protocol.tables import Rule, Table
@@ -49,7 +50,14 @@ def _matches(sheet: Sheet, column: str, rule: Rule) -> "pd.Series[bool]":
         cells = {cell for cell in cells if re.search(rule.matches, cell)}
     matching = sheet[column].isin(cells)
     if rule.at_least is not None:
-        matching &= read_amounts(sheet, column, rule.at_least) >= rule.at_least
+        matching &= _amounts(sheet, column, rule.at_least) >= rule.at_least
     if rule.at_most is not None:
-        matching &= read_amounts(sheet, column, math.nextafter(rule.at_most, math.inf)) <= rule.at_most
+        matching &= _amounts(sheet, column, math.nextafter(rule.at_most, math.inf)) <= rule.at_most
     return matching
+
+
+def _amounts(sheet: Sheet, column: str, limit: float) -> "pd.Series[float]":
+    amounts = read_amounts(sheet, column, limit)
+    if not 1 <= limit <= 100:  # such a rule may be there to find the codes
+        return amounts
+    return as_ages(amounts, sheet, column) if is_age(column) else without_codes(amounts)

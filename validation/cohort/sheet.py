@@ -1,6 +1,7 @@
 """A user's table as text: its header found, its named columns kept, and errors that point to a cell."""
 
 import glob
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,6 +22,8 @@ from validation.wording import counted
 
 FILE_NAME = "file_name"
 MOST_PROBLEMS = 10
+_OFFICE_LOCK = "~$"
+_FOOTER = re.compile(r"((grand )?totals?|sum|mean|average|count):?|\(\d+ rows?( affected)?\)|```", re.IGNORECASE)
 _DITTO = frozenset(['"', "''", "”", "„", "″", "〃", '-"-'])
 
 
@@ -81,7 +84,9 @@ def _matching(file: Path, inputs: Inputs) -> list[Path]:
     ending = "".join(f"[{each.lower()}{each.upper()}]" if each.isalpha() else each for each in file.suffix)
     pattern = "*".join(map(glob.escape, inputs.name(file).removesuffix(file.suffix).split("*"))) + ending
     found = map(Path, glob.glob(pattern, root_dir=inputs.folder, recursive=True))  # noqa: PTH207
-    if paths := sorted(inputs.folder / path for path in found if not is_clutter(path)):
+    if paths := sorted(
+        inputs.folder / path for path in found if not (is_clutter(path) or path.name.startswith(_OFFICE_LOCK))
+    ):
         return paths
     raise InputError(f"{file}: no file matches. Paths are relative to the protocol.")
 
@@ -93,6 +98,10 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     for number, cells in grid.body(find_columns(path, grid, wanted)):
         numbers.append(number)
         kept += cells
+    while numbers and table.id in wanted and _FOOTER.fullmatch(tidy(kept[-len(wanted)])):
+        del numbers[-1], kept[-len(wanted) :]
+    if hidden := grid.hidden_rows.intersection(numbers):
+        inputs.hidden_rows[inputs.name(path) + f', sheet "{grid.sheet}"'] = len(hidden)
     if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
     columns = {str(name): list(map(tidy, kept[place :: len(wanted)])) for place, name in enumerate(wanted)}

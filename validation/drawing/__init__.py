@@ -5,9 +5,10 @@ Every colour comes with a marker, dash or hatch of its own, so that none is lost
 
 import io
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -118,6 +119,12 @@ def label(text: str, width: int = 26) -> str:
 
 class _Ungrouped(RendererSVG):
     """The groups around each tick and label are half of a figure's elements, and each costs time in the PDF."""
+
+    def draw_text(self, gc: Any, x: float, y: float, s: str, *more: Any, **options: Any) -> None:
+        """WeasyPrint sets a figure's text letter by letter from the left, so Arabic and Hebrew go in as outlines."""
+        right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in s)
+        with matplotlib.rc_context({"svg.fonttype": "path"}) if right_to_left else nullcontext():
+            super().draw_text(gc, x, y, s, *more, **options)
 
     def open_group(self, s: str, gid: str | None = None) -> None: ...
 

@@ -35,7 +35,7 @@ Rules = dict[Name, Annotated[Rule, BeforeValidator(_as_rule, json_schema_input_t
 
 
 class Table(Frozen):
-    """A CSV, TSV or xlsx file with a case on each row."""
+    """A CSV, TSV, xlsx, Parquet or JSON Lines file with a case on each row."""
 
     file: LocalPath
     """Relative to the protocol. With a `*`, every file that matches; the column `file_name` then holds each stem."""
@@ -46,7 +46,7 @@ class Table(Frozen):
     sheet: Name | None = None
     """The sheet of a workbook, where several have the columns."""
     encoding: Encoding = "utf-8"
-    """The encoding of a text file."""
+    """The encoding of a text file that has no byte-order mark."""
     include: Rules = {}
     """By column: a row counts only if it matches every rule."""
     exclude: Rules = {}
@@ -67,7 +67,7 @@ class SpecimenTable(Table):
 
 def _no_file_name(name: str) -> str:
     """Taken for an id, a file's name would match no test case, and so would seem to prove independence."""
-    if name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
+    if name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".json", ".gz")):
         raise ValueError(f'"{name}" would be taken for an id. List ids, or say cases: {{file: FILE, id: COLUMN}}')
     return name
 

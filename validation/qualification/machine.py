@@ -40,7 +40,7 @@ def examine() -> list[Capability]:
         _try("Cache", _cache, "Set GREYZONE_CACHE to a folder that you may write to."),
         _try("bfloat16", _bfloat16, "A processor with AVX-512 BF16 has it.", required=False),
         _try("GPU", _gpu, "Install NVIDIA's driver, and a CUDA build of torch from pytorch.org.", required=False),
-        _extra("HTTP API", "serve", "fastapi", "uvicorn", "prometheus_client", "dicomweb_client", "highdicom"),
+        _extra("HTTP API", "serve", "fastapi", "uvicorn", "prometheus_client", "requests", "highdicom"),
         _extra("Clusters", "cluster", "distributed"),
     ]
 
@@ -59,7 +59,7 @@ def _extra(name: str, extra: str, *modules: str) -> Capability:
             import_module(module)
         return "installed"
 
-    return _try(name, attempt, f"Install greyzone with its `{extra}` extra: pip install '.[{extra}]'", required=False)
+    return _try(name, attempt, f"In a clone of greyzone, run: pip install '.[{extra}]'", required=False)
 
 
 def _release() -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from device.errors import InputError
+from device.files import contents_of
 from validation.cohort.inputs import Inputs
 from validation.protocol.base import Branding
 
@@ -26,7 +27,7 @@ def read_branding(branding: Branding, inputs: Inputs) -> dict[str, bytes]:
     if logo and not (logo.is_file() and logo.suffix.lower() in _PICTURES):
         problems.append(f"{logo}: report.logo must be a PNG, JPEG or SVG file.")
     if folder:
-        found = (path for path in folder.rglob("*") if path.suffix.lower() in _PICTURES + _TEXTS and path.is_file())
+        found = (path for path in contents_of(folder) if path.suffix.lower() in _PICTURES + _TEXTS and path.is_file())
         templates = {f"{TEMPLATES}/{path.relative_to(folder).as_posix()}": path for path in found}
         paths |= templates
         if not templates:

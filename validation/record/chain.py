@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -49,11 +50,13 @@ def read(path: Path) -> Chain:
         return chain
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            text, previous = line.removesuffix(b"\n"), next(reversed(chain.entries), START)
+            text, previous = line.removesuffix(b"\n").removesuffix(b"\r"), next(reversed(chain.entries), START)
+            if line.endswith(b"\r\n"):
+                _mention_line_endings(path)
             opening = _OPENING.match(text)
             entry = text[opening.end() : -1] if opening and text.endswith(b"}") else b""
             if opening and opening.groups() == (_hash(previous, entry).encode(), previous.encode()):
-                chain.entries[opening[1].decode()], chain.size = entry, offset + len(text)
+                chain.entries[opening[1].decode()], chain.size = entry, offset + len(line.removesuffix(b"\n"))
             elif line.endswith(b"\n") or not (opening or b'{"sha256":"'.startswith(text[:11])):
                 raise IntegrityError(
                     f"{path}, line {number}: the ledger's chain is broken. An entry was changed, moved or removed.",
@@ -61,6 +64,11 @@ def read(path: Path) -> Chain:
                 )
             offset += len(line)
     return chain
+
+
+@cache
+def _mention_line_endings(path: Path) -> None:
+    console.print(f"{path}: its line endings were changed, as Git on Windows does. They are no part of an entry.")
 
 
 @contextmanager

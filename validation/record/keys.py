@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from device.errors import InputError
-from device.files import read_small, staged
+from device.files import as_text, is_clutter, read_small, staged
 
 MAX_BYTES = 1_000_000
 
@@ -92,11 +92,11 @@ def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
     """Each key's holder, from files of public keys or folders of `.pub` files."""
     holders: dict[str, str] = {}
     problems = []
-    for file in (file for path in paths for file in (sorted(path.glob("*.pub")) if path.is_dir() else [path])):
+    for file in (file for path in paths for file in (_keys_in(path) if path.is_dir() else [path])):
         if not file.is_file():
             raise InputError(f"{file}: no such file of public keys.")
         try:
-            lines = read_small(file, MAX_BYTES).decode("utf-8-sig").splitlines()
+            lines = as_text(read_small(file, MAX_BYTES)).splitlines()
         except UnicodeDecodeError as error:
             raise InputError(f"{file}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
         for number, words in enumerate(map(str.split, lines), 1):
@@ -113,3 +113,7 @@ def read_trusted(paths: Iterable[Path]) -> dict[str, str]:
     if problems:
         raise InputError(*problems[:10])
     return holders
+
+
+def _keys_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*.pub")) if not is_clutter(Path(path.name))]

@@ -1,6 +1,5 @@
 """The ledger: every lock, and every use of a case with its role, in order."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 
 from device.errors import InputError
+from device.files import user_path
 from device.schema import Frozen
 from validation.record import chain
 from validation.record.manifest import Evaluation, now
@@ -55,8 +55,7 @@ _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="e
 
 def default_path() -> Path:
     """One ledger for all of a user's folders, so that neither a copy of the protocol nor a new id starts afresh."""
-    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return Path(os.environ.get("GREYZONE_LEDGER") or home / "greyzone" / "ledger.jsonl")
+    return user_path("GREYZONE_LEDGER", "XDG_STATE_HOME", ".local/state", "greyzone/ledger.jsonl")
 
 
 @dataclass

@@ -109,7 +109,7 @@ def find_lock(protocol: Path, named: Path | None = None) -> LockFile | None:
 def read_lock(path: Path) -> LockFile:
     if not path.is_file():
         raise InputError(f"{path}: no such file. `greyzone lock` writes a lock.")
-    content = read_small(path, MAX_BYTES)
+    content = read_small(path, MAX_BYTES).replace(b"\r\n", b"\n")  # as it was before Git on Windows checked it out
     try:
         return LockFile(path, content, Lock.model_validate_json(content))
     except ValidationError:

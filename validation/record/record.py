@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from device.errors import InputError, IntegrityError
-from device.files import differences, hash_folder, safe_name, sha256
+from device.files import LINE_ENDINGS, differences, hash_folder, is_clutter, keep_line_endings, safe_name, sha256
 from validation.record.code import installed_hash
 from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.tables import Tables, read_csv
@@ -27,6 +27,7 @@ MEMBERS = "members"
 VIEWS = "views.json"
 """Lists the SHA-256 of the manifest and of each view."""
 JUNIT, SUMMARY, HTML, PDF = "junit.xml", "summary.md", "report.html", "report.pdf"
+_LISTED = (MANIFEST, JUNIT, SUMMARY, HTML, PDF)
 FIRST_COLUMNS = ["case_id", "biomarker", "set", "reference", "score", "call"]
 """Of `cases.csv`, in every kind of record."""
 _LIBRARIES = {
@@ -66,7 +67,8 @@ def member_folder(folder: Path, name: str) -> Path:
 
 
 def read_tables(folder: Path) -> Tables:
-    return {path.stem: read_csv(path) for path in sorted(folder.glob("*.csv"))}
+    tables = (path for path in sorted(folder.glob("*.csv")) if not is_clutter(Path(path.name)))
+    return {path.stem: read_csv(path) for path in tables}
 
 
 def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: History) -> Record:
@@ -87,12 +89,9 @@ def seal(folder: Path, inputs: dict[str, str], lock: LockState | None, history: 
 
 def list_views(record: Record) -> None:
     """Finish a record, once its views are written."""
-    views = {
-        path.name: sha256(path)
-        for path in sorted(record.folder.iterdir())
-        if path.is_file() and path.name not in record.manifest.files
-    }
+    views = {name: sha256(record.folder / name) for name in _LISTED if (record.folder / name).is_file()}
     (record.folder / VIEWS).write_bytes(_listing(views))
+    keep_line_endings(record.folder)
 
 
 def _listing(views: dict[str, str]) -> bytes:
@@ -113,16 +112,18 @@ def open_record(folder: Path) -> Record:
     except ValidationError:
         views = {}
     if listing != _listing(views):
-        raise IntegrityError(refusal, f"{VIEWS}: changed")
+        change = LINE_ENDINGS if listing.replace(b"\r\n", b"\n") == _listing(views) else "changed"
+        raise IntegrityError(refusal, f"{VIEWS}: {change}")
     if views.get(MANIFEST) != found[MANIFEST]:
-        raise IntegrityError(refusal, f"{MANIFEST} or {VIEWS}: changed")
+        change = LINE_ENDINGS if (folder / MANIFEST).read_bytes().endswith(b"\r\n") else "changed"
+        raise IntegrityError(refusal, f"{MANIFEST} or {VIEWS}: {change}")
     try:
         manifest = RecordManifest.model_validate_json((folder / MANIFEST).read_bytes())
     except ValidationError as error:
         problem = f"{MANIFEST}: this release cannot read it ({error.errors()[0]['msg']})"
         raise IntegrityError(refusal, problem) from None
-    listed = {name: digest for name, digest in views.items() if name in (MANIFEST, JUNIT, SUMMARY, HTML, PDF)}
-    problems = differences(listed | manifest.files | {VIEWS: found[VIEWS]}, found)
+    listed = {name: digest for name, digest in views.items() if name in _LISTED}
+    problems = differences(listed | manifest.files | {VIEWS: found[VIEWS]}, found, folder)
     if problems:
         raise IntegrityError(refusal, *problems)
     if listed != views:

@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import AwareDatetime
 
-from device.files import SIGNATURES, differences, hash_folder, new_folder
+from device.files import LINE_ENDINGS, SIGNATURES, contents_of, differences, hash_folder, new_folder
 from device.schema import Frozen
 from validation.record.keys import fingerprint, public_key, public_text
 from validation.record.manifest import now
@@ -73,7 +73,7 @@ def approvals(signatures: list[Signature]) -> list[Signature]:
 def read_signatures(folder: Path, trusted: Mapping[str, str]) -> tuple[list[Signature], list[str]]:
     """The valid signatures, oldest first, and a line for each file that is amiss."""
     root = folder / SIGNATURES
-    names = {path.relative_to(root).as_posix() for path in root.rglob("*") if not path.is_dir()}
+    names = {path.relative_to(root).as_posix() for path in contents_of(root) if not path.is_dir()}
     problems = [f"{SIGNATURES}: extra"] if root.is_file() else []
     found, signatures = hash_folder(folder) if names else {}, []
     ids = {name.split("/")[0] for name in names if name.partition("/")[2] in (STATEMENT, SIGNATURE)}
@@ -85,7 +85,7 @@ def read_signatures(folder: Path, trusted: Mapping[str, str]) -> tuple[list[Sign
         if isinstance(statement, str):
             problems.append(f"{SIGNATURES}/{id_}/{statement}")
             continue
-        changes = differences(statement.files, found)
+        changes = differences(statement.files, found, folder)
         changes += [f"{SIGNATURES}/{earlier}: missing" for earlier in statement.follows if earlier not in ids]
         problems += changes
         if not changes:
@@ -120,7 +120,8 @@ def _read(folder: Path) -> Statement | str:
     """The statement, or which of the two files is at fault."""
     content = (folder / STATEMENT).read_bytes()
     if _id(content) != folder.name:
-        return f"{STATEMENT}: changed"
+        change = LINE_ENDINGS if _id(content.replace(b"\r\n", b"\n")) == folder.name else "changed"
+        return f"{STATEMENT}: {change}"
     try:
         statement = Statement.model_validate_json(content)
         public_key(statement.key).verify((folder / SIGNATURE).read_bytes(), content)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV", "sd": "SD", "cv": "CV", "icc": "ICC"}
 _AGREEMENT = {
     "accuracy": "overall percent agreement",
@@ -14,6 +14,7 @@ _AGREEMENT = {
 
 
 def printable(text: str) -> str:
+    """Without what a terminal would act on, or what would turn the direction of the text after it."""
     return _CONTROL.sub("\ufffd", text)
 
 

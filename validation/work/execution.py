@@ -53,7 +53,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'greyzone[cluster]'") from None
+        raise InputError("--scheduler needs Dask. In a clone of greyzone, run: pip install '.[cluster]'") from None
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from device.bundle import is_bundle, open_bundle
 from device.errors import GreyzoneError, InputError, IntegrityError
-from device.files import SIGNATURES, hash_folder
+from device.files import SIGNATURES, hash_folder, odd_entries
 from validation.record.keys import read_trusted
 from validation.record.lock import read_lock
 from validation.record.record import (
@@ -135,9 +135,7 @@ def _examine(folder: Path, trusted: Mapping[str, str], *, views: bool = True) ->
     if not (is_record(folder) or is_bundle(folder)):
         raise InputError(f"{folder} is neither a record nor a bundle. Name the folder that holds manifest.json.")
     found = Verification(folder)
-    # Hashing passes over these, or follows them out of the folder.
-    odd = (path for path in folder.rglob("*") if path.is_symlink() or not (path.is_file() or path.is_dir()))
-    found.problems += [f"{path.relative_to(folder).as_posix()}: not a plain file" for path in sorted(odd)]
+    found.problems += odd_entries(folder, links=not is_record(folder))
     if found.problems:
         return found
     try:

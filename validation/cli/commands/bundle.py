@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from validation.cli.arguments import writable
+from validation.wording import printable
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True)
@@ -27,7 +28,7 @@ def create(
     from validation.bundling.create import create_bundle
 
     bundle = create_bundle(specification, spec, out)
-    typer.echo(describe(bundle))
+    typer.echo(printable(describe(bundle)))
     for notice in enlargement_notices(bundle.manifest):
         typer.echo(notice, err=True)
 
@@ -45,6 +46,6 @@ def show(
 
     bundle = open_bundle(folder)
     manifest = {"digest": bundle.digest, **bundle.manifest.model_dump(mode="json")}
-    typer.echo(json.dumps(manifest, indent=2) if as_json else describe(bundle))
+    typer.echo(json.dumps(manifest, indent=2) if as_json else printable(describe(bundle)))
     if notice := version_notice(bundle):
         typer.echo(notice, err=True)

@@ -48,7 +48,7 @@ def serve(
     GREYZONE_DICOMWEB_AUTHORIZATION is sent to the DICOMweb server as the Authorization header.
     """
     if missing := sorted(name for name in _EXTRA if not find_spec(name)):
-        raise InputError(f"serve needs {', '.join(missing)}. Install them with: pip install 'greyzone[serve]'")
+        raise InputError(f"serve needs {', '.join(missing)}. In a clone of greyzone, run: pip install '.[serve]'")
     if dicomweb_token_file and dicomweb is None:
         raise InputError("--dicomweb-token-file needs --dicomweb.")
     from device.service import server

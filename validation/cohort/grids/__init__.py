@@ -9,7 +9,7 @@ from pathlib import Path
 from device.errors import InputError
 from device.files import as_text
 from validation.cohort.grids.delimited import delimited_grids
-from validation.cohort.grids.grid import FORMATS, MAX_BYTES, Grid, refuse_large
+from validation.cohort.grids.grid import FORMATS, MAX_BYTES, TableGrid, refuse_large
 from validation.cohort.grids.json_lines import json_lines_grid
 from validation.cohort.grids.parquet import parquet_grid
 from validation.cohort.grids.workbook import workbook_grids
@@ -20,7 +20,7 @@ def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def read_grids(path: Path, encoding: str, inputs: Inputs) -> list[Grid]:
+def read_grids(path: Path, encoding: str, inputs: Inputs) -> list[TableGrid]:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Paths are relative to the protocol.")
     refuse_large(path, path.stat().st_size)
@@ -58,7 +58,7 @@ def _text(path: Path, content: bytes, encoding: str) -> str:
             f"{path}, row {line}: this is not {encoding.upper()} text. "
             "Save it as UTF-8, or name its encoding in the protocol, such as `encoding: cp1252`."
         ) from None
-    if "\0" in text:
+    if re.match(r"[^\n]*\0", text):  # further down, it pads a cell of a fixed-width export
         raise _unknown_format(path)
     return text
 

@@ -12,8 +12,8 @@ from device.errors import InputError
 from validation.cohort.grids.grid import (
     HEAD,
     MAX_COLUMNS,
-    Grid,
     Row,
+    TableGrid,
     holds_data,
     last_header_row,
     pick,
@@ -26,7 +26,7 @@ _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _STRAY = "If quotation marks stand there for ditto or inches, remove them, or save the table from a spreadsheet."
 
 
-def delimited_grids(path: Path, text: str) -> list[Grid]:
+def delimited_grids(path: Path, text: str) -> list[TableGrid]:
     refuse_long(path, max(text.count("\n"), text.count("\r")))
     lines = _LINE.findall(text)  # a StringIO would hold four bytes for each character
     for line in lines:
@@ -41,14 +41,14 @@ class _Delimited:
     lines: list[str]
     delimiter: str
 
-    def grids(self) -> Iterator[Grid]:
+    def grids(self) -> Iterator[TableGrid]:
         try:
             head = list(islice(csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True), HEAD))
         except csv.Error:  # with the wrong delimiter, a long line is one overlong cell
             return
         for number, names in enumerate(head, 1):
             body = partial(self._body, names, last_header_row(head, number))
-            yield Grid(names, body, number, delimiter=self.delimiter)
+            yield TableGrid(names, body, number, delimiter=self.delimiter)
 
     def _body(self, names: list[str], below: int, positions: Sequence[int]) -> list[Row]:
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)

@@ -21,7 +21,7 @@ Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Grid:
+class TableGrid:
     """One way to read a file: with one delimiter or from one sheet, and with one row as its header."""
 
     names: list[str]

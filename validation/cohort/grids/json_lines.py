@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from device.errors import InputError
-from validation.cohort.grids.grid import Grid, Row, refuse_long, refuse_wide
+from validation.cohort.grids.grid import Row, TableGrid, refuse_long, refuse_wide
 
 
-def json_lines_grid(path: Path, text: str) -> Grid:
+def json_lines_grid(path: Path, text: str) -> TableGrid:
     refuse_long(path, text.count("\n"))
     records = {number: _record(path, number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     names = list({name: None for record in records.values() for name in record})
@@ -19,7 +19,7 @@ def json_lines_grid(path: Path, text: str) -> Grid:
         for number, record in records.items():
             yield number, [record.get(names[position], "") for position in positions]
 
-    return Grid(names, body)
+    return TableGrid(names, body)
 
 
 def _record(path: Path, number: int, line: str) -> dict[str, str]:

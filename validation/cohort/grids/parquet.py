@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from device.errors import InputError
-from validation.cohort.grids.grid import Grid, Row, refuse_large, refuse_long, refuse_wide
+from validation.cohort.grids.grid import Row, TableGrid, refuse_large, refuse_long, refuse_wide
 
 
-def parquet_grid(path: Path, content: bytes) -> Grid:
+def parquet_grid(path: Path, content: bytes) -> TableGrid:
     sizes = "(SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata($file))"
     [(rows, size)] = _query(path, content, f"SELECT num_rows, {sizes} FROM parquet_file_metadata($file)")
     refuse_long(path, rows)
@@ -23,7 +23,7 @@ def parquet_grid(path: Path, content: bytes) -> Grid:
         for number, (_, *cells) in enumerate(_query(path, content, select), 1):
             yield number, cells
 
-    return Grid(names, body)
+    return TableGrid(names, body)
 
 
 def _top_level(schema: list[tuple[Any, ...]]) -> Iterator[str]:

@@ -12,7 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from device.errors import InputError
-from validation.cohort.grids.grid import HEAD, Grid, Row, holds_data, last_header_row, pick, refuse_large, refuse_long
+from validation.cohort.grids.grid import (
+    HEAD,
+    Row,
+    TableGrid,
+    holds_data,
+    last_header_row,
+    pick,
+    refuse_large,
+    refuse_long,
+)
 from validation.cohort.grids.layout import Merge, SheetLayout, read_layout, was_calculated
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError, OSError)
@@ -20,10 +29,10 @@ _UNCALCULATED = "\0"
 """Stands for a formula without a value. No cell can hold this character."""
 
 
-def workbook_grids(path: Path, content: bytes) -> list[Grid]:
+def workbook_grids(path: Path, content: bytes) -> list[TableGrid]:
     import openpyxl
 
-    grids: list[Grid] = []
+    grids: list[TableGrid] = []
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         refuse_large(path, sum(member.file_size for member in archive.infolist()))
@@ -55,12 +64,12 @@ class _Worksheet:
     sheet: Any
     layout: SheetLayout
 
-    def grids(self) -> Iterator[Grid]:
+    def grids(self) -> Iterator[TableGrid]:
         head = list(islice(self._rows(), HEAD))
         hidden, groups = frozenset(self.layout.hidden_rows), list[str]()
         for row in head:
             body = partial(self._body, row, last_header_row([each.cells for each in head], row.number))
-            yield Grid(row.cells, body, row.number, groups, self.sheet.title, hidden_rows=hidden)
+            yield TableGrid(row.cells, body, row.number, groups, self.sheet.title, hidden_rows=hidden)
             groups = row.cells if row.merges else []
 
     def _body(self, header: _ShownRow, below: int, positions: Sequence[int]) -> Iterator[Row]:
