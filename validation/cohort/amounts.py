@@ -38,7 +38,7 @@ def without_codes(amounts: "pd.Series[float]") -> "pd.Series[float]":
     """Registries write 999 or -99 for unknown. Such a number is a code where it lies far from all the others."""
     others = amounts[~amounts.isin([*_CODES, *_NEGATIVE_CODES])].dropna()
     too_high = amounts.isin(_CODES) & (amounts > 3 * others.max())
-    too_low = amounts.isin(_NEGATIVE_CODES) & (others >= 0).all()
+    too_low = amounts.isin(_NEGATIVE_CODES) & bool((others >= 0).all())
     return amounts.mask(too_high | too_low)
 
 

@@ -124,7 +124,7 @@ class _Ungrouped(RendererSVG):
         """WeasyPrint sets a figure's text letter by letter from the left, so Arabic and Hebrew go in as outlines."""
         right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in s)
         with matplotlib.rc_context({"svg.fonttype": "path"}) if right_to_left else nullcontext():
-            super().draw_text(gc, x, y, s, *more, **options)
+            super().draw_text(gc, x, y, s, *more, **options)  # type: ignore[no-untyped-call]
 
     def open_group(self, s: str, gid: str | None = None) -> None: ...
 
