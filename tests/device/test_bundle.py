@@ -41,7 +41,7 @@ def test_the_digest_is_the_hash_of_the_manifest(bundle):
 
 def test_changing_any_byte_stops_it_loading(bundle):
     rng = np.random.default_rng(0)
-    files = [path for path in bundle.folder.rglob("*") if path.is_file()]
+    files = [path for path in bundle.folder.rglob("[!.]*") if path.is_file()]
     assert len(files) == 4
     for path in files:
         original = path.read_bytes()

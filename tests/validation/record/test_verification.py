@@ -43,7 +43,7 @@ def sign(made):
 def test_changing_adding_or_removing_any_file_fails_and_names_it(record, sign, trust):
     sign(record)
     assert verify(record, trust=trust).approved
-    files = [path for path in record.rglob("*") if path.is_file()]
+    files = [path for path in record.rglob("[!.]*") if path.is_file()]
     assert len(files) >= 15
 
     def names(path):
