@@ -22,6 +22,18 @@ class IntegrityError(GreyzoneError):
     """A bundle, record or ledger is not what it was when it was written."""
 
 
+class SelfTestError(GreyzoneError):
+    """A bundle does not give its examples' scores on this machine."""
+
+    def __init__(self, bundle: object, *misses: str) -> None:
+        super().__init__(bundle, *misses)
+        self.misses = misses
+
+    def __str__(self) -> str:
+        opening = f"{self.args[0]} fails its self-test on this machine, so its calls here cannot be trusted."
+        return "\n".join([opening, *self.misses, "Install the releases of the libraries that it was made with."])
+
+
 class CrashError(GreyzoneError):
     """A process died at its work. Another try may succeed."""
 

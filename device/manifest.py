@@ -11,7 +11,7 @@ from device.errors import InputError
 from device.examples import OwnerExample
 from device.provenance import Component, Development, Use
 from device.schema import IF_SET, Frozen
-from device.scorer import BiomarkerModel, Classifier, EncoderModel, Stored, TileNetwork, TumourModel
+from device.scorer import BiomarkerModel, Classifier, EncoderModel, Network, Stored, TileNetwork, TumourModel
 from device.settings import Positive, Preprocessing, Sha256
 from device.types import NumberFormat
 
@@ -106,6 +106,12 @@ class Manifest(Frozen):
         shared = {"networks", "outputs", "min_invasive"}
         own = [biomarker.model.model_dump(include=shared) for biomarker in self.select(names).values()]
         return None if all(model == tumour.model_dump(include=shared) for model in own) else tumour
+
+    def is_proven(self, biomarker: str) -> bool:
+        """Whether anything shows that the bundle computes the function that was trained."""
+        networks = self.biomarkers[biomarker].model.networks
+        own = bool(networks) and all(isinstance(each, Network) and each.trained_by_greyzone for each in networks)
+        return own or any(example.tells_about(biomarker) for example in self.examples)
 
     def path(self, biomarker: str) -> dict[Component, Development]:
         """The components that a biomarker's call depends on."""

@@ -122,7 +122,7 @@ class Device:
         return score_tiles(self._runtime, self.manifest, tiles, options)
 
     def self_test(self, options: Options = REFERENCE) -> list[Agreement]:
-        """Score the bundle's examples on this machine. Raises an IntegrityError if any score is not as expected."""
+        """Score the bundle's examples on this machine. Raises a SelfTestError if any score is not as expected."""
         return self_test(self._runtime, self.bundle, options)
 
     def prepare(self, options: Options = REFERENCE) -> None:

@@ -61,6 +61,9 @@ class Architecture(Feeding, Backbone):
 class Network(Stored, Architecture):
     """A timm state dict."""
 
+    trained_by_greyzone: Annotated[bool, IF_SET] = False
+    """So there is no other pipeline that it should agree with."""
+
     runs_on_gpu: ClassVar[bool] = True
 
     def __str__(self) -> str:

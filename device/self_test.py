@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from device.bundle import Bundle
-from device.errors import IntegrityError
+from device.errors import SelfTestError
 from device.examples import OwnerExample
 from device.manifest import Manifest
 from device.models.runtime import Runtime
@@ -43,7 +43,7 @@ class Agreement:
 
 
 def self_test(runtime: Runtime, bundle: Bundle, options: Options) -> list[Agreement]:
-    chosen, agreements = bundle.manifest.select(options.biomarkers), []
+    chosen, agreements = options.biomarkers or bundle.manifest.biomarkers, []
     for number, example in enumerate(bundle.manifest.examples, 1):
         expected, tolerance = example.expected
         if names := tuple(name for name in expected if name in chosen):
@@ -51,11 +51,7 @@ def self_test(runtime: Runtime, bundle: Bundle, options: Options) -> list[Agreem
             found = score_example(runtime, bundle.manifest, example, values, replace(options, biomarkers=names))
             agreements += [Agreement(number, name, expected[name], found[name], tolerance) for name in names]
     if failed := [f"Example {found.example}: {found}." for found in agreements if not found.holds]:
-        raise IntegrityError(
-            f"{bundle.folder} fails its self-test on this machine, so its calls here cannot be trusted.",
-            *failed,
-            "Install the releases of greyzone and its libraries with which the bundle was made.",
-        )
+        raise SelfTestError(bundle.folder, *failed)
     return agreements
 
 

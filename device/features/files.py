@@ -59,15 +59,17 @@ def read_features(path: Path, biomarkers: Mapping[str, Biomarker], tiles: Tiles)
     """The file's features in the place of the biomarkers' encoder's, or a Refusal."""
     with _opened(path) as file:
         header = _header(file)
-        require_suitable(header, biomarkers, tiles)
+        if cause := unsuitable(header, biomarkers, tiles):
+            raise Refusal(Reason.WRONG_FEATURES, cause)
         if header.tiles < tiles.minimum:
             message = f"The file has too few tiles: {header.tiles:,}, and the minimum is {tiles.minimum:,}."
             raise Refusal(Reason.TOO_FEW_TILES, message)
         features = file[header.dataset][()].astype(np.float32, copy=False)[None]
         places = file["coords"][()] if header.origin.unit else np.zeros((header.tiles, 2))
-    if not np.isfinite([features.min(), features.max(), places.min(), places.max()]).all():
+    lengths = np.einsum("ntf,ntf->t", features, features)  # one pass shows both faults
+    if not (np.isfinite(lengths).all() and np.isfinite(places).all()):
         raise Refusal(Reason.CORRUPT, "Some of the file's values are not finite numbers.")
-    if not features[0].any(axis=1).all():
+    if not lengths.all():
         raise Refusal(Reason.CORRUPT, "Some tiles have only zeros for features, as in a file that was not finished.")
     steps = np.concatenate([np.diff(np.unique(axis)) for axis in places.T])
     side = header.side or (steps.min() if len(steps) else 0)
@@ -75,10 +77,9 @@ def read_features(path: Path, biomarkers: Mapping[str, Biomarker], tiles: Tiles)
     return TileOutputs(np.rint(places).astype(np.int64), round(side), values), header.origin
 
 
-def require_suitable(header: FeatureHeader, biomarkers: Mapping[str, Biomarker], tiles: Tiles) -> None:
+def unsuitable(header: FeatureHeader, biomarkers: Mapping[str, Biomarker], tiles: Tiles) -> str | None:
     """Features of the right width from another encoder, or from other tiles, would give a confident wrong answer."""
-    for problem in _problems(header, biomarkers, tiles):
-        raise Refusal(Reason.WRONG_FEATURES, problem)
+    return next(_problems(header, biomarkers, tiles), None)
 
 
 def _problems(header: FeatureHeader, biomarkers: Mapping[str, Biomarker], tiles: Tiles) -> Iterator[str]:

@@ -17,6 +17,8 @@ class GalleryRow(Frozen):
     case_id: str
     picture: str
     tile_scores: str
+    attention: bool = False
+    """The tiles are those of most and least attention, which is given as a multiple of the average tile's."""
 
 
 class SlideQuality(Frozen):

@@ -106,11 +106,12 @@ def _feeding(network: TileNetwork) -> Iterator[Line]:
 
 def _examples(manifest: Manifest, biomarker: str) -> str:
     examples = [example for example in manifest.examples if biomarker in example.scores]
+    proven = manifest.is_proven(biomarker)
     if not examples:
-        return "none, so agreement with the owner's pipeline was not shown"
+        unproven = "none, so agreement with the owner's pipeline was not shown"
+        return "none are needed, because greyzone trained it" if proven else unproven
     within = f"{len(examples):,}, within {max(example.tolerance for example in examples):g} of the owner's scores"
-    telling = any(example.tells_about(biomarker) for example in examples)
-    return within if telling else f"{within}; all are so near 0 or 1 that a wrong setting could go unseen"
+    return within if proven else f"{within}; all are so near 0 or 1 that a wrong setting could go unseen"
 
 
 def _development(development: Development) -> str:

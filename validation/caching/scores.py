@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -11,9 +11,10 @@ from safetensors import SafetensorError
 import device
 from device.bundle import Bundle
 from device.calls import can_decide, decide
-from device.errors import InputError
+from device.errors import InputError, SelfTestError
 from device.files import cache_folder
 from device.types import REFERENCE, Options, Reason, SlideResult
+from validation.findings import Stop, finding
 from validation.wording import counted
 from validation.work.execution import each
 from validation.work.progress import console, track
@@ -40,12 +41,13 @@ class ScoreCache:
 
     def results(self, slides: Iterable[HashedSlide], scheduler: str | None = None) -> dict[HashedSlide, SlideResult]:
         slides = list(dict.fromkeys(slides))
+        self_test(self.bundle, self.options)
         fingerprint = device.load(self.bundle.folder).fingerprint(self.options)
         entries = {slide: self._entry(fingerprint, slide) for slide in slides}
         found = {slide: result for slide in slides if (result := _read(entries[slide]))}
         if waiting := [slide for slide in slides if slide not in found]:
             console.print(f"Scoring {counted(len(waiting), 'slide')}; {len(found):,} more came from the cache.")
-            work = each(partial(_predict, self.bundle.folder, self.options), waiting, scheduler)
+            work = each(partial(_predict, self.bundle.folder, self.bundle.digest, self.options), waiting, scheduler)
             for slide, result in track(work, "Scoring slides", len(waiting)):
                 self._check(slide, result)
                 if result.reason != Reason.UNREADABLE:  # which may be a passing fault of the disk
@@ -67,8 +69,25 @@ class ScoreCache:
             raise InputError(f"{self.bundle.folder}: another bundle took its place while the study ran.")
 
 
-def _predict(bundle: Path, options: Options, slide: HashedSlide) -> SlideResult:
-    return device.predict_slide(bundle, slide.path, options, slide.mpp)
+def self_test(bundle: Bundle, options: Options = REFERENCE) -> None:
+    """Stops the study unless the bundle gives its examples' scores on this machine."""
+    if bundle.manifest.examples:
+        _self_test(bundle.folder, bundle.digest, options.biomarkers)
+
+
+@cache
+def _self_test(bundle: Path, _digest: str, biomarkers: tuple[str, ...] | None) -> None:
+    """Once in each process, whether that is the study's own or a worker of a cluster."""
+    loaded = device.load(bundle)
+    try:
+        loaded.self_test(Options(biomarkers=biomarkers))
+    except SelfTestError as error:
+        raise Stop(finding("self-test-failed", device=loaded.manifest.name, misses=" ".join(error.misses))) from None
+
+
+def _predict(bundle: Path, digest: str, options: Options, slide: HashedSlide) -> SlideResult:
+    _self_test(bundle, digest, options.biomarkers)
+    return device.predict_slide(bundle, slide.path, replace(options, feature_cache=cache_folder("features")), slide.mpp)
 
 
 def _read(entry: Path) -> SlideResult | None:

@@ -1,13 +1,12 @@
 """The first half of calibration: a bundle's networks learn on from a new site's slides."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from device.bundle import Weights, open_bundle
+from device.bundle import Bundle, Weights, open_bundle
 from device.errors import InputError
-from device.manifest import Manifest
 from device.scorer import BiomarkerModel, EncoderModel, Network
 from validation.develop.freezing import development_of, rounding_error_of
 from validation.develop.tile_cache import Tiler, bags_of, slides_of
@@ -15,10 +14,11 @@ from validation.develop.training import LAST, train
 from validation.protocol.training import FineTuning, NetworkDesign
 
 
-def require_tunable(manifest: Manifest, biomarkers: Iterable[str], bundle: Path) -> None:
-    obstacles = {name: _obstacle(biomarker.model) for name, biomarker in manifest.select(biomarkers).items()}
-    if problems := [f"{bundle}: {name} {obstacle}." for name, obstacle in obstacles.items() if obstacle]:
-        raise InputError(*problems, "Set split.fine_tune to 0: the thresholds are then refitted alone.")
+def tuning_problems(bundle: Bundle, biomarkers: Iterable[str]) -> Iterator[str]:
+    obstacles = {name: _obstacle(biomarker.model) for name, biomarker in bundle.manifest.select(biomarkers).items()}
+    yield from (f"{bundle.folder}: {name} {obstacle}." for name, obstacle in obstacles.items() if obstacle)
+    if any(obstacles.values()):
+        yield "Set split.fine_tune to 0: the thresholds are then refitted alone."
 
 
 def _obstacle(model: BiomarkerModel | EncoderModel) -> str | None:
@@ -44,7 +44,8 @@ def fine_tune(
     bundle = open_bundle(parent)
     manifest = bundle.manifest
     chosen = manifest.select(cases["biomarker"])
-    require_tunable(manifest, chosen, parent)
+    if problems := list(tuning_problems(bundle, chosen)):
+        raise InputError(*problems)
     cases = cases.sort_values(["case_id", "path"]).assign(slide=slides_of)
     tiled = Tiler(manifest.preprocessing, settings.tiles_per_slide, bundle).cut(cases["slide"], scheduler)
     weights, models, errors, curves = Weights(), {}, {}, []

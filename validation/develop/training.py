@@ -43,7 +43,14 @@ class Trained:
         """As a bundle names it. Its file is added to `weights`."""
         digest = weights.add(load_file(self.weights[metric]))
         built = self.architecture
-        return Network(backbone=built.backbone, arguments=built.arguments, mean=self.mean, std=self.std, weights=digest)
+        return Network(
+            backbone=built.backbone,
+            arguments=built.arguments,
+            mean=self.mean,
+            std=self.std,
+            weights=digest,
+            trained_by_greyzone=True,
+        )
 
 
 def train(

@@ -32,6 +32,12 @@ class Tested(Frozen):
     training_slides: int = 0
     shared_sites: str | None = None
     """Test sites that also gave training data, which the protocol accepted."""
+    examples: int | None = None
+    """How many of its owner's examples a bundle's self-test scored. A failed self-test leaves no record."""
+    unproven: str | None = None
+    """The biomarkers for which nothing shows that the bundle computes what its owner's pipeline does."""
+    unnamed_features: int | None = None
+    """Test cases' files of features that do not say which encoder made them."""
 
 
 class OperatingPoint(Frozen):

@@ -18,7 +18,10 @@ def device_model(source: str) -> type[StatedDevice]:
 
 
 def choose_device(section: Mapping[str, Any]) -> type[StatedDevice]:
-    match [source for source in SOURCES if section.get(source) is not None]:
+    given = [source for source in SOURCES if section.get(source) is not None]
+    # One source's name can be a further key of another, as `bundle` is of `features`.
+    further = {key for source in given for key in device_model(source).model_fields if key != source}
+    match [source for source in given if source not in further]:
         case [source]:
             return device_model(source)
         case _:

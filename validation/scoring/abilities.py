@@ -1,7 +1,7 @@
 """What only some sources can do. A kind of study asks for the ability, and never for the source."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -37,6 +37,10 @@ class Alterable(Source):
 
 
 class Tunable(Source):
+    @abstractmethod
+    def tuning_problems(self) -> Iterator[str]:
+        """Why this very model cannot be fine-tuned, if it cannot."""
+
     @abstractmethod
     def fine_tuned(
         self, cases: pd.DataFrame, settings: FineTuning, seed: int, out: Path, scheduler: str | None

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import device
 from device.decision import Thresholds
-from device.errors import InputError, IntegrityError
+from device.errors import InputError, SelfTestError
 from tests.device.bundles import SIZE
 from tests.device.forms import HEAD, TIMM, Attention, fed, tiny_classifier, tiny_encoder, wrap, write_features
 from tests.device.slides import tissue, write_slide
@@ -64,7 +64,7 @@ def test_the_examples_stay_as_a_self_test_that_catches_a_faulty_machine(proven, 
     doctor = ["doctor", "--bundle", str(proven.bundle.folder)]
     assert "passes its self-test" in CliRunner().invoke(app, doctor).stdout
     monkeypatch.setattr("device.models.runtime.resized", lambda tiles, _: tiles // 8 * 8)
-    with pytest.raises(IntegrityError, match=r"(?s)fails its self-test.*Example 3"):
+    with pytest.raises(SelfTestError, match=r"(?s)fails its self-test.*Example 3"):
         device.load(proven.bundle.folder).self_test()
     failed = CliRunner().invoke(app, doctor)
     assert failed.exit_code == 1 and "fails its self-test" in failed.stdout

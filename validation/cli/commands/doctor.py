@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from device.errors import InputError, IntegrityError
+from device.errors import InputError, SelfTestError
 from validation.cli.arguments import writable
 
 app = typer.Typer()
@@ -61,8 +61,8 @@ def _self_test(bundle: Path) -> bool:
 
     loaded = device.load(bundle)
     try:
-        agreements = loaded.self_test() if loaded.manifest.examples else []
-    except IntegrityError as error:
+        agreements = loaded.self_test()
+    except SelfTestError as error:
         typer.echo(f"\n{error}")
         return False
     if agreements:

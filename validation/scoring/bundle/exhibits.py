@@ -57,14 +57,15 @@ def _gallery(
                 sorted(matching, key=lambda case: rank(seed, "gallery", case))[:SLIDES_SHOWN], 1
             ):
                 slide, result = results[case]
-                assert result.tile_scores
-                scores = result.tile_scores.scores[str(name)]
+                found = result.tile_scores
+                assert found
+                attention = found.attention.get(str(name))
+                scores = found.scores.get(str(name)) if attention is None else attention * len(attention)
+                if scores is None:  # a head that tells nothing about its tiles
+                    continue
                 falling = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
                 shown = [*falling[:TILES_SHOWN], *falling[-TILES_SHOWN:]]
-                tiles = [
-                    model.tile_picture(slide.path, int(x), int(y), mpp=slide.mpp)
-                    for x, y in result.tile_scores.xy[shown]
-                ]
+                tiles = [model.tile_picture(slide.path, int(x), int(y), mpp=slide.mpp) for x, y in found.xy[shown]]
                 path, picture = workspace.picture(f"{name}-{outcome}-{number}.jpg")
                 montage(tiles, len(tiles)).save(path, quality=88)
                 yield GalleryRow(
@@ -73,4 +74,5 @@ def _gallery(
                     case_id=case,
                     picture=picture,
                     tile_scores=" ".join(f"{score:.2f}" for score in scores[shown]),
+                    attention=attention is not None,
                 )

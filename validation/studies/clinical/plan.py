@@ -107,8 +107,12 @@ def _split(cases: pd.DataFrame, name: str, protocol: ClinicalProtocol) -> pd.Dat
 
 
 def _problems(protocol: ClinicalProtocol, cases: pd.DataFrame, source: Source) -> Iterator[str]:
-    if (cases["set"] == "fine_tune").any() and not (isinstance(source, Tunable) and protocol.fits):
-        yield f"{place_of(protocol.id)}a fine-tuning set needs a bundle, and thresholds that are fitted afterwards."
+    if (cases["set"] == "fine_tune").any():
+        if isinstance(source, Tunable) and protocol.fits:
+            yield from source.tuning_problems()
+        else:
+            needs = "a bundle on slides, and thresholds that are fitted afterwards"
+            yield f"{place_of(protocol.id)}a fine-tuning set needs {needs}."
     for name, biomarker in protocol.biomarkers.items():
         yield from biomarker.rule_problems(name, source.rule(name))
 

@@ -12,7 +12,7 @@ from device.heatmap import heatmap
 from device.provenance import Development
 from device.scorer import Classifier, Output
 from device.types import Options
-from validation.caching.scores import ScoreCache
+from validation.caching.scores import ScoreCache, self_test
 from validation.cohort.split import rank
 from validation.develop.patches.listing import to_score
 from validation.develop.patches.models import scores_of
@@ -49,6 +49,7 @@ class View:
 
 
 def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
+    self_test(plan.bundle)
     manifest, scheduler = plan.bundle.manifest, workspace.scheduler
     pool, concepts = patches.tissue(protocol, plan, scheduler), patches.concepts(protocol, plan, scheduler)
     masked = protocol.slides and protocol.explain and manifest.tumour

@@ -32,6 +32,8 @@ def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
     bundle = open_bundle(protocol.bundle)
     inputs.add(protocol.bundle, lambda _: bundle.digest)
     models = {name: scorer_of(bundle, name if protocol.explain else None) for name in protocol.subjects}
+    for scorer, _ in models.values():
+        scorer.timm_networks()  # refuses a model that cannot be looked into
     files = list_files(protocol, inputs)
     files.require([label for concept in protocol.concepts.values() for label in concept.labels or []], files.labels())
     folders = {name: images_in(concept.folder) for name, concept in protocol.concepts.items() if concept.folder}

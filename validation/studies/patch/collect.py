@@ -12,6 +12,7 @@ from device.scorer import Classifier
 from device.settings import Preprocessing
 from device.slide.files import slide_hash
 from device.tiles import logits
+from validation.caching.scores import self_test
 from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
 from validation.develop.patches.models import scores_of
@@ -42,6 +43,7 @@ def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> d
     tables: dict[str, pd.DataFrame] = {}
     if plan.frozen:
         bundle, scorer, _ = plan.frozen
+        self_test(bundle)
     else:
         bundle, scorer, tables = develop.train_bundle(protocol, plan, preprocessing, by_set, workspace, BUNDLE)
 
