@@ -25,7 +25,7 @@ def test_examples_run(page, tmp_path):
     blocks = [
         code if language == "sh" else f"python - <<'PYTHON'\n{code}PYTHON\n"
         for language, code in EXAMPLE.findall(PAGES[page])
-        if language == "sh" or page.name == "python.md"
+        if language == "sh" or page.name in ("python.md", "models.md")
     ]
     (work := tmp_path / "work").mkdir()
     done = subprocess.run(["bash", "-euxc", "".join(blocks)], cwd=work, env=environment, capture_output=True, text=True)

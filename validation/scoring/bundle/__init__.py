@@ -6,8 +6,10 @@ from typing import ClassVar
 from device.schema import LocalPath as LocalPath
 from validation.cohort.inputs import Inputs
 from validation.endpoints.endpoint import Endpoint
-from validation.findings import Finding as Finding, finding as finding
-from validation.protocol.tables import CaseTable as CaseTable, SlideTable
+from validation.findings import Finding as Finding
+from validation.findings import finding as finding
+from validation.protocol.tables import CaseTable as CaseTable
+from validation.protocol.tables import SlideTable
 from validation.protocol.text import place_of as place_of
 from validation.record.devices import Tested as Tested
 from validation.scoring.bundle.stated import StatedBundle
