@@ -28,7 +28,7 @@ def test_a_head_is_served_on_slides_and_never_on_features(start, tmp_path):
     write_slide(slides / "slide.svs")
     write_features(slides / "slide.h5", np.ones((9, WIDTH), np.float32))
     with start(bundle=wrap(tmp_path, HEAD).bundle.folder, slides=slides) as http:
-        jobs = [http.post("/v1/jobs", json={"path": name}).json()["id"] for name in ("slide.svs", "slide.h5")]
+        jobs = [http.post("/v1/jobs", json={"path": name}).headers["location"] for name in ("slide.svs", "slide.h5")]
         scored, refused = (result(http, job) for job in jobs)
         assert scored["status"] == "scored" and "not files of features" in refused["message"]
-        assert http.get(f"/v1/jobs/{jobs[0]}/heatmap").headers["content-type"] == "image/png"
+        assert http.get(f"{jobs[0]}/heatmap").headers["content-type"] == "image/png"
