@@ -34,6 +34,8 @@ class Tested(Frozen):
     """Test sites that also gave training data, which the protocol accepted."""
     examples: int | None = None
     """How many of its owner's examples a bundle's self-test scored. A failed self-test leaves no record."""
+    example_tolerance: float | None = None
+    """The largest difference from the owner's score that any of them allows."""
     unproven: str | None = None
     """The biomarkers for which nothing shows that the bundle computes what its owner's pipeline does."""
     unnamed_features: int | None = None

@@ -65,13 +65,15 @@ class BundleScoring(SlideSource):
     @property
     def identity(self) -> Tested:
         manifest = self.bundle.manifest
+        examples = [example for example in manifest.examples if example.scores.keys() & self.studied]
         return Tested(
             name=manifest.name,
             version=manifest.version,
             digest=self.bundle.digest,
             parent=None if self.bundle.digest == self.named.digest else self.named.digest,
             synthetic=manifest.synthetic,
-            examples=sum(not example.scores.keys().isdisjoint(self.studied) for example in manifest.examples) or None,
+            examples=len(examples) or None,
+            example_tolerance=max((example.tolerance for example in examples), default=None),
             unproven=listed(name for name in self.studied if not manifest.is_proven(name)) or None,
         )
 
