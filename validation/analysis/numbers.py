@@ -35,8 +35,10 @@ def figure(value: float | None, metric: str = "", extra_digits: int = 0) -> str:
 
 
 def bounds(estimate: Estimate, metric: str = "") -> str:
-    if estimate.lower is None or estimate.upper is None:
-        return ""
+    if estimate.lower is None:
+        return "" if estimate.upper is None else f"at most {figure(estimate.upper, metric)}"
+    if estimate.upper is None:
+        return f"at least {figure(estimate.lower, metric)}"
     lower, upper = (figure(bound, metric).rstrip("%") for bound in (estimate.lower, estimate.upper))
     return f"{lower} to {upper}" if estimate.lower < 0 else f"{lower}–{upper}"
 

@@ -49,6 +49,8 @@ class Endpoint(Frozen):
     type: str
     uses_thresholds: ClassVar[bool] = False
     """It calls scores by a pair of thresholds, which a bundle may bring, a protocol state or a study fit."""
+    calls_the_reference: ClassVar[bool] = True
+    """A call is right where it equals the reference. A category of risk is neither right nor wrong."""
 
     @property
     @abstractmethod

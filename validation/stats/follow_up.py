@@ -141,6 +141,12 @@ def numbers_at_risk(follow_up: FollowUp, times: Floats) -> list[int]:
     return [int(np.sum(follow_up.times >= time)) for time in times]
 
 
+def share_followed(follow_up: FollowUp, horizon: float) -> float:
+    """By reverse Kaplan-Meier: the share of cases that would have been followed to the horizon, had none an event."""
+    table = LifeTable.of(follow_up)
+    return float(np.prod((1 - table.censored / table.at_risk)[table.times < horizon]))
+
+
 def median_follow_up(follow_up: FollowUp) -> float | None:
     """By reverse Kaplan-Meier: the time by which half the cases would have been censored, had none had an event."""
     table = LifeTable.of(follow_up)

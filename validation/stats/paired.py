@@ -31,6 +31,7 @@ from validation.stats.estimate import (
     proportion,
     tail,
 )
+from validation.stats.influential import Influenced
 from validation.stats.metrics import IF_EMPTY, Metric, count, fraction
 
 DRAWS = 100_000
@@ -174,3 +175,39 @@ def skewed_reach(half: float, variance: float, third_moment: float) -> float:
         return half
     shift = half**2 * third_moment / (2 * variance**2)
     return shift + math.hypot(shift, half)
+
+
+def paired_difference(first: Influenced, second: Influenced, confidence: float) -> Paired:
+    """The first less the second. Each limit is the furthest of three.
+
+    One is recovered from the two intervals and their correlation (MOVER), and one follows the skew of the cases'
+    influences. The third allows for a few gross cases that were not drawn, so like devices do not get no width.
+    """
+    a, b = first.estimate, second.estimate
+    if a.value is None or b.value is None:
+        return Paired(first=a, second=b, difference=Estimate(reason=a.reason if a.value is None else b.reason))
+    value = a.value - b.value
+    if first.influences is None or second.influences is None or None in (a.lower, a.upper, b.lower, b.upper):
+        return Paired(first=a, second=b, difference=Estimate(value=value, reason=a.reason or b.reason))
+    moves = first.influences - second.influences
+    variance, cases = float(np.sum(moves**2)), max(min(first.cases, second.cases), 2)
+    half = half_width(confidence, Spread(variance * cases / (cases - 1), cases))
+    scale = float(np.linalg.norm(first.influences) * np.linalg.norm(second.influences))
+    correlation = float(first.influences @ second.influences) / scale if scale else 0.0
+    unseen = -math.log(tail(confidence))
+
+    def reach(sign: int, own: float, other: float, gross: float) -> float:
+        recovered = math.sqrt(max(own**2 + other**2 - 2 * correlation * own * other, 0))
+        skewed = skewed_reach(half, variance, sign * float(np.sum(moves**3))) if half else 0.0
+        return max(recovered, skewed, unseen * gross)
+
+    (a_down, a_up), (b_down, b_up) = _reaches(a), _reaches(b)
+    lower = value - reach(-1, a_down, b_up, max(first.gross[0], second.gross[1]))
+    upper = value + reach(1, a_up, b_down, max(first.gross[1], second.gross[0]))
+    p_value = 2 * float(special.stdtr(cases - 1, -abs(value) / math.sqrt(variance))) if variance else None
+    return Paired(first=a, second=b, difference=Estimate(value=value, lower=lower, upper=upper), p_value=p_value)
+
+
+def _reaches(estimate: Estimate) -> tuple[float, float]:
+    assert estimate.value is not None and estimate.lower is not None and estimate.upper is not None
+    return estimate.value - estimate.lower, estimate.upper - estimate.value

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from validation.stats.c_index import places_in_time
 from validation.stats.estimate import normal_quantile
@@ -87,23 +87,20 @@ def foresee_c_index(follow_up: FollowUp, expected: float) -> Foreseen | None:
     return Foreseen(area, error, 2.5 * error / events.sum(), special.logit)
 
 
-def foresee_hazard_ratio(follow_up: FollowUp, expected: float, categories: int) -> Foreseen | None:
-    """For categories of equal size, with the events shared between the two as the ratio would share them."""
-    share = float(follow_up.events.mean()) if len(follow_up.times) else 0
-    if share == 0 or expected <= 0:
+def foresee_hazard_ratio(follow_up: FollowUp, expected: float, shares: tuple[float, float]) -> Foreseen | None:
+    """`shares` are the two categories' parts of all cases. The events fall to them as the ratio would have it."""
+    if not follow_up.events.any():
         return None
-
-    def risks(log_hazard: float) -> tuple[float, float]:
-        return -math.expm1(-math.exp(log_hazard)), -math.expm1(-math.exp(log_hazard) * expected)
-
-    first, other = risks(optimize.brentq(lambda log: sum(risks(log)) / 2 - _inside(share), -100, 100))
-    variance = (1 / first + 1 / other) * categories / len(follow_up.times)
+    hazards = np.exp(np.linspace(-30, 30, 6001))
+    risks = -np.expm1(-np.outer([1, expected], hazards))
+    nearest = np.abs(np.average(risks, axis=0, weights=shares) - _inside(float(follow_up.events.mean()))).argmin()
+    variance = float(np.sum(1 / (risks[:, nearest] * shares))) / len(follow_up.times)
     return Foreseen(expected, math.sqrt(variance), variance / 2, _log)
 
 
-def foresee_risk(follow_up: FollowUp, horizon: float, expected: float, categories: int) -> Foreseen | None:
-    """For one of so many categories of equal size."""
-    cases = effective_cases(follow_up, horizon)[1] / categories
+def foresee_risk(follow_up: FollowUp, horizon: float, expected: float, share: float) -> Foreseen | None:
+    """For a category with this share of the cases."""
+    cases = effective_cases(follow_up, horizon)[1] * share
     if not cases:
         return None
     slack = 0.25 / cases / math.sqrt(max(expected * (1 - expected), 1 / cases))

@@ -5,7 +5,18 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NAMES = {"trr": "TRR", "ppv": "PPV", "npv": "NPV", "auc": "AUC", "tcav": "TCAV", "sd": "SD", "cv": "CV", "icc": "ICC"}
+_NAMES = {
+    "trr": "TRR",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "auc": "AUC",
+    "tcav": "TCAV",
+    "sd": "SD",
+    "cv": "CV",
+    "icc": "ICC",
+    "c": "C",
+    "brier": "Brier score",
+}
 _AGREEMENT = {
     "accuracy": "overall percent agreement",
     "sensitivity": "positive percent agreement",

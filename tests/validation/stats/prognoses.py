@@ -12,7 +12,7 @@ from scipy import special
 from validation.stats.c_index import c_index
 from validation.stats.cox import hazard_ratio
 from validation.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp, risk_among
-from validation.stats.influential import paired_difference
+from validation.stats.paired import paired_difference
 from validation.stats.probabilities import brier, logistic_slope, observed_over_expected, survival_slope
 
 HORIZON, POPULATION = 1.0, 400_000

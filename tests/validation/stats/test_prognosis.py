@@ -21,7 +21,7 @@ from validation.stats.follow_up import (
     outcome_weights,
     risk,
 )
-from validation.stats.influential import paired_difference
+from validation.stats.paired import paired_difference
 
 # The expected values for these synthetic cases come from R's survival and cmprsk.
 ROW = np.arange(1, 61)
@@ -210,8 +210,8 @@ def test_power_is_near_the_simulated(metric, limit):
     )
     foreseen = {
         "c_index": lambda: foresee.foresee_c_index(follow_up, expected),
-        "hazard_ratio": lambda: foresee.foresee_hazard_ratio(follow_up, expected, 2),
-        "high risk": lambda: foresee.foresee_risk(follow_up, 1, expected, 2),
+        "hazard_ratio": lambda: foresee.foresee_hazard_ratio(follow_up, expected, (0.5, 0.5)),
+        "high risk": lambda: foresee.foresee_risk(follow_up, 1, expected, 0.5),
         "brier": lambda: foresee.foresee_brier(follow_up, 1, expected),
         "observed_over_expected": lambda: foresee.foresee_observed_over_expected(follow_up, 1, expected),
         "calibration_slope": lambda: foresee.foresee_slope(follow_up.events.sum(), expected),

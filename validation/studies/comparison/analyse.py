@@ -11,7 +11,7 @@ from device.decision import Call
 from validation.analysis.criteria import Judgement, judge_weakest
 from validation.analysis.flow import RawValue, RowOutcome
 from validation.endpoints.comparison import CANDIDATE
-from validation.endpoints.endpoint import flows_of
+from validation.endpoints.endpoint import Endpoint, flows_of
 from validation.record.devices import OperatingPoint, Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.differences import holm
@@ -115,17 +115,17 @@ def _against(
         return Against(differences=differences, calls=None, changes=[])
     pairs = Counter(zip(was["call"].tolist(), now["call"].tolist(), strict=True))
     crossed = {old: {new: pairs[old, new] for new in calls} for old in calls}
-    return Against(differences=differences, calls=crossed, changes=_changes(was, now))
+    return Against(differences=differences, calls=crossed, changes=_changes(was, now, protocol.biomarkers[name]))
 
 
-def _changes(was: pd.DataFrame, now: pd.DataFrame) -> list[Change]:
+def _changes(was: pd.DataFrame, now: pd.DataFrame, biomarker: Endpoint) -> list[Change]:
     changed = was["call"] != now["call"]
     columns = now["case_id"], now["reference"], was["call"], now["call"], was["score"], now["score"]
     changes = [
         Change(
             case_id=case,
             reference=reference,
-            effect=_effect(reference, old, new),
+            effect=_effect(reference, old, new) if biomarker.calls_the_reference else "moved",
             was=old,
             now=new,
             score_was=None if math.isnan(old_score) else old_score,

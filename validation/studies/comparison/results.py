@@ -8,7 +8,9 @@ from validation.analysis.results import Results
 from validation.endpoints.comparison import CANDIDATE, Standalone
 from validation.stats.paired import Paired
 
-Effect = Literal["newly_wrong", "no_longer_called", "still_wrong", "still_undecided", "no_longer_wrong", "newly_right"]
+Effect = Literal[
+    "newly_wrong", "no_longer_called", "still_wrong", "still_undecided", "moved", "no_longer_wrong", "newly_right"
+]
 """What a changed call means for the patient, from worst to best."""
 
 

@@ -1,0 +1,106 @@
+"""A survival biomarker in a comparison."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from device.decision import Thresholds
+from validation.analysis.findings import uncovered
+from validation.analysis.flow import Flow
+from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms, Standalone
+from validation.endpoints.probabilities import WANTED_OF_PROBABILITIES
+from validation.endpoints.survival import findings
+from validation.endpoints.survival.biomarker import RATIOS, SurvivalBiomarker
+from validation.endpoints.survival.performance import prognosis
+from validation.endpoints.survival.prognoses import Prognoses, keys_of
+from validation.endpoints.survival.results import Prognosis
+from validation.findings import Finding, finding
+from validation.protocol.criteria import Margin, Measure
+from validation.stats.estimate import Estimate, Intervals
+from validation.stats.paired import Paired, mcnemar, paired_difference, rate_difference
+
+TESTED = ("c_index", "brier")
+"""The metrics whose difference has a p-value: those of the whole score, with a better and a worse side."""
+
+
+class SurvivalStandalone(Standalone, Prognosis):
+    ranking: Estimate
+    """The C index of its scores, or of its categories where it has no scores."""
+
+
+class ComparedSurvival(SurvivalBiomarker, Compared):
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        """A candidate that sets the categories further apart is the better one."""
+        own = super().measures
+        return {metric: replace(own[metric], better="higher") if metric in RATIOS else own[metric] for metric in own}
+
+    def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> SurvivalStandalone:
+        sample = Prognoses.of(self, answers)
+        found = prognosis(sample, terms.intervals)
+        ranking = found.metrics["c_index"]
+        return SurvivalStandalone(**dict(found), ranking=sample.ranking() if ranking.value is None else ranking)
+
+    def differences(
+        self, terms: ComparisonTerms, candidate: pd.DataFrame, baseline: pd.DataFrame, has_calls: bool
+    ) -> dict[str, Paired]:
+        new, old, confidence = Prognoses.of(self, candidate), Prognoses.of(self, baseline), terms.intervals.confidence
+        found = {"trr": _results_given(new, old, terms.intervals)}
+        both = new.answered & old.answered
+        for key in keys_of(self)[1:]:
+            pair = paired_difference(new[both].measure(key, confidence), old[both].measure(key, confidence), confidence)
+            found[key] = pair if key in TESTED else pair.model_copy(update={"p_value": None})
+        return found
+
+    def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
+        yield from findings.about_events(terms.name, flow)
+        wanted = {"trr": ["trr"], "ranking": ["c_index", *RATIOS]}
+        judged = [criterion.metric for criterion in terms.criteria]
+        yield from uncovered(terms.name, judged, {**wanted, **(WANTED_OF_PROBABILITIES if self.probabilities else {})})
+
+    def findings(
+        self,
+        terms: ComparisonTerms,
+        answers: Mapping[str, pd.DataFrame],
+        devices: Mapping[str, Standalone],
+        differences: Mapping[str, Mapping[str, Paired]],
+    ) -> Iterator[Finding]:
+        name, new = terms.name, Prognoses.of(self, answers[CANDIDATE])
+        yield from findings.about_horizon(name, self, answers[CANDIDATE])
+        # A baseline that is read from the wrong column would let any candidate pass.
+        for role, device in devices.items():
+            assert isinstance(device, SurvivalStandalone)
+            own = Prognoses.of(self, answers[role])
+            yield from findings.misread(name, "test", device.ranking, role)
+            yield from findings.equal_to_outcome(name, "test", own, answers[role], role)
+            yield from findings.about_categories(name, device, role)
+            if role == CANDIDATE and not findings.is_prognostic(device.ranking, device):
+                yield finding("candidate-not-prognostic", biomarker=name)
+            lost, gained = np.sum(own.answered & ~new.answered), np.sum(new.answered & ~own.answered)
+            if lost or gained:
+                yield finding("prognoses-on-fewer-cases", biomarker=name, role=role, lost=lost, gained=gained)
+        yield from findings.about_adjusting(name, new, terms.criteria)
+        for criterion in terms.criteria:
+            yield from _within_margin_of_a_constant(criterion, [devices[role] for role in terms.rivals[criterion.id]])
+        yield from findings.assumptions(self)
+
+
+def _results_given(new: Prognoses, old: Prognoses, intervals: Intervals) -> Paired:
+    first, second = new.estimate("trr", intervals), old.estimate("trr", intervals)
+    if not len(new.answered):
+        return Paired(first=first, second=second, difference=first)
+    gained, lost = int(np.sum(new.answered & ~old.answered)), int(np.sum(old.answered & ~new.answered))
+    difference = rate_difference(gained, lost, len(new.answered), intervals.confidence)
+    return Paired(first=first, second=second, difference=difference, p_value=mcnemar(gained, lost))
+
+
+def _within_margin_of_a_constant(criterion: Margin, rivals: list[Standalone]) -> Iterator[Finding]:
+    constant = {"c_index": 0.5, **dict.fromkeys(RATIOS, 1.0)}.get(criterion.metric)
+    values = [rival.metrics[criterion.key].value for rival in rivals]
+    if constant and all(value is not None and constant >= value - criterion.margin for value in values):
+        yield finding("constant-within-margin", criterion=criterion.id, metric=criterion.metric, value=constant)
+
+
+BIOMARKER = ComparedSurvival
