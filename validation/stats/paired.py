@@ -177,7 +177,7 @@ def skewed_reach(half: float, variance: float, third_moment: float) -> float:
     return shift + math.hypot(shift, half)
 
 
-def paired_difference(first: Influenced, second: Influenced, confidence: float) -> Paired:
+def paired_difference(first: Influenced, second: Influenced, confidence: float, tested: bool = False) -> Paired:
     """The first less the second. Each limit is the furthest of three.
 
     One is recovered from the two intervals and their correlation (MOVER), and one follows the skew of the cases'
@@ -204,7 +204,7 @@ def paired_difference(first: Influenced, second: Influenced, confidence: float) 
     (a_down, a_up), (b_down, b_up) = _reaches(a), _reaches(b)
     lower = value - reach(-1, a_down, b_up, max(first.gross[0], second.gross[1]))
     upper = value + reach(1, a_up, b_down, max(first.gross[1], second.gross[0]))
-    p_value = 2 * float(special.stdtr(cases - 1, -abs(value) / math.sqrt(variance))) if variance else None
+    p_value = 2 * float(special.stdtr(cases - 1, -abs(value) / math.sqrt(variance))) if tested and variance else None
     return Paired(first=a, second=b, difference=Estimate(value=value, lower=lower, upper=upper), p_value=p_value)
 
 

@@ -1,6 +1,7 @@
 """A binary biomarker in a clinical study."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Self
 
 import pandas as pd
@@ -17,11 +18,13 @@ from validation.endpoints.binary.fitting import FIT_LIMITS, FittedBiomarker, fit
 from validation.endpoints.binary.misreading import misread
 from validation.endpoints.binary.performance import Performance, Sample, as_metric
 from validation.endpoints.binary.power import Expected
+from validation.endpoints.binary.probabilities import ProbableBinary, besides_probabilities, forecast_of
 from validation.endpoints.binary.results import BinaryResults, EarlyCalling, Restored
 from validation.endpoints.binary.subgroups import break_down
 from validation.endpoints.binary.usefulness import about_usefulness
 from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, Outlook, Validated
 from validation.endpoints.endpoint import OwnRule
+from validation.endpoints.probabilities import OF_PROBABILITIES, about_reliability
 from validation.findings import Finding
 from validation.protocol.criteria import MetricChoice, MetricLimit
 from validation.protocol.text import place_of
@@ -33,7 +36,7 @@ from validation.stats.estimate import Estimate, Intervals
 from validation.stats.metrics import at_prevalence, context
 
 
-class ValidatedBinary(FittedBiomarker, Validated):
+class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
     thresholds: Thresholds | None = None
     """For the method `fixed`. A bundle has its own, which these override."""
     prevalences: list[Annotated[float, Field(gt=0, lt=1)]] = [0.1, 0.25, 0.5, 0.75, 0.9]
@@ -46,7 +49,8 @@ class ValidatedBinary(FittedBiomarker, Validated):
         if self.negative_only and self.thresholds and self.thresholds.positive is not None:
             raise ValueError("a negative-only biomarker has no positive threshold")
         needed = {"npv"} if self.negative_only else {"sensitivity", "specificity"}
-        if self.expected and set(self.expected.model_dump(exclude_none=True)) - {"trr", "auc"} != needed:
+        optional = {"trr", "auc", *OF_PROBABILITIES}
+        if self.expected and set(self.expected.model_dump(exclude_none=True)) - optional != needed:
             raise ValueError(f"expected takes trr, {', '.join(sorted(needed))} and optionally auc")
         return self
 
@@ -56,6 +60,8 @@ class ValidatedBinary(FittedBiomarker, Validated):
 
     def problems(self, terms: ClinicalTerms) -> Iterator[str]:
         name, fitting = terms.name, terms.fitting
+        if self.probabilities and not terms.has_scores:
+            yield f"the device gives only calls, so {name} has no probabilities."
         if fitting and fitting.fits:
             if self.thresholds:
                 yield f"{name} states thresholds, but the method is {fitting.method}. Use fixed, or drop them."
@@ -83,6 +89,8 @@ class ValidatedBinary(FittedBiomarker, Validated):
         return OperatingPoint(biomarker=terms.name, negative=edges.negative, positive=positive)
 
     def estimate(self, criterion: MetricChoice, cases: pd.DataFrame, intervals: Intervals) -> Estimate:
+        if criterion.metric in OF_PROBABILITIES:
+            return forecast_of(Sample.of(cases)).measure(criterion.metric, intervals.confidence).estimate
         return Sample.of(cases).estimate(as_metric(criterion.metric), intervals)
 
     def analyse(self, terms: ClinicalTerms, answered: Answered, accounting: Accounting) -> BinaryResults:
@@ -125,10 +133,13 @@ class ValidatedBinary(FittedBiomarker, Validated):
             subgroups=break_down(terms, answered.groups, performance.counts, self.negative_only),
             histogram=histogram(sample),
             roc=roc(sample.positive, sample.scores),
+            probabilities=forecast_of(sample).reliability(intervals.confidence) if self.probabilities else None,
             trade_off=trade_offs(calibration, sample, targets_of(self, fitting)) if fitting and fitting.fits else [],
         )
 
     def foresee(self, terms: ClinicalTerms, flow: Flow, test: pd.DataFrame) -> Iterator[Finding]:
+        yield from self.unjudged_probabilities(terms.name, terms.criteria)
+        terms = replace(terms, criteria=besides_probabilities(terms.criteria))
         yield from sizes.out_of_reach(terms, flow.sets["test"], self.negative_only)
         yield from sizes.met_by_a_constant(terms, flow.sets["test"], self.negative_only)
         yield from uncovered(terms.name, (criterion.metric for criterion in terms.criteria), OF_CALLS)
@@ -142,9 +153,11 @@ class ValidatedBinary(FittedBiomarker, Validated):
         if terms.fitting and terms.fitting.fits:
             yield from findings.about_fit(terms, results, float(targets_of(self, terms.fitting).accuracy))
         if results.qualified:
-            yield from findings.no_calls(terms.name, results.counts, terms.criteria)
+            yield from findings.no_calls(terms.name, results.counts, besides_probabilities(terms.criteria))
         judged = {criterion.metric for criterion in terms.criteria}
         yield from about_usefulness(terms.name, results, judged, self.negative_only, self.thresholds)
+        if results.probabilities:
+            yield from about_reliability(terms.name, results.probabilities)
         yield from findings.limitations(terms.name, results)
 
     def outlook(self, criterion: MetricLimit, test: pd.DataFrame, intervals: Intervals) -> Outlook | None:

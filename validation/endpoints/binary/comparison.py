@@ -1,6 +1,7 @@
 """A binary biomarker in a comparison."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,28 +9,31 @@ import pandas as pd
 from device.decision import Thresholds
 from validation.analysis.findings import uncovered
 from validation.analysis.flow import ByClass, Flow
-from validation.endpoints.binary.biomarker import OF_CALLS, BinaryBiomarker
+from validation.endpoints.binary.biomarker import OF_CALLS
 from validation.endpoints.binary.misreading import misread
 from validation.endpoints.binary.performance import Performance, Sample
+from validation.endpoints.binary.probabilities import ProbableBinary, besides_probabilities, forecast_of
 from validation.endpoints.binary.sizes import missing_classes
 from validation.endpoints.binary.usefulness import about_usefulness
 from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms, Standalone
 from validation.endpoints.endpoint import OwnRule
+from validation.endpoints.probabilities import OF_PROBABILITIES, Reliability
 from validation.findings import Finding, finding
 from validation.protocol.text import place_of
 from validation.stats.auc import roc
 from validation.stats.estimate import Intervals
 from validation.stats.metrics import Metric
-from validation.stats.paired import Answers, Paired, compare
+from validation.stats.paired import Answers, Paired, compare, paired_difference
 from validation.stats.power import cases_for_perfect
 
 
 class BinaryStandalone(Standalone, Performance):
     thresholds: Thresholds
     roc: list[tuple[float, float]]
+    probabilities: Reliability | None
 
 
-class ComparedBinary(BinaryBiomarker, Compared):
+class ComparedBinary(ProbableBinary, Compared):
     thresholds: Thresholds | None = None
     """The candidate's. A bundle has its own, which these override. A score table without any is compared on AUC."""
 
@@ -52,7 +56,12 @@ class ComparedBinary(BinaryBiomarker, Compared):
     def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> BinaryStandalone:
         sample = Sample.of(answers)
         performance = sample.performance(terms.intervals, self.negative_only)
-        return BinaryStandalone(**dict(performance), thresholds=thresholds, roc=roc(sample.positive, sample.scores))
+        return BinaryStandalone(
+            **dict(performance),
+            thresholds=thresholds,
+            roc=roc(sample.positive, sample.scores),
+            probabilities=forecast_of(sample).reliability(terms.intervals.confidence) if self.probabilities else None,
+        )
 
     def differences(
         self, terms: ComparisonTerms, candidate: pd.DataFrame, baseline: pd.DataFrame, has_calls: bool
@@ -60,9 +69,18 @@ class ComparedBinary(BinaryBiomarker, Compared):
         new, old = Sample.of(candidate), Sample.of(baseline)
         answers = Answers(new.scores, new.calls), Answers(old.scores, old.calls)
         metrics: list[Metric] = self.metrics if has_calls else ["auc"]
-        return {metric: compare(metric, new.positive, *answers, terms.intervals) for metric in metrics}
+        found: dict[str, Paired] = {
+            metric: compare(metric, new.positive, *answers, terms.intervals) for metric in metrics
+        }
+        both, confidence = np.isfinite(new.scores) & np.isfinite(old.scores), terms.intervals.confidence
+        for key in OF_PROBABILITIES if self.probabilities else ():
+            first, second = (forecast_of(each[both]).measure(key, confidence) for each in (new, old))
+            found[key] = paired_difference(first, second, confidence, tested=key == "brier")
+        return found
 
     def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
+        yield from self.unjudged_probabilities(terms.name, terms.criteria)
+        terms = replace(terms, criteria=besides_probabilities(terms.criteria))
         yield from missing_classes(terms.name, flow.sets["test"])
         yield from _too_few_cases(terms, flow.sets["test"])
         yield from uncovered(terms.name, (criterion.metric for criterion in terms.criteria), OF_CALLS)
@@ -77,7 +95,7 @@ class ComparedBinary(BinaryBiomarker, Compared):
         # A baseline that is read from the wrong column would let any candidate pass.
         for role, rows in answers.items():
             yield from misread(terms.name, "test", rows, role)
-        for criterion in terms.criteria:
+        for criterion in besides_probabilities(terms.criteria):
             roles = [CANDIDATE, *terms.rivals[criterion.id]]
             silent = [role for role in roles if not devices[role].metrics["trr"].value]
             if silent and criterion.metric != "auc":
@@ -126,7 +144,7 @@ def _within_margin_of_a_constant(
 ) -> Iterator[Finding]:
     share = test.positive.sum() / max(len(test.positive), 1)
     constants = {"auc": 0.5, "accuracy": max(share, 1 - share), "ppv": share, "npv": 1 - share}
-    for criterion in terms.criteria:
+    for criterion in besides_probabilities(terms.criteria):
         constant = constants.get(criterion.metric)
         rivals = [devices[role].metrics[criterion.metric].value for role in terms.rivals[criterion.id]]
         if constant is not None and all(value is not None and constant >= value - criterion.margin for value in rivals):

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, as_percent, label, legend_below, panels, style
 from validation.drawing.curves import draw_roc
 from validation.drawing.intervals import draw_estimates
+from validation.drawing.probabilities import reliability
 from validation.endpoints.binary.results import BinaryResults
 from validation.endpoints.binary.subgroup_figures import MOST_GROUPS, by_group, shares, violins
 from validation.endpoints.precision import Repeatability
@@ -21,6 +22,7 @@ __all__ = [
     "by_group",
     "compared_roc",
     "histograms",
+    "reliability",
     "roc",
     "shares",
     "trade_off",

@@ -3,14 +3,21 @@
 import math
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
-from device.schema import Frozen
 from validation.analysis.flow import ByClass
 from validation.endpoints.binary.performance import as_metric
 from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.endpoints.probabilities import (
+    OF_PROBABILITIES,
+    ExpectedOfProbabilities,
+    approximate_outlook,
+    foresee_probabilities,
+)
 from validation.protocol.criteria import MetricLimit
 from validation.stats.estimate import Intervals
+from validation.stats.follow_up import FollowUp
 from validation.stats.metrics import Counts, fraction
 from validation.stats.power import auc_cases_needed, auc_power, cases_needed, power
 
@@ -18,7 +25,7 @@ _MILLION = 10**6
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 
-class Expected(Frozen):
+class Expected(ExpectedOfProbabilities):
     """The performance to plan for. Give sensitivity and specificity, or npv for a negative-only biomarker."""
 
     trr: Rate
@@ -36,6 +43,13 @@ class Expected(Frozen):
 def outlook(criterion: MetricLimit, expected: Expected, test: ByClass, intervals: Intervals) -> Outlook | None:
     if not (test["positive"] and test["negative"]):
         return None
+    if criterion.metric in OF_PROBABILITIES:
+        value, labels = (
+            getattr(expected, criterion.metric),
+            FollowUp.of_labels(np.arange(test.total) < test["positive"]),
+        )
+        foreseen = foresee_probabilities(criterion.metric, value, labels, None) if value else None
+        return approximate_outlook(foreseen, criterion, test.total, intervals)
     prevalence, limit = test["positive"] / test.total, criterion.limit
     if criterion.metric == "auc":
         if expected.auc is None or criterion.judge == "estimate":

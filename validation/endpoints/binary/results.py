@@ -5,6 +5,7 @@ from device.schema import Frozen
 from validation.analysis.flow import ByClass
 from validation.endpoints.binary.performance import Performance
 from validation.endpoints.clinical import Accounting
+from validation.endpoints.probabilities import Reliability
 from validation.stats.differences import Shift
 from validation.stats.estimate import Estimate
 
@@ -73,3 +74,4 @@ class BinaryResults(Accounting, Performance):
     histogram: ScoreHistogram | None
     roc: list[tuple[float, float]]
     trade_off: list[TradeOff]
+    probabilities: Reliability | None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from device.decision import Thresholds
 from validation.endpoints.binary.performance import Performance
+from validation.endpoints.probabilities import OF_PROBABILITIES
 from validation.findings import Finding, finding
 from validation.stats.differences import more_often
 from validation.stats.metrics import Counts
@@ -30,7 +31,7 @@ def about_usefulness(
     counts, about = found.counts, {"biomarker": name, "role": role}
     if not (counts.positives and counts.negatives):
         return
-    if set(judged) <= {"auc"}:
+    if set(judged) <= {"auc", *OF_PROBABILITIES}:
         area = found.metrics["auc"]
         if judged and area.value is not None and (area.lower or 0) <= 0.5:
             yield finding("auc-no-better-than-chance", **about, auc=area.value)

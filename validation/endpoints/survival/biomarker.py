@@ -143,7 +143,7 @@ class SurvivalBiomarker(Referenced):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.reference.of_time, self.reference.event, *self.adjust_for]))
+        return list(dict.fromkeys([*self.reference.columns, *self.adjust_for]))
 
     def read_reference(self, name: str, sheet: Sheet, whole: Sheet) -> Reference:
         endings = read_endings(sheet, self.reference.event, name, self.values, whole)

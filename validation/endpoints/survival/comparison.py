@@ -50,8 +50,8 @@ class ComparedSurvival(SurvivalBiomarker, Compared):
         found = {"trr": _results_given(new, old, terms.intervals)}
         both = new.answered & old.answered
         for key in keys_of(self)[1:]:
-            pair = paired_difference(new[both].measure(key, confidence), old[both].measure(key, confidence), confidence)
-            found[key] = pair if key in TESTED else pair.model_copy(update={"p_value": None})
+            first, second = (each[both].measure(key, confidence) for each in (new, old))
+            found[key] = paired_difference(first, second, confidence, tested=key in TESTED)
         return found
 
     def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
@@ -76,8 +76,12 @@ class ComparedSurvival(SurvivalBiomarker, Compared):
             yield from findings.misread(name, "test", device.ranking, role)
             yield from findings.equal_to_outcome(name, "test", own, answers[role], role)
             yield from findings.about_categories(name, device, role)
-            if role == CANDIDATE and not findings.is_prognostic(device.ranking, device):
-                yield finding("candidate-not-prognostic", biomarker=name)
+            # To beat a useless baseline shows something. To be no worse than one does not.
+            relied_on = role == CANDIDATE or any(
+                each.margin and role in terms.rivals[each.id] for each in terms.criteria
+            )
+            if relied_on and not findings.is_prognostic(device.ranking, device):
+                yield finding("rival-not-prognostic", biomarker=name, role=role)
             lost, gained = np.sum(own.answered & ~new.answered), np.sum(new.answered & ~own.answered)
             if lost or gained:
                 yield finding("prognoses-on-fewer-cases", biomarker=name, role=role, lost=lost, gained=gained)

@@ -79,7 +79,7 @@ def by_group(groups: Sequence[PrognosisInGroup]) -> Figure:
         ax.plot(value[small], rows[small], "o", color=BLUE, markerfacecolor="white", markeredgewidth=0.6)
         ax.plot(value[~small], rows[~small], "o", color=BLUE)
         ax.hlines(rows + 0.5, 0, 1, PALE, linewidth=0.5, transform=ax.get_yaxis_transform(), zorder=0)
-        title = metric_name(key.replace(":category=", ":"))
+        title = metric_name(key)
         ax.set_title(label(title[0].upper() + title[1:], 20))
         ax.tick_params(axis="y", length=0)
     axes[0].set_yticks(rows, names)

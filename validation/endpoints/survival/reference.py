@@ -49,6 +49,10 @@ class FollowUpColumns(Frozen):
     def of_time(self) -> list[str]:
         return self.time or [self.start or "", *(self.end or [])]
 
+    @property
+    def columns(self) -> list[str]:
+        return [*self.of_time, self.event]
+
     def read_times(self, name: str, sheet: Sheet, unit: TimeUnit) -> "pd.Series[float]":
         """In the unit, and NaN where there is none."""
         if self.time:
