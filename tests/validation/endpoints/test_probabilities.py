@@ -44,13 +44,6 @@ def test_a_constant_that_is_right_on_the_whole_does_not_pass(tmp_path):
     assert results["criteria"][0]["passed"] and results["verdict"] == "fail"
 
 
-def test_a_constant_that_is_right_on_the_whole_does_not_pass(tmp_path):
-    cases, scores = synthetic_tables()
-    level = {"id": "O", "biomarker": "ER", "metric": "observed_over_expected", "between": [0.8, 1.25]}
-    results = run(tmp_path, CLAIMING | {"acceptance": [level]}, cases, [row | {"p": 0.667} for row in scores])
-    assert results["criteria"][0]["passed"] and results["verdict"] == "fail"
-
-
 def test_check_gives_the_power(tmp_path):
     expected = {"trr": 0.9, "sensitivity": 0.9, "specificity": 0.9, "brier": 0.1}
     protocol = write_study(tmp_path, CLAIMING | {"acceptance": [BRIER], "biomarkers.ER.expected": expected})

@@ -50,7 +50,7 @@ def _round_times(end: float, in_months: bool) -> Floats:
     steps = [6.0, 12, 24, 60] if in_months and 18 <= end <= 360 else [decade * each for each in (1, 2, 5, 10, 20)]
     steps = [step for step in steps if end / step < MOST_TIMES]
     step = next((step for step in steps[:2] if math.isclose(end / step, round(end / step))), steps[0])
-    return np.minimum(np.arange(math.floor(end / step + 1e-9) + 1) * step, end)
+    return np.array([min(number * step, end) for number in range(math.floor(end / step + 1e-9) + 1)], dtype=np.float64)
 
 
 def by_group(

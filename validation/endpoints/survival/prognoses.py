@@ -1,6 +1,6 @@
 """A device's answers on some cases, measured against their follow-up."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -67,7 +67,7 @@ class Prognoses:
     scores: Floats
     categories: Integers
     """Each case's place in the biomarker's list, or -1."""
-    adjusting: Floats = field(repr=False)
+    adjusting: Floats
 
     @classmethod
     def of(cls, biomarker: SurvivalBiomarker, cases: pd.DataFrame) -> Self:
@@ -76,7 +76,7 @@ class Prognoses:
             follow_up_of(cases).until(biomarker.horizon),
             (cases["call"] != Call.NO_RESULT.value).to_numpy(),
             numbers(cases["score"]),
-            pd.Index(list(biomarker.categories), object).get_indexer(pd.Index(cases["call"])),
+            pd.Index(list(biomarker.categories), dtype=str).get_indexer(pd.Index(cases["call"])),
             adjusting_of(biomarker, cases),
         )
 
@@ -87,8 +87,8 @@ class Prognoses:
         return replace(found, scores=found.forecast.constant().probabilities) if biomarker.probabilities else found
 
     def __getitem__(self, rows: Bools) -> Self:
-        arrays = self.answered, self.scores, self.categories, self.adjusting
-        return type(self)(self.biomarker, self.follow_up.among(rows), *(array[rows] for array in arrays))
+        arrays = self.answered[rows], self.scores[rows], self.categories[rows], self.adjusting[rows]
+        return type(self)(self.biomarker, self.follow_up.among(rows), *arrays)
 
     @property
     def events(self) -> int:
