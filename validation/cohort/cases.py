@@ -22,7 +22,7 @@ from validation.protocol.tables import CaseTable
 from validation.wording import listed
 
 SETS = ("test", "threshold", "fine_tune", "unused")
-EXCLUSIONS = ("rule", "no_reference", "disagreement", "unscored")
+EXCLUSIONS = ("rule", "no_reference", "disagreement", "unscored", "unread")
 SYNTHETIC = "synthetic"
 """A case table with this column, and `true` in it, marks the whole report as synthetic."""
 _ONE_ROW = (

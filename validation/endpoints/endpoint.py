@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import ClassVar, Self
@@ -18,6 +18,7 @@ from validation.analysis.flow import Flow, trace
 from validation.analysis.panel import consensus, panel_agreement
 from validation.cohort.cases import SETS
 from validation.cohort.reference import Reference
+from validation.cohort.rules import spelling
 from validation.cohort.sheet import Sheet
 from validation.cohort.specimens import read_score
 from validation.cohort.split import Sizes, share_of
@@ -77,6 +78,12 @@ class Endpoint(Frozen):
     def read_calls(self, sheet: Sheet, column: str) -> "pd.Series[str]":
         """One of `every_call` for each row."""
         raise InputError(f"{place_of(column)}a {self.type} biomarker takes scores, and not calls.")
+
+    def read_mapped_calls(self, sheet: Sheet, column: str, values: Mapping[str, str] | None) -> "pd.Series[str]":
+        """`values` gives the call that some of the raw values stand for."""
+        meanings, cells = {spelling(raw): str(call) for raw, call in (values or {}).items()}, sheet[column]
+        mapped = cells.map({cell: meanings.get(spelling(cell), cell) for cell in cells.unique()})
+        return self.read_calls(replace(sheet, frame=mapped.to_frame()), column)
 
     def criterion_problems(self, criterion: MetricChoice, has_scores: bool) -> Iterator[str]:
         """Each opens with its `place_of`."""
@@ -209,6 +216,13 @@ def _first_conclusive(columns: Iterable["pd.Series[str]"]) -> "pd.Series[str]":
 
 def flows_of(biomarkers: Mapping[str, Referenced], cases: pd.DataFrame, table: Table) -> dict[str, Flow]:
     return {name: biomarker.flow(cases[cases["biomarker"] == name], table) for name, biomarker in biomarkers.items()}
+
+
+def mapping_problems(section: str, values: Mapping[str, str] | None) -> Iterator[str]:
+    meanings: dict[str, str] = {}
+    for raw, call in (values or {}).items():
+        if meanings.setdefault(spelling(raw), call) != call:
+            yield f'{place_of(call)}{section}.values gives "{raw}" two meanings.'
 
 
 def metric_problems(

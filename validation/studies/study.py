@@ -33,6 +33,10 @@ class Plan:
         """The model that the verdict is about, where it is a source."""
         return None
 
+    def lacks(self) -> Sequence[str]:
+        """The inputs that are not there yet, each as a message. `check` does without them, and nothing else does."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Prepared:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NAMES = {
+    "fleiss": "Fleiss's",
     "trr": "TRR",
     "ppv": "PPV",
     "npv": "NPV",

@@ -14,7 +14,7 @@ from validation.workflow.prepare import prepare
 
 
 def check(protocol: Path, lock: Path | None = None) -> list[Listing]:
-    prepared = honour(prepare(protocol, find_lock(protocol, lock)))
+    prepared = honour(prepare(protocol, find_lock(protocol, lock), whole=False))
     ledger, cases = read_ledger(default_path()), StudyCases(prepared.plan.cases)
     notes = [f"Protocol: {about_lock(prepared.lock.state(ledger, cases) if prepared.lock else None)}"]
     if uses := ledger.uses(cases)[0]:

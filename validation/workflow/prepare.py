@@ -14,7 +14,9 @@ from validation.studies import checked, protocol_of, read_outline, resolve, stud
 from validation.studies.study import Composite, Prepared
 
 
-def prepare(path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None) -> Prepared:
+def prepare(
+    path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None, *, whole: bool = True
+) -> Prepared:
     """A protocol that is locked keeps the defaults of the day on which it was."""
     document, text, holding = read_outline(path), path.read_bytes(), lock or suite_lock
     as_locked = holding.resolved(text, document) if holding else None
@@ -22,6 +24,8 @@ def prepare(path: Path, lock: LockFile | None = None, suite_lock: LockFile | Non
     study, inputs = study_of(protocol.kind), Inputs(path.parent)
     branding, members = read_branding(protocol.report, inputs), _members(protocol, lock)
     plan = study.plan(protocol, members) if isinstance(study, Composite) else study.plan(protocol, inputs)
+    if whole and plan.lacks():
+        raise InputError(*plan.lacks())
     return Prepared(path, text, protocol, resolve(document, as_locked), study, inputs, plan, branding, lock, members)
 
 

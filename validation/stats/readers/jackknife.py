@@ -17,6 +17,11 @@ class MetricRange(NamedTuple):
     misread: float
     """What the metric would be if every case were misread."""
 
+    @property
+    def of_a_model(self) -> "MetricRange":
+        """A model can be sure of a wrong answer, and rank a positive case below every negative one."""
+        return self._replace(misread=0) if math.isfinite(self.misread) else self
+
 
 SHARE = MetricRange(0, 1, 0)
 AREA = MetricRange(0, 1, 0.5)

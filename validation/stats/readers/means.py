@@ -19,6 +19,7 @@ from validation.stats.readers.power import ReaderVariances
 
 NO_READS = "no reader has the reads that it needs"
 TOO_FEW_READERS = "no interval from so few readers"
+NO_VARIATION = "no interval, because every case gives the same figure"
 ONE_PATIENT = "no interval from one patient"
 
 
@@ -97,6 +98,8 @@ class _Mean:
         if self.less is not None:
             lowest, highest = lowest - highest, highest - lowest
         below, above = (float(reach(side, self.value, self.less, known, self.range, confidence)) for side in (-1, 1))
+        if not below + above:
+            return Estimate(value=self.point, reason=NO_VARIATION)
         lower, upper = max(self.point - below, min(lowest, self.point)), min(self.point + above, highest)
         return Estimate(value=self.point, lower=lower, upper=upper)
 

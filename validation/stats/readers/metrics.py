@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from device.decision import Call
 from validation.stats.auc import pairs_won
 from validation.stats.clustered import numbered
 from validation.stats.estimate import Bools, Floats
+from validation.stats.metrics import Metric, count, fraction
 from validation.stats.readers.jackknife import (
     AREA,
     COEFFICIENT,
@@ -21,6 +23,20 @@ def reader_rates(hits: Bools, counted: Bools, patients: Patients) -> ByReader:
     """The share of hits among the reads that count."""
     table = ratio(patients.sums(hits & counted), patients.sums(counted))
     return patients.jackknife(table, counted, patients.behind(counted), SHARE)
+
+
+def reader_call_rates(metric: Metric, positive: Floats, calls: Floats, made: Bools, patients: Patients) -> ByReader:
+    """A rate of a binary biomarker. The reference and the calls are 1 or 0; a read that was made with NaN is undecided.
+
+    What a read is to the rate is taken from its one definition, applied to a single case of each sort.
+    """
+    sorts = Call.NEGATIVE.value, Call.POSITIVE.value, Call.INDETERMINATE.value
+    roles = np.array(
+        [[fraction(count(np.array([true]), np.array([call])), metric) for call in sorts] for true in (False, True)]
+    )
+    sort = 3 * (positive == 1) + np.nan_to_num(calls, nan=2).astype(int)
+    hits, counted = (role.astype(bool).ravel()[sort] for role in np.moveaxis(roles, 2, 0))
+    return reader_rates(hits, counted & made & np.isfinite(positive), patients)
 
 
 def reader_aucs(positive: Bools, scores: Floats, patients: Patients) -> ByReader:

@@ -1,0 +1,118 @@
+"""The cases and the reads, read and checked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from device.decision import Call
+from device.errors import InputError
+from validation.analysis.flow import RowOutcome
+from validation.analysis.listings import Listing, list_cohort, list_findings
+from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
+from validation.cohort.cells import read_categories
+from validation.cohort.header import folded
+from validation.cohort.inputs import Inputs
+from validation.endpoints.endpoint import flows_of
+from validation.findings import Stop, finding
+from validation.scoring.source import Source
+from validation.studies.readers.design import design_of
+from validation.studies.readers.findings import foreseen
+from validation.studies.readers.grid import ReadGrid
+from validation.studies.readers.power import Expectation, expectations, list_power
+from validation.studies.readers.protocol import ReadersProtocol
+from validation.studies.readers.reading import KEYS, read_readers, read_reads
+from validation.studies.study import Plan
+from validation.wording import listed
+
+
+@dataclass(frozen=True)
+class ReadersPlan(Plan):
+    cohort: Cohort
+    source: Source | None
+    reads: pd.DataFrame
+    """Empty while the study is only being sized."""
+    readers: pd.DataFrame
+    values: pd.DataFrame
+    rows: pd.DataFrame
+    expected: Sequence[Expectation]
+    awaited: Sequence[str] = ()
+
+    @property
+    def test(self) -> pd.DataFrame:
+        return self.cases[self.cases["set"] == "test"]
+
+    def lacks(self) -> Sequence[str]:
+        return self.awaited
+
+
+def plan(protocol: ReadersProtocol, inputs: Inputs) -> ReadersPlan:
+    patient, expected = protocol.cases.patient, expectations(protocol, inputs)
+    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups, (patient,) if patient else ())
+    cases = _with_patients(protocol, cohort.cases)
+    if expected and "*" not in inputs.name(protocol.reads.file) and not protocol.reads.file.exists():
+        reads, readers = pd.DataFrame(columns=[*KEYS, "call"]), pd.DataFrame(columns=["reader"])
+        awaited = [f"{protocol.reads.file}: no such file. Until there are reads, only `greyzone check` works."]
+        return ReadersPlan(cases, cohort, None, reads, readers, cohort.values, cohort.rows, expected, awaited)
+
+    found = read_reads(protocol, cases, inputs)
+    _refuse_own_reference(protocol, found.reads)
+    cases, rows = _without_unread(protocol, cases, found.reads), [cohort.rows, found.rows]
+    source = protocol.answering.open(protocol.biomarkers, inputs) if protocol.answering else None
+    if source:
+        cases = source.assign(cases, protocol.cases.file, protocol.seed)
+        test = cases[cases["set"] == "test"]
+        source.expect(test)
+        source.verified(test.assign(case_id=test["patient"]))  # A list of training cases may name the patients.
+        rows.append(source.rows(cases))
+    readers, values = read_readers(protocol.readers, found.reads, inputs), pd.concat([cohort.values, found.values])
+    return ReadersPlan(CASES.validate(cases), cohort, source, found.reads, readers, values, pd.concat(rows), expected)
+
+
+def _with_patients(protocol: ReadersProtocol, cases: pd.DataFrame) -> pd.DataFrame:
+    if not (column := protocol.cases.patient):
+        return cases.assign(patient=cases["case_id"])
+    cases = cases.assign(patient=read_categories(cases[f"column:{column}"])).drop(columns=f"column:{column}")
+    if len(nameless := cases["case_id"][(cases["patient"] == "") & (cases["set"] == "test")].unique()):
+        raise InputError(f'{protocol.cases.file}, column "{column}": no patient is named for {listed(nameless, 5)}.')
+    return cases
+
+
+def _refuse_own_reference(protocol: ReadersProtocol, reads: pd.DataFrame) -> None:
+    one_file = protocol.reads.file.resolve() == protocol.cases.file.resolve()
+    for name, biomarker in protocol.biomarkers.items():
+        columns = [each.column for each in protocol.reads.every_column(name) if one_file]
+        readers = reads["reader"][reads["biomarker"] == name].unique()
+        reading = set(map(folded, [*columns, *readers]))
+        if both := [column for column in biomarker.reference_columns if folded(column) in reading]:
+            raise Stop(finding("reader-in-reference", biomarker=name, columns=both))
+
+
+def _without_unread(protocol: ReadersProtocol, cases: pd.DataFrame, reads: pd.DataFrame) -> pd.DataFrame:
+    made = reads[reads["call"] != Call.NO_RESULT.value]
+    for name in protocol.biomarkers:
+        own, read = cases["biomarker"] == name, made["case_id"][made["biomarker"] == name].unique()
+        cases = exclude(cases, own & ~cases["case_id"].isin(read), "unread", "read by nobody")
+        if not (own & (cases["set"] == "test")).any():
+            raise InputError(f"{protocol.reads.file}: no case that is left in the study has a read of {name}.")
+    return cases
+
+
+def describe(protocol: ReadersProtocol, plan: ReadersPlan) -> Iterator[Listing]:
+    flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
+    grids = {name: ReadGrid.of(protocol, name, plan.cases, plan.reads, plan.readers) for name in flows}
+    yield from list_cohort(flows, plan.values, plan.rows)
+    yield from list_power(protocol, plan.expected, grids)
+    if plan.awaited:
+        yield Listing("Not there yet", notes=plan.awaited)
+        return
+    designs = {name: design_of(grid, has_calls=False) for name, grid in grids.items()}
+    rows = [
+        [name, role, each.layout, len(each.readers), each.cases, each.patients, each.reads[role], each.missing[role]]
+        for name, each in designs.items()
+        for role in protocol.roles
+    ]
+    yield Listing("Reads", ["biomarker", "arm", "design", "readers", "cases", "patients", "reads", "missing"], rows)
+    devices = [plan.source.verified(plan.test)] if plan.source else []
+    outcomes = [RowOutcome.model_validate(row) for row in plan.rows.to_dict("records")]
+    yield from list_findings(foreseen(protocol, grids, flows, devices, outcomes), protocol.accept)

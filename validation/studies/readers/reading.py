@@ -1,0 +1,188 @@
+"""The tables of reads and of readers, checked, as the record keeps them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from device.decision import Call, Thresholds
+from device.errors import InputError, gather
+from validation.cohort.cases import tally_rows
+from validation.cohort.cells import as_number, is_missing, read_categories, read_ids, read_numbers
+from validation.cohort.groups import read_groups
+from validation.cohort.inputs import Inputs
+from validation.cohort.matching import require_match
+from validation.cohort.repeats import find_repeats
+from validation.cohort.rules import broken_rules, spelling
+from validation.cohort.sheet import Sheet, read_sheet
+from validation.findings.catalogue import phrase
+from validation.protocol.text import place_of
+from validation.studies.readers.protocol import ReadersProtocol
+from validation.studies.readers.tables import ONLY, ReaderTable
+from validation.wording import listed
+
+KEYS = ["biomarker", "arm", "reader", "case_id"]
+_ONE_READ = (
+    "A reader reads a case once in each arm. If the rows are of different arms or sittings, name that column as "
+    "reads.arm. If they are slides of one patient, take the slide as the case, and name cases.patient."
+)
+
+
+@dataclass(frozen=True)
+class ReadRows:
+    reads: pd.DataFrame
+    """`KEYS`, then `call`, and `score`, `seconds` and `date` where they are given. Sorted."""
+    values: pd.DataFrame
+    """Every raw value of a column of calls, like a cohort's."""
+    rows: pd.DataFrame
+    """What became of the input's rows."""
+
+
+def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, inputs: Inputs) -> ReadRows:
+    table = protocol.reads
+    columns = [each.column for name in protocol.biomarkers for each in table.every_column(name)]
+    whole = read_sheet(table, [table.reader, table.arm, *columns, table.seconds, table.date], inputs)
+    outcomes = broken_rules(whole, table).to_numpy(copy=True)
+    arms = _arms(protocol, whole)
+    other_arm = (outcomes == "") & ~arms.isin(protocol.roles).to_numpy() & bool(table.arm)
+    outcomes[other_arm] = "other_arm:" + arms[other_arm]
+    if not (kept := outcomes == "").any():
+        raise InputError(f"{table.file}: no row is left: {listed(map(phrase, sorted(set(outcomes))))}.")
+    sheet = replace(whole, frame=whole.frame[kept])
+    keys = pd.DataFrame({"case_id": read_ids(sheet, table), "arm": arms[kept]})
+    if table.reader:
+        keys["reader"] = _readers(sheet, table.reader)
+    require_match(set(cases["case_id"].unique()), protocol.cases.file, set(keys["case_id"].unique()), table.file)
+
+    answers = gather((name, partial(_answers, protocol, name, sheet)) for name in protocol.biomarkers)
+    per_row: dict[str, Any] = {"seconds": _seconds(sheet, table.seconds)} if table.seconds else {}
+    per_row |= {"date": _dates(sheet, table.date)} if table.date else {}
+    stated = [table.seconds, table.date, *columns]
+    repeats = _repeats(keys, sheet.frame[list(dict.fromkeys(filter(None, stated)))])
+    known, studied = (keys["case_id"].isin(ids) for ids in (cases["case_id"], cases["case_id"][cases["set"] == "test"]))
+    outcomes[kept] = np.select([repeats, ~known, ~studied], ["repeat", "unknown_case", "excluded_case"], "read")
+    used = outcomes[kept] == "read"
+    parts = [
+        keys.assign(biomarker=str(name), **part, **per_row)[used] for name, found in answers.items() for part in found
+    ]
+    reads = pd.concat(parts, ignore_index=True)
+    if not table.reader:  # An empty cell of a wide table may as well be a case that was never this reader's.
+        reads = reads[reads["call"] != Call.NO_RESULT.value]
+    reads = reads[[*KEYS, *reads.columns.drop(KEYS)]].sort_values(KEYS)
+    return ReadRows(reads, _raw_values(protocol, sheet), tally_rows("reads", pd.Series(outcomes)))
+
+
+def _arms(protocol: ReadersProtocol, sheet: Sheet) -> "pd.Series[str]":
+    """The role of each row's arm. That of another arm keeps its name, in quotation marks."""
+    if not (protocol.reads.arm and protocol.arms):
+        return pd.Series(ONLY, sheet.frame.index, object)
+    column, roles = protocol.reads.arm, {spelling(name): role for role, name in protocol.arms}
+    cells = sheet[column].unique()
+    for _, name in protocol.arms:
+        if spelling(name) not in map(spelling, cells):
+            found = listed(f'"{cell}"' for cell in sorted(cells))
+            raise InputError(f'{place_of(name)}no row of {protocol.reads.file} has the arm "{name}". It has {found}.')
+    return sheet[column].map({cell: roles.get(spelling(cell), f'"{cell}"') for cell in cells})
+
+
+def _readers(sheet: Sheet, column: str) -> "pd.Series[str]":
+    """One reader under two spellings would count as two."""
+
+    def name(cell: str) -> str | None:
+        return (cell if as_number(cell, ",") is None else spelling(cell)) or None
+
+    names = sheet.translate(column, name, "names no reader", "Every row needs the reader's name or number.")
+    merged = read_categories(names)
+    return merged.where(merged != "", names)
+
+
+def _answers(protocol: ReadersProtocol, name: str, sheet: Sheet) -> list[dict[str, Any]]:
+    """For each reader's column, or for the one column of a long table, what to add to a row's keys."""
+    table, biomarker = protocol.reads, protocol.biomarkers[name]
+    parts: dict[tuple[str | None, str | None], dict[str, Any]] = {}
+    for reader, arm, column in table.columns_of(table.scores, name):
+        scores = pd.DataFrame(biomarker.read_scores(sheet, [column]))
+        calls = biomarker.decide(scores, biomarker.stated_thresholds or Thresholds())
+        parts[reader, arm] = {"call": calls.astype(object), "score": scores["score"]}
+    for reader, arm, column in table.columns_of(table.calls, name):
+        parts[reader, arm] = parts.get((reader, arm), {}) | {"call": _calls(protocol, name, sheet, column)}
+    return [
+        part | {key: str(value) for key, value in (("reader", reader), ("arm", arm)) if value}
+        for (reader, arm), part in parts.items()
+    ]
+
+
+def _calls(protocol: ReadersProtocol, name: str, sheet: Sheet, column: str) -> "pd.Series[str]":
+    try:
+        return protocol.biomarkers[name].read_mapped_calls(sheet, column, protocol.reads.values)
+    except InputError as error:
+        raise InputError(*str(error).replace("the device's calls.values", "reads.values").splitlines()) from None
+
+
+def _seconds(sheet: Sheet, column: str) -> "pd.Series[float]":
+    seconds = read_numbers(sheet, column)
+    wrong = set(sheet[column][(seconds < 0) | (seconds == math.inf)])
+    advice = "Give the seconds that the read took, or leave the cell empty."
+    sheet.translate(column, lambda cell: None if cell in wrong else cell, "is not a reading time", advice)
+    return seconds
+
+
+def _dates(sheet: Sheet, column: str) -> "pd.Series[str]":
+    def day(cell: str) -> str | None:
+        try:
+            return datetime.fromisoformat(cell).date().isoformat()
+        except ValueError:
+            return "" if is_missing(cell) else None
+
+    advice = "Write dates as 2024-03-31, since 03/04/2024 could be in March or in April."
+    return sheet.translate(column, day, "is not a date", advice)
+
+
+def _repeats(keys: pd.DataFrame, cells: pd.DataFrame) -> "pd.Series[bool]":
+    shared = keys.duplicated(keep=False).to_numpy()
+    values = cells.copy()
+    values[shared] = cells[shared].map(spelling)
+    return find_repeats(keys.assign(arm=keys["arm"].replace(ONLY, "")), values, _ONE_READ)
+
+
+def _raw_values(protocol: ReadersProtocol, sheet: Sheet) -> pd.DataFrame:
+    def counted(name: str) -> Iterator[tuple[str, str, str, int, str]]:
+        counts: Counter[tuple[str, str]] = Counter()
+        columns = [each.column for each in protocol.reads.columns_of(protocol.reads.calls, name)]
+        for column in columns:
+            counts.update(zip(sheet[column].tolist(), _calls(protocol, name, sheet, column).tolist(), strict=True))
+        for (value, call), count in sorted(counts.items()):
+            yield str(name), listed(columns, 2), value, count, call.replace("_", " ")
+
+    rows = [row for name in protocol.biomarkers for row in counted(name)]
+    return pd.DataFrame(rows, columns=["biomarker", "column", "value", "count", "meaning"])
+
+
+def read_readers(table: ReaderTable | None, reads: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
+    """`reader`, in the order in which people count, and `group:NAME` for each way to group them."""
+    readers = pd.DataFrame({"reader": sorted(reads["reader"].unique(), key=_as_counted)})
+    if table is None:
+        return readers
+    sheet = read_sheet(table, [factor.column for factor in table.groups.values()], inputs)
+    ids = read_ids(sheet, table).map(spelling).rename("case_id")
+    groups = pd.DataFrame({f"group:{name}": read_groups(sheet, factor, {}) for name, factor in table.groups.items()})
+    named = groups.set_axis([factor.column for factor in table.groups.values()], axis=1)
+    repeats = find_repeats(ids.to_frame(), named, "A reader belongs to one group.")
+    groups, wanted = groups.set_axis(ids)[~repeats.to_numpy()], readers["reader"].map(spelling)
+    if len(absent := readers["reader"][~wanted.isin(groups.index)]):
+        raise InputError(
+            f"{table.file} has no row for the readers {listed(absent)}. Add them, with empty cells if need be."
+        )
+    return readers.join(groups.loc[wanted].reset_index(drop=True))
+
+
+def _as_counted(name: str) -> list[tuple[int, str]]:
+    """Reader 2 before reader 10."""
+    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", name)]
