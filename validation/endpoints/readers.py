@@ -1,7 +1,7 @@
 """What a reader study asks of an endpoint. A reference or a read is a number: `Labelled.as_numbers` makes it one."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -14,7 +14,7 @@ from validation.cohort.reference import Reference
 from validation.cohort.sheet import Sheet
 from validation.endpoints.endpoint import Labelled
 from validation.findings import Finding
-from validation.protocol.criteria import Measure, Qualifiers
+from validation.protocol.criteria import Measure, MetricChoice, Qualifiers
 from validation.stats.estimate import Bools, Floats
 from validation.stats.readers.agreement import between_reader_icc, fleiss_kappa, pairwise_agreement
 from validation.stats.readers.jackknife import ByReader, Patients
@@ -22,6 +22,7 @@ from validation.stats.readers.jackknife import ByReader, Patients
 NO_REFERENCE = "none"
 """In `cases.csv`, the reference of every case in a study that has none."""
 COEFFICIENT = Measure(range=(-1, 1), form="decimal")
+READING_TIME = Measure("lower", (0, np.inf), "quantity", "seconds")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Readable(Labelled):
     """Those that also make sense with one reader as the reference of another, the chief one first."""
     by_chance: ClassVar[Mapping[str, float]]
     """What readers who guess would get on some of the headline metrics."""
+    watched: ClassVar[Mapping[str, Collection[str]]] = {}
+    """Headline rates that must not fall far unseen, each with the metrics whose criteria would see it."""
 
     @property
     @abstractmethod
@@ -93,11 +96,13 @@ class Readable(Labelled):
 
     def distance(self, one: Floats, other: Floats) -> Floats:
         """How far two reads lie apart: 0 where they are the same, and NaN where either is not there."""
-        apart = np.abs(one - other)
+        apart = np.abs(one - other).round(12)  # so that 0.1 and 0.3 are equally far from 0.2
         return apart if self.ordered else np.sign(apart)
 
-    def foresee(self, name: str, judged: Collection[str], cases: ByClass) -> Iterator[Finding]:
-        """What follows from the references and from the metrics that have a criterion."""
+    def foresee(
+        self, name: str, criteria: Sequence[MetricChoice], cases: ByClass, reference: Floats
+    ) -> Iterator[Finding]:
+        """What follows from the references and the criteria alone."""
         yield from ()
 
     def read_reference(self, name: str, sheet: Sheet, whole: Sheet) -> Reference:
@@ -109,6 +114,3 @@ class Readable(Labelled):
         if self.reference_columns:
             return super().strata(cases)  # type: ignore[safe-super]
         return pd.Series(pd.Categorical(["cases"] * len(cases), ["cases"]), cases.index)
-
-
-READING_TIME = Measure("lower", (0, np.inf), "quantity", "seconds")

@@ -1,25 +1,24 @@
 """A binary biomarker in a reader study."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import ClassVar, Literal
 
-import numpy as np
 from pydantic.json_schema import SkipJsonSchema
 
 from device.decision import Thresholds
 from validation.analysis.findings import uncovered
 from validation.analysis.flow import ByClass
 from validation.endpoints.binary.biomarker import MEASURES, BinaryBiomarker
-from validation.endpoints.binary.performance import as_metric
 from validation.endpoints.binary.sizes import missing_classes
 from validation.endpoints.readers import COEFFICIENT, Readable, Reads
 from validation.findings import Finding
-from validation.protocol.criteria import Measure, Qualifiers
-from validation.stats.confusion import Kappa
+from validation.protocol.criteria import Measure, MetricChoice, Qualifiers
 from validation.stats.estimate import Floats
 from validation.stats.readers.agreement import specific_agreement
 from validation.stats.readers.jackknife import ByReader, Patients
-from validation.stats.readers.metrics import reader_aucs, reader_balanced_accuracies, reader_call_rates, reader_kappas
+from validation.stats.readers.metrics import (
+    reader_binary_metric,
+)
 
 _OF_ONE_CALL = {"positive_agreement": 1, "negative_agreement": 0}
 _OF_BOTH_CLASSES = ("auc", "balanced_accuracy", "kappa")
@@ -41,6 +40,10 @@ class ReadBinary(Readable, BinaryBiomarker):
     headline: ClassVar[tuple[str, ...]] = ("sensitivity", "specificity", "balanced_accuracy", "accuracy", "auc")
     pairwise: ClassVar[tuple[str, ...]] = ("accuracy", "kappa", "sensitivity", "specificity")
     by_chance: ClassVar[Mapping[str, float]] = {"balanced_accuracy": 0.5, "auc": 0.5}
+    watched: ClassVar[Mapping[str, Collection[str]]] = {
+        "sensitivity": ("sensitivity", "false_negative_rate", "npv"),
+        "specificity": ("specificity", "false_positive_rate", "ppv"),
+    }
 
     @property
     def stated_thresholds(self) -> Thresholds | None:
@@ -57,15 +60,7 @@ class ReadBinary(Readable, BinaryBiomarker):
     def reader_metric(
         self, metric: str, qualifiers: Qualifiers, reference: Floats, reads: Reads, patients: Patients
     ) -> ByReader:
-        match metric:
-            case "auc":
-                return reader_aucs(reference == 1, np.where(np.isfinite(reference), reads.scores, np.nan), patients)
-            case "balanced_accuracy":
-                return reader_balanced_accuracies(reference, reads.values, 2, patients)
-            case "kappa":
-                return reader_kappas(reference, reads.values, Kappa().costs(2), patients)
-            case _:
-                return reader_call_rates(as_metric(metric), reference, reads.values, reads.made, patients)
+        return reader_binary_metric(metric, reference, reads.values, reads.scores, reads.made, patients)
 
     @property
     def group_measures(self) -> Mapping[str, Measure]:
@@ -76,9 +71,11 @@ class ReadBinary(Readable, BinaryBiomarker):
             return specific_agreement(values, 2, _OF_ONE_CALL[metric], patients)
         return super().group_metric(metric, values, patients)
 
-    def foresee(self, name: str, judged: Collection[str], cases: ByClass) -> Iterator[Finding]:
+    def foresee(
+        self, name: str, criteria: Sequence[MetricChoice], cases: ByClass, reference: Floats
+    ) -> Iterator[Finding]:
         yield from missing_classes(name, cases)
-        yield from uncovered(name, judged, _WANTED)
+        yield from uncovered(name, (criterion.metric for criterion in criteria), _WANTED)
 
 
 BIOMARKER = ReadBinary

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,8 @@ class Continuous(Scale, Endpoint):
 
 
 class ContinuousBiomarker(Continuous, Labelled):
+    ordered: ClassVar[bool] = True
+
     @property
     def measures(self) -> Mapping[str, Measure]:
         signed = Measure("neither", (-self.span, self.span), "quantity", self.unit)

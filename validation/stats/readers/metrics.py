@@ -1,12 +1,15 @@
 """Each reader's own result against a reference, with its exact jackknife over patients."""
 
+from itertools import product
+
 import numpy as np
 
 from device.decision import Call
 from validation.stats.auc import pairs_won
 from validation.stats.clustered import numbered
+from validation.stats.confusion import Kappa
 from validation.stats.estimate import Bools, Floats
-from validation.stats.metrics import Metric, count, fraction
+from validation.stats.metrics import METRICS, count, fraction
 from validation.stats.readers.jackknife import (
     AREA,
     COEFFICIENT,
@@ -25,17 +28,21 @@ def reader_rates(hits: Bools, counted: Bools, patients: Patients) -> ByReader:
     return patients.jackknife(table, counted, patients.behind(counted), SHARE)
 
 
-def reader_call_rates(metric: Metric, positive: Floats, calls: Floats, made: Bools, patients: Patients) -> ByReader:
-    """A rate of a binary biomarker. The reference and the calls are 1 or 0; a read that was made with NaN is undecided.
-
-    What a read is to the rate is taken from its one definition, applied to a single case of each sort.
-    """
-    sorts = Call.NEGATIVE.value, Call.POSITIVE.value, Call.INDETERMINATE.value
-    roles = np.array(
-        [[fraction(count(np.array([true]), np.array([call])), metric) for call in sorts] for true in (False, True)]
-    )
-    sort = 3 * (positive == 1) + np.nan_to_num(calls, nan=2).astype(int)
-    hits, counted = (role.astype(bool).ravel()[sort] for role in np.moveaxis(roles, 2, 0))
+def reader_binary_metric(
+    metric: str, positive: Floats, calls: Floats, scores: Floats, made: Bools, patients: Patients
+) -> ByReader:
+    """Any metric of two classes. The reference and the calls are 1 or 0, and a read made with NaN is undecided."""
+    if metric == "auc":
+        return reader_aucs(positive == 1, np.where(np.isfinite(positive), scores, np.nan), patients)
+    if metric == "balanced_accuracy":
+        return reader_balanced_accuracies(positive, calls, 2, patients)
+    if metric == "kappa":
+        return reader_kappas(positive, calls, Kappa().costs(2), patients)
+    # What a read is to a rate follows from the rate's one definition, applied to a single case of each sort.
+    sorts = product((False, True), (Call.NEGATIVE, Call.POSITIVE, Call.INDETERMINATE))
+    rate = METRICS[METRICS.index(metric)]
+    roles = np.array([fraction(count(np.array([true]), np.array([call.value])), rate) for true, call in sorts], bool)
+    hits, counted = roles.T[:, 3 * (positive == 1) + np.nan_to_num(calls, nan=2).astype(int)]
     return reader_rates(hits, counted & made & np.isfinite(positive), patients)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from validation.analysis.criteria import Judgement
-from validation.analysis.findings import about_exclusions, about_judging, repeated_slides
+from validation.analysis.findings import about_exclusions, about_judging, about_unknown_cases, repeated_slides
 from validation.analysis.flow import Flow, RowOutcome
+from validation.analysis.patients import repeated_patients
 from validation.findings import Finding, finding
 from validation.record.devices import Tested
 from validation.stats.estimate import Bools
@@ -22,6 +23,7 @@ FEWEST_READERS = 3
 UNEVEN = 0.02
 """The share of an arm's reads or cases by which it may differ from the other."""
 MOST_MISSING = 0.1
+NOTABLE_LOSS = 0.05
 TELLING = 15
 """Readers who differ from something on so many cases do not have a colleague who never does."""
 
@@ -36,18 +38,22 @@ def foreseen(
     """What is known without looking at what any reader said."""
     for name, grid in grids.items():
         yield from _about_design(name, grid)
+        if not protocol.cases.patient:
+            yield from (
+                finding("patients-not-named", **each.figures) for each in repeated_patients(grid.cases) if each.fails
+            )
         if TEST in grid.arms:
             yield from _about_arms(name, grid)
             yield from _about_washout(protocol, name, grid)
         if grid.biomarker.reference_columns:
-            judged = [criterion.metric for criterion in protocol.criteria(name)]
-            yield from grid.biomarker.foresee(name, judged, flows[name].sets["test"])
+            yield from grid.biomarker.foresee(name, protocol.criteria(name), flows[name].sets["test"], grid.reference)
         else:
             yield finding("agreement-is-not-accuracy", biomarker=name)
     for row in rows:
         if row.table == "reads" and row.outcome not in ("read", "repeat", "excluded_case"):
             yield finding("reads-left-out", rows=row.count, outcome=row.outcome)
     if protocol.answering:
+        yield from about_unknown_cases(row for row in rows if row.table != "reads")
         yield from protocol.answering.findings(devices[0])
     elif protocol.device:
         yield finding("device-only-named")
@@ -210,6 +216,15 @@ def _about_differences(
         key for key, found in results.metrics.items() if _worse(found, measures[key.partition(":")[0]].better)
     ]:
         yield finding("test-arm-worse", biomarker=name, metrics=worse)
+    judged = {criterion.metric for criterion in protocol.criteria(name) if protocol.question(criterion) == "arms"}
+    for metric in worse:
+        was, now = (side.estimate.value or 0 for side in results.metrics[metric].sides.values())
+        if (
+            metric in grid.biomarker.watched
+            and judged.isdisjoint(grid.biomarker.watched[metric])
+            and was - now > NOTABLE_LOSS
+        ):
+            yield finding("loss-not-judged", biomarker=name, metrics=[metric], was=was, now=now)
 
 
 def _worse(found: Sides, better: str) -> bool:

@@ -42,6 +42,10 @@ class ReadersPlan(Plan):
     def test(self) -> pd.DataFrame:
         return self.cases[self.cases["set"] == "test"]
 
+    @property
+    def under_test(self) -> Source | None:
+        return self.source
+
     def lacks(self) -> Sequence[str]:
         return self.awaited
 

@@ -53,10 +53,12 @@ def _trace(requirement: Requirement, members: Mapping[str, Results]) -> Trace:
 def _devices(members: Mapping[str, Results]) -> list[Tested]:
     """The models that the members' verdicts are about. If they differ, each has its members' names for a role."""
     models: dict[Tested, list[str]] = {}
-    for name, results in members.items():
-        for tested in results.devices[:1]:
-            identity = Tested(**tested.model_dump(include={"name", "version", "known", "digest"}))
-            models.setdefault(identity, []).append(name)
+    tested = {name: results.devices[0] for name, results in members.items() if results.devices}
+    observed = {(each.name, each.version): each for each in tested.values() if each.known != "declared"}
+    for name, own in tested.items():
+        # A reader study may only name the model that another member tests.
+        best = observed.get((own.name, own.version), own) if own.known == "declared" else own
+        models.setdefault(Tested(**best.model_dump(include={"name", "version", "known", "digest"})), []).append(name)
     return [
         model.model_copy(update={"role": f"device of {listed(names)}"} if len(models) > 1 else {})
         for model, names in models.items()
