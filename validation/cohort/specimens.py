@@ -15,6 +15,7 @@ from validation.cohort.cells import read_categories, read_ids, read_numbers
 from validation.cohort.inputs import Inputs
 from validation.cohort.repeats import find_repeats
 from validation.cohort.rules import broken_rules
+from validation.cohort.several_readers import READER_COLUMNS, column_of_readers
 from validation.cohort.sheet import Sheet, read_sheet, read_sheets
 from validation.cohort.split import rank
 from validation.findings.catalogue import phrase
@@ -31,6 +32,8 @@ class Specimens:
     """For each input row that is not in the frame, the key of the reason."""
     answers: Mapping[str, list[str]] = field(default_factory=dict)
     """By biomarker, the answers that the table gives."""
+    readers: str | None = None
+    """A column which shows that the rows are the reads of several people."""
 
     def chosen(self, seed: int) -> "pd.Series[str]":
         """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality."""
@@ -58,18 +61,20 @@ def read_answers(
     table: AnswerTable, readers: Mapping[str, Reader], inputs: Inputs, columns: Iterable[str] = ()
 ) -> Specimens:
     columns, named = list(columns), {name: table.columns_of(name) for name in readers}
-    parts, left_out = [], list[str]()
-    for whole in read_sheets(table, [table.slide, *chain(*named.values()), *columns], inputs):
+    parts, left_out, people = [], list[str](), None
+    for whole in read_sheets(table, [table.slide, *chain(*named.values()), *columns], inputs, READER_COLUMNS):
         sheet = _by_rules(whole, table, left_out)
         read = gather((name, partial(reader, sheet, named[name])) for name, reader in readers.items())
         answers = {answer_column(answer, name): cells for name in read for answer, cells in read[name].items()}
         part = _keys(sheet, table, [table.slide] if table.slide else [], columns).assign(**answers)
+        people = people or column_of_readers(sheet, part, [*chain(*named.values())])
         of_tiles = isinstance(table, ScoreTable) and table.tiles and len(part)
         parts.append(_mean_of_tiles(part, list(answers), left_out) if of_tiles else part)
     advice = "If the rows are slides of one case, name their column with `slide`."
+    advice += " If they are the reads of several people, the study is of `kind: readers`."
     written = {answer_column(answer, name): ", ".join(named[name]) for name in read for answer in read[name]}
     specimens = _one_per_slide(pd.concat(parts), table, left_out, advice, written)
-    return replace(specimens, answers={name: list(read[name]) for name in read})
+    return replace(specimens, answers={name: list(read[name]) for name in read}, readers=people)
 
 
 def read_slides(table: SlideTable, inputs: Inputs, columns: Iterable[str] = ()) -> Specimens:

@@ -15,6 +15,7 @@ from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import Specimens
 from validation.endpoints.endpoint import OwnRule
+from validation.findings import Stop, finding
 from validation.record.devices import OperatingPoint, Tested
 from validation.record.workspace import Workspace
 from validation.scoring.independence import check_independence
@@ -90,6 +91,8 @@ class Source(ABC):
     def assign(self, cases: pd.DataFrame, case_file: Path, seed: int) -> pd.DataFrame:
         """A cohort's cases with each one's `slide`, and with `exclude_unscored` applied."""
         table = self.device.table
+        if column := self.specimens.readers:
+            raise Stop(finding("rows-are-reads", file=table.file, column=column))
         require_match(set(cases["case_id"].tolist()), case_file, set(self.specimens.frame["case_id"]), table.file)
         cases = cases.assign(slide=cases["case_id"].map(self.specimens.chosen(seed)).fillna(""))
         return exclude(cases, self.leaves_out(cases), "unscored", "not scored")

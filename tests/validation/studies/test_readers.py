@@ -17,7 +17,7 @@ from tests.validation.studies.reader_studies import (
     synthetic_reads,
     write_readers,
 )
-from tests.validation.study import greyzone, write_study
+from tests.validation.study import greyzone, run_study, synthetic_tables, write_study
 from validation.studies.starters import write_starter
 from validation.workflow.check import check
 
@@ -240,3 +240,21 @@ def test_the_sample_is_locked_run_and_verified_in_a_suite(tmp_path):
     assert run.results.members["readers"].passed
     assert "followed the device" in (run.folder / "members/readers/report.html").read_text()
     validation.verify(run.folder)
+
+
+@pytest.mark.parametrize("table", [{}, {"slide": "reader"}, {"slide": "read"}, {"id": "read"}])
+def test_reads_that_are_forced_into_a_clinical_study_point_to_this_kind(tmp_path, table):
+    reads = READS[AIDED].assign(read=READS["case"] + "_" + READS["reader"], er=READS["truth"], p=READS["score"])
+    rows, changes = reads.to_dict("records"), {"cases.id": table.get("id", "case"), "device.scores.id": "case"}
+    with pytest.raises(InputError, match="kind: readers"):
+        run_study(tmp_path, changes | {f"device.scores.{key}": value for key, value in table.items()}, rows, rows)
+
+
+def test_a_clinical_study_may_name_the_pathologist_of_each_slide(tmp_path):
+    cases, scores = synthetic_tables()
+    slides = [
+        row | {"slide": f"{row['id']}-{slide}", "pathologist": f"Dr {(number + slide * (number % 2)) % 5}"}
+        for number, row in enumerate(scores)
+        for slide in range(2)
+    ]
+    assert run_study(tmp_path, {"device.scores.slide": "slide"}, cases, slides).passed

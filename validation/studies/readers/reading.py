@@ -172,7 +172,9 @@ def read_readers(table: ReaderTable | None, reads: pd.DataFrame, inputs: Inputs)
         return readers
     sheet = read_sheet(table, [factor.column for factor in table.groups.values()], inputs)
     ids = read_ids(sheet, table).map(spelling).rename("case_id")
-    groups = pd.DataFrame({f"group:{name}": read_groups(sheet, factor, {}) for name, factor in table.groups.items()})
+    groups = pd.DataFrame(
+        {f"group:{name}": read_groups(sheet, name, factor, {}) for name, factor in table.groups.items()}
+    )
     named = groups.set_axis([factor.column for factor in table.groups.values()], axis=1)
     repeats = find_repeats(ids.to_frame(), named, "A reader belongs to one group.")
     groups, wanted = groups.set_axis(ids)[~repeats.to_numpy()], readers["reader"].map(spelling)
