@@ -1,5 +1,7 @@
 """One small study for each source: twelve cases that are called rightly, and a thirteenth without an answer."""
 
+import sys
+
 from tests.device.bundles import tiny_bundle
 from tests.device.slides import tissue, write_slide
 from tests.validation.study import write_rows, write_study
@@ -34,5 +36,15 @@ def bundle(folder):
     return protocol, []
 
 
-SOURCE_STUDIES = {"scores": scores, "calls": calls, "bundle": bundle}
+def command(folder):
+    program = {"command": [sys.executable, "-S", "score.py", "{slide}"], "files": "score.py", "slides": SLIDES}
+    protocol = write_study(folder, LENIENT | {"device": {"name": "model", "version": "1", **program}}, CASES)
+    for n in range(COUNT):
+        (folder / f"{n}.dat").write_text(f"{0.1 + 0.8 * (n % 2)} of slide {n}")
+    write_rows(folder / "slides.csv", [{"id": f"c{n}", "path": f"{n}.dat"} for n in range(COUNT)])
+    (folder / "score.py").write_text("import sys; print('{\"ER\": %s}' % open(sys.argv[1]).read().split()[0])")
+    return protocol, ["--allow-command"]
+
+
+SOURCE_STUDIES = {"command": command, "scores": scores, "calls": calls, "bundle": bundle}
 """Each writes its study into a folder, and gives the protocol and the options that `run` needs."""

@@ -77,7 +77,9 @@ def calls_equal_reference(name: str, test: pd.DataFrame, role: str = "device") -
 def repeated_slides(test: pd.DataFrame) -> Iterator[Finding]:
     """Copies of one slide would count as independent evidence, so they fail a study."""
     if "slide_hash" in test:
-        scored = test[test["call"] != "no_result"].drop_duplicates(["case_id", "slide_hash"])
+        scored = test[(test["call"] != "no_result") & (test["slide_hash"] != "")].drop_duplicates(
+            ["case_id", "slide_hash"]
+        )
         if len(copies := scored["case_id"][scored["slide_hash"].duplicated(keep=False)]):
             yield finding("identical-slides", cases=copies)
 

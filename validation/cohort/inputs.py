@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from device.files import sha256
@@ -16,6 +16,10 @@ class Inputs:
         self.folder = folder
         self.hidden_rows: dict[str, int] = {}
         """By sheet, how many of the rows that were read a spreadsheet does not show."""
+        self.commands: list[Sequence[str]] = []
+        """The programs that a run would start, which the user must allow."""
+        self.afterwards: list[Callable[[], None]] = []
+        """To be called once the record is whole."""
         self._hashes: dict[str, str] = {}
         self._unhashed: dict[str, Callable[[], str]] = {}
 

@@ -17,6 +17,8 @@ class Tested(Frozen):
     name: str
     version: str
     known: Known = "hashed"
+    hashed: Literal["bundle", "files"] = "bundle"
+    """What `digest` is of: a bundle, or a command with its files."""
     digest: str | None = None
     """The bundle that the verdict is about. A score table has none."""
     parent: str | None = None
@@ -30,6 +32,10 @@ class Tested(Frozen):
     """How many ids its lists of cases hold, which the test set was checked against."""
     training_sites: int = 0
     training_slides: int = 0
+    repeats: int = 0
+    """How many slides it was given twice, to see whether it agrees with itself."""
+    repeat_gap: float = 0
+    """The largest difference between its two answers. Any difference but one between numbers counts as 1."""
     shared_sites: str | None = None
     """Test sites that also gave training data, which the protocol accepted."""
     examples: int | None = None

@@ -42,7 +42,7 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
     lines = [f"## {results.verdict.upper()}: {_text(protocol.id)}", "", f"Study: {_text(protocol.title)}", ""]
     lines += [f"**{SYNTHETIC}**", ""] if results.synthetic else []
     for tested in results.devices:
-        bundle = f", bundle `{tested.digest}`" if tested.digest else ""
+        bundle = f", {tested.hashed} `{tested.digest}`" if tested.digest else ""
         lines += [f"Tested: {_text(tested.name)} {_text(tested.version)}{bundle}", ""]
         lines += [_text(training_lists(tested)), ""] if training_lists(tested) else []
     for label, sentence in standing(record.manifest).items():

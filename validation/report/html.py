@@ -112,6 +112,7 @@ def _render(
         "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
         "figures": import_module(f"validation.studies.{protocol.kind}.figures"),
         "parts": _parts(conclusion),
+        "scored": bool((conclusion.tables["cases"]["score"] != "").any()),
         "table": conclusion.tables.get,
         "member": cache(
             lambda name: (open_record(member_folder(record.folder, name)), conclusion.members[name].protocol)

@@ -50,7 +50,7 @@ class Tunable(Source):
 
 def require_thresholds(source: Source, biomarkers: Iterable[str]) -> None:
     """A model that calls nobody would agree with itself under any condition."""
-    if source.device.makes_calls and source.device.has_scores:
+    if source.device.keeps_thresholds and source.device.has_scores:
         silent = [name for name in biomarkers if source.thresholds(name) == Thresholds()]
         if silent:
             raise InputError(

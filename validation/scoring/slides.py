@@ -1,7 +1,7 @@
 """What the sources share that read slides: finding the files, and hashing each once."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,17 @@ from device.errors import InputError
 from validation.caching.scores import HashedSlide
 from validation.cohort.inputs import Inputs
 from validation.cohort.specimens import missing_slides
+from validation.protocol.tables import Table
 from validation.record.devices import Tested
 from validation.scoring.source import Source
 from validation.work.hashing import hash_each
+
+
+def expect_files(paths: Collection[Path], table: Table, inputs: Inputs, digest_of: Callable[[Path], str]) -> None:
+    if problems := list(missing_slides(paths, table)):
+        raise InputError(*problems)
+    for path in paths:
+        inputs.add(path, digest_of)
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,7 @@ class SlideSource(Source):
     digest_of: Callable[[Path], str]
 
     def expect(self, cases: pd.DataFrame) -> None:
-        paths = self._listed(cases)["path"].dropna().unique()
-        if problems := list(missing_slides(paths, self.device.table)):
-            raise InputError(*problems)
-        for path in paths:
-            self.inputs.add(path, self.digest_of)
+        expect_files(self._listed(cases)["path"].dropna().unique(), self.device.table, self.inputs, self.digest_of)
 
     def slides(self, cases: pd.DataFrame) -> list[HashedSlide | None]:
         """For each row, the slide that it names."""

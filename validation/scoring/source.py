@@ -74,6 +74,10 @@ class Source(ABC):
         """The cases that its protocol declares as training data, among those of the same model in another study."""
         return []
 
+    def after_scoring(self, tested: Tested) -> Tested:
+        """With what was learnt about the model as it worked."""
+        return tested
+
     def rule(self, biomarker: str) -> OwnRule:
         return OwnRule(self.thresholds(biomarker))
 

@@ -28,7 +28,9 @@ class StatedDevice(Frozen):
     """The name of its package, and of its paragraph of methods in `reports/sources`."""
     has_scores: ClassVar[bool] = True
     makes_calls: ClassVar[bool] = False
-    """It makes its calls without thresholds from the protocol."""
+    """It can make calls without thresholds from the protocol."""
+    keeps_thresholds: ClassVar[bool] = False
+    """It is studied at its own operating point. Only a study that derives a new device from it may set another."""
     reads_slides: ClassVar[bool] = False
     """It works during the run, so its answers are not at hand before."""
 
@@ -50,6 +52,14 @@ class StatedDevice(Frozen):
         for name, biomarker in biomarkers.items():
             if biomarker.stated_thresholds and not self.has_scores:
                 yield f"{place_of(name)}{name} states thresholds, but the device gives only calls. Drop them."
+
+    def unfitted_problems(self, biomarkers: Mapping[str, Endpoint]) -> Iterator[str]:
+        """For a study that takes the device as it is."""
+        for name, biomarker in biomarkers.items():
+            if self.keeps_thresholds and biomarker.stated_thresholds:
+                yield f"{place_of(name)}{name} is called as the device itself calls it, so drop its thresholds."
+            if biomarker.uses_thresholds and not (self.makes_calls or biomarker.stated_thresholds):
+                yield f"{place_of(name)}{name} needs thresholds."
 
     def findings(self, tested: Tested) -> Iterator[Finding]:
         """What a reader must know about answers that came this way."""

@@ -1,37 +1,32 @@
 """What the sources share that read a model's answers from a table."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self
 
 import pandas as pd
 
-from device.decision import Call, Thresholds
-from device.ids import loose
-from device.provenance import Use
+from device.decision import Call
+from device.slide.files import slide_hash
 from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
-from validation.cohort.matching import file_key, named_by
-from validation.cohort.specimens import Reader, answer_column, read_answers
-from validation.cohort.training_ids import read_training_ids
+from validation.cohort.matching import file_key, require_match
+from validation.cohort.specimens import Reader, answer_column, read_answers, read_slides
 from validation.endpoints.endpoint import Endpoint, Referenced
 from validation.findings import Finding, finding
 from validation.protocol.criteria import unknown_name
-from validation.protocol.fields import Name
-from validation.protocol.tables import AnswerTable, CaseTable, Table
+from validation.protocol.tables import AnswerTable, CaseTable, SlideTable, TrainedOn
 from validation.protocol.text import place_of
 from validation.record.devices import Tested
-from validation.scoring.source import NOT_LISTED, Source
-from validation.scoring.stated import StatedDevice
+from validation.scoring.declared import DeclaredDevice, DeclaredSource
+from validation.scoring.slides import expect_files
+from validation.scoring.source import NOT_LISTED
+from validation.work.hashing import hash_each
 
 
-class TabledDevice(StatedDevice):
-    name: Name
-    """The model's name."""
-    version: Name
-    """The model's version."""
+class TabledDevice(DeclaredDevice):
+    slides: SlideTable | None = None
+    """The slides that the answers are for. The record then holds their hashes."""
 
     @property
     @abstractmethod
@@ -45,14 +40,19 @@ class TabledDevice(StatedDevice):
     @abstractmethod
     def reader(self, biomarker: Endpoint) -> Reader: ...
 
+    @property
+    def training(self) -> TrainedOn:
+        return self.table.trained_on
+
     def open(self, biomarkers: Mapping[str, Endpoint], inputs: Inputs, columns: Iterable[str] = ()) -> "TableSource":
-        trained_on = self.table.trained_on
-        cases, sites = (read_training_ids(ids or [], inputs) for ids in (trained_on.cases, trained_on.sites))
         readers = {name: self.reader(biomarker) for name, biomarker in biomarkers.items()}
-        return TableSource(self, read_answers(self.table, readers, inputs, columns), biomarkers, cases, sites, {})
+        answers = read_answers(self.table, readers, inputs, columns)
+        files = read_slides(self.slides, inputs).frame if self.slides else None
+        return TableSource(self, answers, biomarkers, self.read_training(inputs), {}, files, inputs)
 
     def problems(self, biomarkers: Mapping[str, Endpoint], cases: CaseTable | None) -> Iterator[str]:
-        table, sites = self.table, self.table.trained_on.sites
+        yield from super().problems(biomarkers, cases)
+        table = self.table
         for name in biomarkers:
             yield from unknown_name(name, f"among the {self.source[:-1]} columns of {self.name}", table.columns)
         if cases and cases.file == table.file and cases.sheet == table.sheet:
@@ -61,11 +61,8 @@ class TabledDevice(StatedDevice):
                 answers = table.columns_of(name) if name in table.columns else []
                 for column in set(map(folded, references)).intersection(map(folded, answers)):
                     yield f'{place_of(name)}the column "{column}" is both the reference and the answer.'
-        if cases is None:
-            if self.pool or not table.slide:
-                yield f"{place_of(table.id)}each scan counts by itself: name its column as `slide`, and do not pool."
-        elif sites and not cases.site:
-            yield f"{place_of(sites[0])}training sites can be checked only if cases.site names a column."
+        if cases is None and (self.pool or not table.slide):
+            yield f"{place_of(table.id)}each scan counts by itself: name its column as `slide`, and do not pool."
 
     def findings(self, tested: Tested) -> Iterator[Finding]:
         yield from super().findings(tested)
@@ -75,32 +72,42 @@ class TabledDevice(StatedDevice):
 
 
 @dataclass(frozen=True)
-class TableSource(Source):
+class TableSource(DeclaredSource):
     device: TabledDevice
-    biomarkers: Mapping[str, Endpoint]
-    trained_cases: list[str]
-    trained_sites: list[str]
-    given: Mapping[str, Thresholds]
+    files: pd.DataFrame | None
+    """The slides that the answers are said to be for."""
+    inputs: Inputs
 
     @property
     def identity(self) -> Tested:
         return Tested(name=str(self.device.name), version=str(self.device.version), known="unobserved")
-
-    def thresholds(self, biomarker: str) -> Thresholds:
-        return self.given.get(biomarker, Thresholds())
-
-    def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
-        return replace(self, given={**self.given, **thresholds})
 
     def score(self, cases: pd.DataFrame, scheduler: str | None = None) -> pd.DataFrame:
         found = self._look_up(cases)
         parts = [self._answers(name, found[cases["biomarker"] == name]) for name in self.biomarkers]
         answers = pd.concat(parts).reindex(cases.index)
         slides = "" if self.device.pool else cases["slide"]
+        if self.files is not None:
+            answers["slide_hash"] = self._slide_hashes(cases, self.files)
         return cases.assign(**{str(column): cells for column, cells in answers.items()}, slide=slides)
 
     def expect(self, cases: pd.DataFrame) -> None:
-        """The table is all there is, and it has been read."""
+        if self.device.slides and self.files is not None:
+            require_match(
+                set(cases["case_id"]), self.device.table.file, set(self.files["case_id"]), self.device.slides.file
+            )
+            paths = self.files["path"][self.files["case_id"].isin(cases["case_id"])].unique()
+            expect_files(paths, self.device.slides, self.inputs, slide_hash)
+
+    def _slide_hashes(self, cases: pd.DataFrame, files: pd.DataFrame) -> list[str]:
+        """Of the file that each row names or, if it names none, of its case's only one. Empty where that is unclear."""
+        files = files[files["case_id"].isin(cases["case_id"])]
+        digests = files["path"].map(hash_each(slide_hash, files["path"]))
+        only = ~files["case_id"].duplicated(keep=False)
+        by_case = dict(zip(files["case_id"][only], digests[only], strict=True))
+        by_name = dict(zip(zip(files["case_id"], files["slide"].map(file_key), strict=True), digests, strict=True))
+        rows = zip(cases["case_id"], cases["slide"], strict=True)
+        return [by_name.get((case, file_key(slide))) or by_case.get(case, "") for case, slide in rows]
 
     def _answers(self, name: str, found: pd.DataFrame) -> pd.DataFrame:
         answers = pd.DataFrame({answer: found[answer_column(answer, name)] for answer in self.specimens.answers[name]})
@@ -124,40 +131,8 @@ class TableSource(Source):
 
     def _covers(self, cases: pd.DataFrame) -> "pd.Series[bool]":
         """A failure that a table of calls reports is the device's, and is never left out."""
-        reasons = self.score(cases)["no_result"]
+        reasons = replace(self, files=None).score(cases)["no_result"]
         return (reasons == "") | (reasons == "no_call")
 
     def _represented(self, slides: "pd.Series[str]") -> "pd.Series[bool]":
         return slides.notna() if self.device.pool else super()._represented(slides)
-
-    def declared_among(self, test: pd.DataFrame, other: Source) -> list[str]:
-        return self._trained(test["case_id"], other.specimens.frame)
-
-    def _trained(self, cases: Iterable[str], slides: pd.DataFrame) -> list[str]:
-        """Those of these cases that the training list names, by their own id or by that of one of their slides."""
-        if not self.trained_cases:
-            return []
-        ids, files = set(cases), set(map(file_key, self.trained_cases))
-        own = slides[(slides["slide"] != "") & ~slides["slide"].duplicated(keep=False)]  # A1 is anybody's slide
-        by_slide = own["case_id"][own["slide"].map(file_key).isin(files).astype(bool)]
-        return sorted(ids & set(by_slide) | set(named_by(self.trained_cases, ids)))
-
-    def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
-        named = self.device.table.trained_on.cases
-        return {
-            "training_list": named.file.name if isinstance(named, Table) else "protocol" if named else None,
-            "training_cases": len(set(self.trained_cases)),
-            "training_sites": len(set(self.trained_sites)),
-        }
-
-    def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
-        known_sites = set(map(loose, self.trained_sites))
-        declared = {"cases": self.trained_cases, "sites": self.trained_sites}
-        use = {
-            "component": "network",
-            "cases": self._trained(cases["case_id"], self.specimens.frame),
-            "sites": [site for site in cases["site"].unique() if loose(site) in known_sites],
-            "slides": (),
-            "undeclared": [kind for kind, names in declared.items() if not names],
-        }
-        return [Use.model_validate(use)]

@@ -1,5 +1,6 @@
 """A protocol in, a record out."""
 
+import shlex
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,10 +90,12 @@ def run(
     scheduler: str | None = None,
     lock: str | Path | None = None,
     ledger: str | Path | None = None,
+    allow_command: bool = False,
 ) -> Run:
     """Run a protocol of any kind and write its record, by default to a new folder under `runs/`.
 
     By default the lock is any beside the protocol, and the ledger is the user's.
+    A device that is a command runs only with `allow_command`.
     Raises a `GreyzoneError` if it could not run. If only the report could not be made, the record is kept.
     """
     if out is not None:
@@ -101,9 +104,18 @@ def run(
     target = _new_name(prepared.protocol.id) if out is None else Path(out)
     if outer := record_around(target):
         raise InputError(f"{target} would be inside the record {outer}, and spoil it. Name a folder elsewhere.")
+    inputs = [each.inputs for each in (prepared, *prepared.members.values())]
+    if not allow_command and (commands := [shlex.join(command) for each in inputs for command in each.commands]):
+        raise InputError(
+            f"{protocol} would run a program on this machine: {'; '.join(dict.fromkeys(commands))}",
+            "If you trust it, run again with --allow-command.",
+        )
     honour(prepared)
     setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), prepared.lock)
     record, conclusion, failure = _execute(prepared, target, setting)
+    for each in inputs:
+        for finish in each.afterwards:
+            finish()
     if failure:
         raise ReportError(failure, f"The record is in {target}, with its verdict in summary.md.")
     return Run(target, record.hash, conclusion.protocol, conclusion.results, record.manifest)

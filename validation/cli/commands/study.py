@@ -61,12 +61,15 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
     ] = None,
     lock: LockOption = None,
+    allow_command: Annotated[
+        bool, typer.Option("--allow-command", help="Let the protocol run the program that it names as its device.")
+    ] = False,
 ) -> None:
     """Run a protocol and write its record. Exits with 0 if it passes, and 1 if not."""
     import validation
     from validation.cli.printing import show_run
 
-    finished = validation.run(protocol, out, report=report, scheduler=scheduler, lock=lock)
+    finished = validation.run(protocol, out, report=report, scheduler=scheduler, lock=lock, allow_command=allow_command)
     show_run(finished)
     raise typer.Exit(0 if finished.passed else 1)
 

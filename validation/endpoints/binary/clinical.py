@@ -66,7 +66,7 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
             if self.thresholds:
                 yield f"{name} states thresholds, but the method is {fitting.method}. Use fixed, or drop them."
             return
-        if terms.has_scores and not fitting:
+        if not (fitting or terms.makes_calls):
             yield f'"thresholds" is required for {name}: say {{method: fixed}}, or fit them as empirical or guaranteed.'
         elif not (terms.makes_calls or self.thresholds):
             yield f"{name} needs thresholds, because the method is fixed."

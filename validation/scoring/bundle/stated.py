@@ -17,6 +17,7 @@ class StatedBundle(StatedDevice):
     """A frozen bundle, which has its own name and version."""
 
     makes_calls: ClassVar[bool] = True
+    keeps_thresholds: ClassVar[bool] = True
     reads_slides: ClassVar[bool] = True
 
     def problems(self, biomarkers: Mapping[str, Endpoint], cases: CaseTable | None) -> Iterator[str]:

@@ -21,6 +21,7 @@ class CallsDevice(TabledDevice):
     source: ClassVar[str] = "calls"
     has_scores: ClassVar[bool] = False
     makes_calls: ClassVar[bool] = True
+    keeps_thresholds: ClassVar[bool] = True
 
     @property
     def table(self) -> CallTable:

@@ -9,7 +9,7 @@ from validation.cohort.sheet import Sheet
 from validation.cohort.specimens import Reader
 from validation.endpoints.endpoint import Endpoint
 from validation.protocol.tables import ScoreTable
-from validation.scoring.scores.failure_codes import blanked, refuse_undeclared
+from validation.scoring.failure_codes import blanked, refuse_undeclared
 from validation.scoring.tables import TabledDevice
 
 

@@ -26,6 +26,7 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
     if tested.parent:
         before = original.score(test, workspace.scheduler)
         scored = scored.assign(score_before=before["score"], call_before=before["call"])
+    tested = calibrated.after_scoring(tested)
     return {
         "cases": pd.concat([scored, cases.drop(index=scored.index)]).sort_index(),
         "devices": table_of([tested.model_copy(update={"synthetic": tested.synthetic or plan.cohort.synthetic})]),

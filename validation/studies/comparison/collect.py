@@ -22,6 +22,7 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
     for role, source in sources.items():
         answers = source.score(plan.test(role), workspace.scheduler).drop(columns=plan.cases.columns)
         cases = cases.join(answers.rename(columns={column: column_of(role, column) for column in answers.columns}))
+        devices[role] = source.after_scoring(devices[role])
     thresholds = [
         point for role, source in sources.items() for point in source.operating_points(protocol.biomarkers, role)
     ]

@@ -72,7 +72,7 @@ class ComparisonProtocol(CohortProtocol):
         if role == CANDIDATE:
             return shared
         baseline = self.baselines[role]
-        return {} if baseline.makes_calls else shared | baseline.thresholds
+        return {} if baseline.keeps_thresholds else shared | baseline.thresholds
 
     def compares_calls(self, baseline: str, biomarker: str) -> bool:
         """False only if it or the candidate lacks thresholds that the biomarker needs."""
@@ -98,7 +98,7 @@ class ComparisonProtocol(CohortProtocol):
                 yield from unknown_name(name, "a biomarker of this protocol that has thresholds", with_thresholds)
             if role == CANDIDATE:
                 yield f'{place_of(role)}"{role}" stands for the device under test. Give this baseline another name.'
-            if baseline.makes_calls and baseline.thresholds:
+            if baseline.keeps_thresholds and baseline.thresholds:
                 yield f"{place_of(role)}{role} makes its own calls, and is compared as it is. Drop its thresholds."
         yield from criteria_problems(self.acceptance, self.biomarkers)
         for criterion in self.acceptance:

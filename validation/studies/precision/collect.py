@@ -17,7 +17,7 @@ def collect(protocol: PrecisionProtocol, plan: PrecisionPlan, workspace: Workspa
     return {
         "cases": plan.cases.merge(scans[[*keys, "score", "call"]], how="left", on=keys),
         "scans": scans,
-        "devices": table_of([tested]),
+        "devices": table_of([source.after_scoring(tested)]),
         "thresholds": table_of(source.operating_points(protocol.biomarkers)),
         "rows": plan.rows,
     }

@@ -47,7 +47,9 @@ def findings(
         yield from _of_biomarker(name, results, [each.metric for each in protocol.terms(name).criteria])
     yield from repeated_patients(scans.drop_duplicates(["case_id", "biomarker"]).assign(set="test"))
     if "slide_hash" in scans:
-        scored = scans[scans["call"] != Call.NO_RESULT].drop_duplicates(["case_id", "slide"])
+        scored = scans[(scans["call"] != Call.NO_RESULT) & (scans["slide_hash"] != "")].drop_duplicates(
+            ["case_id", "slide"]
+        )
         if len(copies := scored[scored["slide_hash"].duplicated(keep=False)]):
             yield finding("scans-are-copies", scans=copies["slide"])
     yield from about_design(protocol, scans.drop_duplicates(["case_id", "slide"]))

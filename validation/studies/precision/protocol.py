@@ -37,11 +37,7 @@ class PrecisionProtocol(Protocol):
         yield from self.device.problems(self.biomarkers, None)
         if self.device.table.exclude_unscored:
             yield f"{place_of(self.device.table.id)}every failed scan counts, so drop exclude_unscored."
-        for name, biomarker in self.biomarkers.items():
-            if self.device.makes_calls and biomarker.stated_thresholds:
-                yield f"{place_of(name)}{name} is called as the device itself calls it, so drop its thresholds."
-            if biomarker.uses_thresholds and not (self.device.makes_calls or biomarker.stated_thresholds):
-                yield f"{place_of(name)}{name} needs thresholds."
+        yield from self.device.unfitted_problems(self.biomarkers)
         for position, factor in enumerate(self.factors):
             if factor in (ALL, REPEATS, *self.factors[:position]):
                 yield f'{place_of(factor)}"{factor}" is taken. List a factor once, and not as {ALL} or {REPEATS}.'

@@ -7,7 +7,7 @@ from PIL import Image
 
 from validation.cohort.split import rank
 from validation.record.tables import table_of
-from validation.record.workspace import Workspace
+from validation.record.workspace import BUNDLE, Workspace
 from validation.scoring.abilities import Alterable, Distortion
 from validation.studies.robustness.alterations import VERSION, alter_for
 from validation.studies.robustness.plan import RobustnessPlan
@@ -17,7 +17,8 @@ from validation.work.progress import console
 
 
 def collect(protocol: RobustnessProtocol, plan: RobustnessPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
-    source, test = plan.source, plan.test
+    stated = {name: each.thresholds for name, each in protocol.biomarkers.items() if each.thresholds}
+    source, test = plan.source.with_thresholds(stated, None, workspace.folder / BUNDLE), plan.test
     tested = source.verified(test)
     unaltered = source.score(test, workspace.scheduler)
     scored = unaltered[unaltered["call"] != "no_result"][test.columns]
@@ -26,6 +27,7 @@ def collect(protocol: RobustnessProtocol, plan: RobustnessPlan, workspace: Works
         console.print(f"With {condition}")
         found = source.altered(_distortion(condition), scored).score(scored, workspace.scheduler)
         altered.append(found[["case_id", "biomarker", "score", "call", "no_result"]].assign(**condition._asdict()))
+    tested = source.after_scoring(tested)
     tables = {
         "cases": pd.concat([unaltered, plan.cases.drop(index=test.index)]).sort_index(),
         "altered": pd.concat(altered),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, model_validator
 
+from device.decision import Thresholds
 from device.schema import Frozen
 from validation.endpoints.binary.biomarker import BinaryBiomarker
 from validation.protocol.cohort import CohortProtocol
@@ -34,7 +35,7 @@ class Alterations(Frozen):
     brightness: Several[Change] | None = None
     """-0.2 is 20% darker."""
     blur: Several[Annotated[float, Field(gt=0, le=50)]] | None = None
-    """The standard deviation of a Gaussian, in pixels at the bundle's resolution."""
+    """The standard deviation of a Gaussian, in pixels at the bundle's resolution, or at a command's `mpp`."""
     jpeg: Several[Annotated[int, Field(ge=1, le=100)]] | None = None
     """The quality of a further JPEG compression."""
     resolution_error: Several[Change] | None = None
@@ -57,14 +58,23 @@ class RobustnessCriterion(ShareLimit):
         return self.require_side(lower_is_better=True)
 
 
+class AlteredBiomarker(BinaryBiomarker):
+    thresholds: Thresholds | None = None
+    """For a command that gives scores. A bundle is studied with its own."""
+
+    @property
+    def stated_thresholds(self) -> Thresholds | None:
+        return self.thresholds
+
+
 class RobustnessProtocol(CohortProtocol):
     """How far slides can stray before calls change. Every case is a test case."""
 
     kind: Literal["robustness"]
     device: AnyDevice
-    """A bundle and its slides."""
-    biomarkers: dict[Name, BinaryBiomarker] = Field(min_length=1)
-    """By name. They are called with the bundle's thresholds."""
+    """A bundle or a command, and its slides."""
+    biomarkers: dict[Name, AlteredBiomarker] = Field(min_length=1)
+    """Binary ones, by name."""
     alterations: Alterations
     """What is done to the slides."""
     acceptance: list[RobustnessCriterion] = Field(min_length=1)
@@ -76,7 +86,10 @@ class RobustnessProtocol(CohortProtocol):
     def problems(self) -> Iterator[str]:
         yield from criteria_problems(self.acceptance, self.biomarkers)
         if not self.device.reads_slides:
-            yield f"{place_of(self.device.table.id)}robustness alters pixels, so it needs a bundle and slides."
+            yield f"{place_of(self.device.table.id)}robustness alters pixels, so it needs a bundle or a command."
+        else:
+            yield from self.device.problems(self.biomarkers, self.cases)
+            yield from self.device.unfitted_problems(self.biomarkers)
         for criterion in self.acceptance:
             if not self.conditions_of(criterion):
                 yield f"{place_of(criterion.id)}{criterion.id} applies to no level of any alteration."

@@ -58,7 +58,9 @@ def _devices(members: Mapping[str, Results]) -> list[Tested]:
     for name, own in tested.items():
         # A reader study may only name the model that another member tests.
         best = observed.get((own.name, own.version), own) if own.known == "declared" else own
-        models.setdefault(Tested(**best.model_dump(include={"name", "version", "known", "digest"})), []).append(name)
+        models.setdefault(
+            Tested(**best.model_dump(include={"name", "version", "known", "hashed", "digest"})), []
+        ).append(name)
     return [
         model.model_copy(update={"role": f"device of {listed(names)}"} if len(models) > 1 else {})
         for model, names in models.items()

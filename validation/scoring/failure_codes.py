@@ -25,7 +25,7 @@ def blanked(sheet: Sheet, columns: list[str], codes: Collection[float]) -> Sheet
 
 
 def refuse_undeclared(scores: "pd.Series[float]", column: str) -> None:
-    if codes := suspected(scores.dropna().to_numpy(np.float64)):
+    if codes := suspected(np.asarray(scores.dropna(), np.float64)):
         coded = scores.isin(codes)
         (file, row), others = scores.index[coded][0], scores[~coded]
         figures = {"codes": [f"{code:.10g}" for code in codes], "rows": coded.sum()}

@@ -1,0 +1,149 @@
+"""A program's replies for many slides: asked for side by side, and kept so that a study resumes."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from device.errors import InputError
+from device.files import staged
+from device.slide.files import slide_hash
+from validation.caching.scores import HashedSlide
+from validation.scoring.abilities import Distortion
+from validation.scoring.command.answers import Interpreter, gap
+from validation.scoring.command.program import Program, Reply, end_all
+from validation.wording import counted, printable
+from validation.work.execution import each
+from validation.work.progress import console, track
+
+FIRST_FEW = 5
+"""If so many slides fail before any succeeds, the fault is the command's."""
+REPEATED = 5
+
+
+@dataclass(frozen=True)
+class Asking:
+    """What is done for one slide, here or on a cluster."""
+
+    program: Program
+    distortion: Distortion | None = None
+    mpp: float | None = None
+    """The resolution at which the slide is altered."""
+
+    def __call__(self, slide: HashedSlide) -> Reply:
+        reply = self._altered(slide, self.distortion) if self.distortion else self.program.ask(slide.path, slide.mpp)
+        if slide_hash(slide.path) != slide.digest:
+            raise InputError(f"{slide.path}: changed while the study ran. Run it again.")
+        return reply
+
+    def _altered(self, slide: HashedSlide, distortion: Distortion) -> Reply:
+        from validation.scoring.command.altered import write_altered
+
+        with TemporaryDirectory(prefix="greyzone-altered-") as folder:
+            path = Path(folder, f"{slide.path.stem}.tiff")
+            mpp = write_altered(slide, distortion, self.mpp, path)
+            return self.program.ask(path, mpp if slide.mpp else None)
+
+
+@dataclass
+class Replies:
+    program: Program
+    interpreter: Interpreter
+    biomarkers: Sequence[str]
+    workers: int
+    folder: Path
+    """Where this device's replies are kept. Failures are not, so that the next run tries them again."""
+    _now: dict[Path, Reply] = field(default_factory=dict)
+    _has_worked: bool = False
+
+    def of(self, slides: Iterable[HashedSlide], asking: Asking, scheduler: str | None) -> dict[HashedSlide, Reply]:
+        entries = {slide: self._entry(slide, asking) for slide in slides}
+        for entry in entries.values():
+            if entry not in self._now and (kept := self._usable(Reply(_read(entry)))).answers is not None:
+                self._now[entry], self._has_worked = kept, True
+        if waiting := [slide for slide, entry in entries.items() if entry not in self._now]:
+            cached = len(entries) - len(waiting)
+            console.print(f"Running the command on {counted(len(waiting), 'slide')}; {cached:,} more were done before.")
+            with closing(self._ask(asking, waiting, scheduler)) as replies:
+                for done, (slide, reply) in enumerate(track(replies, "Scoring slides", len(waiting)), 1):
+                    self._keep(slide, entries[slide], self._usable(reply))
+                    if not self._has_worked and done == min(FIRST_FEW, len(waiting)):
+                        said = printable(self._now[entries[slide]].said)
+                        raise InputError(f"The device's command failed on the first {counted(done, 'slide')}.", said)
+        found = {slide: self._now[entry] for slide, entry in entries.items()}
+        if asking.distortion is None and self.repeatability is None:
+            self._repeat(found, asking, scheduler)
+        return found
+
+    @property
+    def repeatability(self) -> Any:
+        """`repeats` and `repeat_gap`, once they have been measured for this device."""
+        return _read(self.folder / "repeatability.json")
+
+    def forget(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _entry(self, slide: HashedSlide, asking: Asking) -> Path:
+        state = (asking.distortion.name, asking.mpp) if asking.distortion else None
+        return self.folder / f"{hashlib.sha256(repr((slide.digest, slide.mpp, state)).encode()).hexdigest()}.json"
+
+    def _ask(
+        self, asking: Asking, slides: Sequence[HashedSlide], scheduler: str | None
+    ) -> Generator[tuple[HashedSlide, Reply], None, None]:
+        if scheduler:
+            yield from each(asking, slides, scheduler)
+            return
+        try:
+            with ThreadPool(self.workers) as threads:
+                yield from threads.imap_unordered(lambda slide: (slide, asking(slide)), slides)
+        finally:
+            end_all()
+
+    def _usable(self, reply: Reply) -> Reply:
+        try:
+            if reply.answers is not None:
+                self.interpreter.read(reply.answers)
+        except InputError as error:
+            return Reply(failure="bad_output", said=str(error))
+        return reply
+
+    def _keep(self, slide: HashedSlide, entry: Path, reply: Reply) -> None:
+        self._now[entry] = reply
+        if reply.answers is None:
+            console.print(printable(f"{slide}: no result. {reply.said.strip().rpartition(chr(10))[2]}"))
+        else:
+            self._has_worked = True
+            # Whatever else it printed may name a patient.
+            _write(entry, {name: reply.answers[name] for name in self.biomarkers})
+
+    def _repeat(self, found: dict[HashedSlide, Reply], asking: Asking, scheduler: str | None) -> None:
+        """The slides with the lowest hashes, which nobody picks. A failure the second time is no other answer."""
+        first = {slide: reply.answers for slide, reply in found.items() if reply.answers is not None}
+        slides = sorted(first, key=lambda slide: slide.digest)[:REPEATED]
+        gaps = [
+            max(gap(first[slide][name], reply.answers.get(name)) for name in self.biomarkers)
+            for slide, reply in self._ask(asking, slides, scheduler)
+            if reply.answers is not None
+        ]
+        if gaps:
+            _write(self.folder / "repeatability.json", {"repeats": len(gaps), "repeat_gap": max(gaps)})
+
+
+def _read(entry: Path) -> Any:
+    try:
+        found = json.loads(entry.read_bytes())
+    except (OSError, ValueError):  # absent or damaged: the slide is given to the program again
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def _write(entry: Path, content: Any) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with staged(entry) as draft:
+        draft.write_text(json.dumps(content), encoding="utf-8")

@@ -1,0 +1,93 @@
+"""What the sources share whose name, training data and thresholds are only what the protocol says."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pandas as pd
+
+from device.decision import Thresholds
+from device.ids import loose
+from device.provenance import Use
+from validation.cohort.inputs import Inputs
+from validation.cohort.matching import file_key, named_by
+from validation.cohort.training_ids import read_training_ids
+from validation.endpoints.endpoint import Endpoint
+from validation.protocol.fields import Name
+from validation.protocol.tables import CaseTable, Table, TrainedOn
+from validation.protocol.text import place_of
+from validation.scoring.source import Source
+from validation.scoring.stated import StatedDevice
+
+
+class TrainingLists(NamedTuple):
+    cases: list[str]
+    sites: list[str]
+
+
+class DeclaredDevice(StatedDevice):
+    name: Name
+    """The model's name."""
+    version: Name
+    """The model's version."""
+
+    @property
+    @abstractmethod
+    def training(self) -> TrainedOn: ...
+
+    def read_training(self, inputs: Inputs) -> TrainingLists:
+        return TrainingLists(
+            *(read_training_ids(ids or [], inputs) for ids in (self.training.cases, self.training.sites))
+        )
+
+    def problems(self, biomarkers: Mapping[str, Endpoint], cases: CaseTable | None) -> Iterator[str]:
+        if cases and self.training.sites and not cases.site:
+            yield f"{place_of(self.training.sites[0])}training sites can be checked only if cases.site names a column."
+
+
+@dataclass(frozen=True)
+class DeclaredSource(Source):
+    device: DeclaredDevice
+    biomarkers: Mapping[str, Endpoint]
+    training: TrainingLists
+    given: Mapping[str, Thresholds]
+
+    def thresholds(self, biomarker: str) -> Thresholds:
+        return self.given.get(biomarker, Thresholds())
+
+    def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
+        return replace(self, given={**self.given, **thresholds})
+
+    def declared_among(self, test: pd.DataFrame, other: Source) -> list[str]:
+        return self._trained(test["case_id"], other.specimens.frame)
+
+    def _trained(self, cases: Iterable[str], slides: pd.DataFrame) -> list[str]:
+        """Those of these cases that the training list names, by their own id or by that of one of their slides."""
+        if not self.training.cases:
+            return []
+        ids, files = set(cases), set(map(file_key, self.training.cases))
+        own = slides[(slides["slide"] != "") & ~slides["slide"].duplicated(keep=False)]  # A1 is anybody's slide
+        by_slide = own["case_id"][own["slide"].map(file_key).isin(files).astype(bool)]
+        return sorted(ids & set(by_slide) | set(named_by(self.training.cases, ids)))
+
+    def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
+        named = self.device.training.cases
+        return {
+            "training_list": named.file.name if isinstance(named, Table) else "protocol" if named else None,
+            "training_cases": len(set(self.training.cases)),
+            "training_sites": len(set(self.training.sites)),
+        }
+
+    def _uses(self, biomarker: str, cases: pd.DataFrame) -> Iterable[Use]:
+        known_sites = set(map(loose, self.training.sites))
+        declared = {"cases": self.training.cases, "sites": self.training.sites}
+        use = {
+            "component": "network",
+            "cases": self._trained(cases["case_id"], self.specimens.frame),
+            "sites": [site for site in cases["site"].unique() if loose(site) in known_sites],
+            "slides": (),
+            "undeclared": [kind for kind, names in declared.items() if not names],
+        }
+        return [Use.model_validate(use)]
