@@ -4,7 +4,7 @@ A question about some levels against the rest is a binary one: `against_rest` tu
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,6 @@ OF_THE_STEPS: dict[str, Callable[[Integers], Bools]] = {
 }
 """Shares of the cases with a result, by how many levels the call is above the reference."""
 NO_RESULTS = "no cases with a result"
-
-RepeatMetric = Literal["agreement", "within_one", "kappa", "linear_kappa", "quadratic_kappa"]
 
 
 class Graded(NamedTuple):
@@ -100,7 +98,7 @@ def cut_into_levels(scores: Floats, cut_points: Floats) -> Integers:
     return np.where(np.isfinite(scores), np.searchsorted(cut_points, scores, "right"), NO_LEVEL)
 
 
-def repeat_metric(metric: RepeatMetric, levels: int, pairs: Pairs, calls: Integers, intervals: Intervals) -> Estimate:
+def repeat_metric(metric: str, levels: int, pairs: Pairs, calls: Integers, intervals: Intervals) -> Estimate:
     """Agreement between scans of a case. A scan with no result agrees with none; kappa is over pairs with two."""
     first, second = calls[pairs.first], calls[pairs.second]
     if metric in KAPPAS:

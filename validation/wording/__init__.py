@@ -17,6 +17,7 @@ _NAMES = {
     "icc": "ICC",
     "c": "C",
     "brier": "Brier score",
+    "within_one": "agreement within one level",
 }
 _AGREEMENT = {
     "accuracy": "overall percent agreement",
@@ -62,7 +63,7 @@ def percent(share: float) -> str:
 def metric_name(key: str, gold_standard: bool = True) -> str:
     """A metric in words. A criterion's key may qualify it, as in `sensitivity:from_level=1`."""
     metric, *qualifiers = key.split(":")
-    name = " ".join(_NAMES.get(word, word) for word in metric.split("_"))
+    name = _NAMES.get(metric) or " ".join(_NAMES.get(word, word) for word in metric.split("_"))
     if not gold_standard:
         name = _AGREEMENT.get(metric, name)
     return ", ".join([name, *(qualifier.replace("_", " ").replace("=", " ") for qualifier in qualifiers)])
