@@ -1,6 +1,7 @@
 """The figures of biomarkers with levels."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -46,7 +47,7 @@ def _draw_table(ax: Axes, title: str, performance: LevelPerformance) -> None:
         ax.plot(place + np.array([-1, 1, 1, -1, -1]) / 2, place + np.array([-1, -1, 1, 1, -1]) / 2, INK, linewidth=0.6)
     ax.axvline(len(names) - 0.5, color=GREY, linewidth=0.6)
     long = len(names) > 12 or max(map(len, names)) > 5
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
     ax.set_xticks(range(len(names) + 1), [*names, "No call" if long else "No\ncall"], fontsize=size, **slanted)
     ax.set_yticks(range(len(names)), names, fontsize=size)
     ax.set(title=label(title, 40), xlabel="Called", ylabel="Reference")

@@ -19,8 +19,11 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
     if plan.cohort.synthetic:
         devices[CANDIDATE] = devices[CANDIDATE].model_copy(update={"synthetic": True})
     cases = plan.cases
-    for role, source in sources.items():
-        answers = source.score(plan.test(role), workspace.scheduler).drop(columns=plan.cases.columns)
+    scored = {role: source.score(plan.test(role), workspace.scheduler) for role, source in sources.items()}
+    for role, own in scored.items():
+        # An answer that only the candidate gives, such as a probability, must not pass for a baseline's too.
+        lacking = [column for column in scored[CANDIDATE].columns if column not in own]
+        answers = own.assign(**dict.fromkeys(lacking, "")).drop(columns=plan.cases.columns)
         cases = cases.join(answers.rename(columns={column: column_of(role, column) for column in answers.columns}))
         devices[role] = source.after_scoring(devices[role])
     thresholds = [
