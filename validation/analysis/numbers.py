@@ -57,7 +57,7 @@ def classes(cases: ByClass) -> str:
         return f"{cases['positive']:,} + / {cases['negative']:,} −"
     if len(cases.sizes) == 1:
         return f"{cases.total:,}"
-    return ", ".join(f"{stratum}: {size:,}" for stratum, size in cases.sizes.items())
+    return "; ".join(f"{stratum}: {size:,}" for stratum, size in cases.sizes.items())
 
 
 def form(line: Judgement) -> str:

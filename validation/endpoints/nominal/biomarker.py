@@ -58,7 +58,7 @@ class Levelled(Endpoint):
 
     @property
     def every_call(self) -> tuple[str, ...]:
-        return (*map(str, self.levels), *NO_CALLS)
+        return (*map(str, self.levels), Call.NO_RESULT.value)
 
     def numbered(self, cells: "pd.Series[str]") -> Integers:
         """The place of each among the levels, or `NO_LEVEL`."""

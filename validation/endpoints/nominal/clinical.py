@@ -12,7 +12,7 @@ from validation.endpoints.nominal.biomarker import LevelledBiomarker, Nominal, Q
 from validation.endpoints.nominal.performance import LevelPerformance, LevelSample
 from validation.endpoints.nominal.results import LevelResults, LevelsRestored
 from validation.endpoints.nominal.subgroups import break_down
-from validation.findings import Finding, finding
+from validation.findings import Finding
 from validation.protocol.criteria import MetricChoice, MetricLimit, unknown_name
 from validation.protocol.fields import Name
 from validation.stats.auc import roc
@@ -80,18 +80,14 @@ class ValidatedLevels(LevelledBiomarker, Validated):
         yield from findings.about_design(terms.name, flow.sets["test"], terms.criteria)
         for criterion in terms.criteria:
             yield from power.out_of_reach(criterion, self.question(criterion), sizes, terms.intervals)
-        yield from findings.about_constants(terms.name, findings.met_by_constants(self, terms, sizes))
+        yield from findings.met_by_a_constant(self, terms, sizes)
 
     def inspect(self, terms: ClinicalTerms, cases: pd.DataFrame, set_name: str) -> Iterator[Finding]:
         return findings.misread(terms.name, LevelSample.of(self, cases))
 
     def findings(self, terms: ClinicalTerms, answered: Answered, results: Accounting) -> Iterator[Finding]:
         assert isinstance(results, LevelResults)
-        yield from findings.never_called(terms.name, LevelSample.of(self, answered.test))
-        if not findings.beats_chance(results):
-            met = findings.met_by_constants(self, terms, _sizes(results.flow.sets["test"]))
-            if max(map(len, met.values())) == sum(criterion.metric != "trr" for criterion in terms.criteria):
-                yield finding("no-better-than-chance", biomarker=terms.name)
+        yield from findings.about_usefulness(terms.name, LevelSample.of(self, answered.test))
         yield from findings.limitations(terms.name, results)
 
     def outlook(self, criterion: MetricLimit, test: pd.DataFrame, intervals: Intervals) -> Outlook | None:

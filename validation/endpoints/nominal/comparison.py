@@ -1,6 +1,6 @@
 """A biomarker with levels in a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ from validation.endpoints.nominal.biomarker import LevelledBiomarker, Nominal, Q
 from validation.endpoints.nominal.performance import LevelPerformance, LevelSample
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Margin
-from validation.stats.confusion import NO_LEVEL
 from validation.stats.estimate import Integers, Intervals
 from validation.stats.levels import OF_THE_TABLE, Graded, compare_levels
 from validation.stats.paired import Paired
 from validation.stats.power import cases_for_perfect
 
-EACH_LEVEL_UP_TO = 12
-"""With more levels, a row for each would not fit the figure of differences."""
+OF_A_CLASS = ("sensitivity", "false_negative_rate")
+NOTABLE_LOSS = 0.10
+"""Twice a binary biomarker's, since cases move between neighbouring levels with every new version."""
 
 
 class LevelStandalone(Standalone, LevelPerformance):
@@ -37,14 +37,10 @@ class ComparedLevels(LevelledBiomarker, Compared):
         self, terms: ComparisonTerms, candidate: pd.DataFrame, baseline: pd.DataFrame, has_calls: bool
     ) -> dict[str, Paired]:
         questions = {metric: Question(metric) for metric in self.overall}
-        if len(self.levels) <= EACH_LEVEL_UP_TO:
-            questions |= {f"sensitivity:level={level}": self._finding(level) for level in self.levels}
+        questions |= {_key_of(level): Question("sensitivity", self.chosen("level", level)) for level in self.levels}
         questions |= {criterion.key: self.question(criterion) for criterion in terms.criteria}
         new, old = LevelSample.of(self, candidate), LevelSample.of(self, baseline)
         return {key: new.less(old, question, terms.intervals) for key, question in questions.items()}
-
-    def _finding(self, level: str) -> Question:
-        return Question("sensitivity", self.chosen("level", level))
 
     def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
         test = flow.sets["test"]
@@ -80,28 +76,43 @@ class ComparedLevels(LevelledBiomarker, Compared):
         # A baseline that is read from the wrong column would let any candidate pass.
         for role, sample in samples.items():
             yield from findings.misread(terms.name, sample, role)
-        candidate = devices[CANDIDATE]
-        assert isinstance(candidate, LevelStandalone)
-        yield from findings.never_called(terms.name, samples[CANDIDATE], CANDIDATE)
-        if not findings.beats_chance(candidate):
-            yield finding("no-better-than-chance", biomarker=terms.name)
-        constants = findings.constant_answers(
-            self, np.bincount(samples[CANDIDATE].graded.reference, minlength=len(self.levels))
-        )
+        yield from findings.about_usefulness(terms.name, samples[CANDIDATE], CANDIDATE)
+        for role, found in differences.items():
+            judging = [criterion for criterion in terms.criteria if role in terms.rivals[criterion.id]]
+            # To beat a useless baseline shows something. To be no worse than one does not.
+            if any(criterion.margin for criterion in judging):
+                yield from findings.by_chance(terms.name, samples[role], role)
+            if judging:
+                yield from self._unjudged_losses(terms.name, role, judging, found)
+        yield from self._within_margin_of_a_constant(terms, samples[CANDIDATE], devices)
+
+    def _unjudged_losses(
+        self, name: str, role: str, criteria: Sequence[Margin], differences: Mapping[str, Paired]
+    ) -> Iterator[Finding]:
+        watched = [self.question(each).chosen for each in criteria if each.metric in OF_A_CLASS]
+        for place, level in enumerate(self.levels):
+            found = differences[_key_of(level)]
+            lost = found.difference.upper is not None and found.difference.upper < -NOTABLE_LOSS
+            if lost and not any(chosen is not None and chosen[place] and chosen.sum() == 1 for chosen in watched):
+                values = {"now": found.first.value, "was": found.second.value}
+                yield finding("level-regressed", biomarker=name, role=role, level=level, **values)
+
+    def _within_margin_of_a_constant(
+        self, terms: ComparisonTerms, test: LevelSample, devices: Mapping[str, Standalone]
+    ) -> Iterator[Finding]:
+        constants = findings.constant_answers(self, np.bincount(test.graded.reference, minlength=len(self.levels)))
         for criterion in terms.criteria:
-            rivals = terms.rivals[criterion.id]
-            if silent := [role for role in rivals if (samples[role].graded.calls == NO_LEVEL).all()]:
-                yield finding("nothing-to-compare", criterion=criterion.id, roles=silent, biomarker=terms.name)
-            elif (
-                not criterion.qualifiers
-                and criterion.metric != "trr"
-                and self.measures[criterion.metric].better == "higher"
-            ):
-                question = Question(criterion.metric)
-                best = max(each.estimate(question, terms.intervals).value or 0 for each in constants.values())
-                values = [devices[role].metrics[criterion.metric].value for role in rivals]
-                if all(value is not None and best >= value - criterion.margin for value in values):
-                    yield finding("constant-within-margin", criterion=criterion.id, metric=criterion.metric, value=best)
+            metric = criterion.metric
+            if criterion.qualifiers or metric == "trr" or self.measures[metric].better == "lower":
+                continue
+            best = max(each.estimate(Question(metric), terms.intervals).value or 0 for each in constants.values())
+            rivals = [devices[role].metrics[metric].value for role in terms.rivals[criterion.id]]
+            if all(value is not None and best >= value - criterion.margin for value in rivals):
+                yield finding("constant-within-margin", criterion=criterion.id, metric=metric, value=best)
+
+
+def _key_of(level: str) -> str:
+    return f"sensitivity:level={level}"
 
 
 class ComparedNominal(ComparedLevels, Nominal):

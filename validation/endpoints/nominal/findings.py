@@ -9,16 +9,18 @@ from validation.analysis.findings import uncovered
 from validation.analysis.flow import ByClass
 from validation.endpoints.clinical import ClinicalTerms
 from validation.endpoints.nominal.biomarker import LevelledBiomarker
-from validation.endpoints.nominal.performance import LevelPerformance, LevelSample
+from validation.endpoints.nominal.performance import LevelSample
 from validation.endpoints.nominal.results import LevelResults
 from validation.findings import Finding, finding
 from validation.protocol.criteria import MetricChoice
-from validation.stats.confusion import Kappa, confusion, cross, table_estimate
+from validation.stats.confusion import NO_LEVEL, Kappa, confusion, cross, table_estimate
 from validation.stats.estimate import Integers
 from validation.stats.levels import KAPPAS, Graded
 from validation.stats.paired import mcnemar
 
 FEW_CALLS = 30
+CHANCE = 0.05
+"""How often calls that are drawn by lot may seem better than chance."""
 FEW_OF_A_LEVEL = 5
 """A device that finds half of a level's cases misses all of so many 3% of the time."""
 HARDLY_EVER = 0.05
@@ -46,32 +48,23 @@ def constant_answers(biomarker: LevelledBiomarker, sizes: Integers) -> dict[str,
     }
 
 
-def met_by_constants(biomarker: LevelledBiomarker, terms: ClinicalTerms, sizes: Integers) -> dict[str, list[str]]:
-    """By level, the criteria on the calls given that it meets as the answer for every case. Any has a TRR of 1."""
-    criteria = [(each, biomarker.question(each)) for each in terms.criteria if each.metric != "trr"]
-    return {
-        level: [each.id for each, asked in criteria if judge(each, constant.estimate(asked, terms.intervals)).passed]
+def met_by_a_constant(biomarker: LevelledBiomarker, terms: ClinicalTerms, sizes: Integers) -> Iterator[Finding]:
+    """A criterion on TRR is passed over, since it is not about what the answer is."""
+    asked = [(each, biomarker.question(each)) for each in terms.criteria if each.metric != "trr"]
+    met = {
+        level: [each.id for each, what in asked if judge(each, constant.estimate(what, terms.intervals)).passed]
         for level, constant in constant_answers(biomarker, sizes).items()
     }
-
-
-def about_constants(name: str, met: dict[str, list[str]]) -> Iterator[Finding]:
     told: set[str] = set()
     for level, criteria in sorted(met.items(), key=lambda pair: -len(pair[1])):
         if new := [criterion for criterion in criteria if criterion not in told]:
-            yield finding("met-by-constant", criteria=new, biomarker=name, answer=level)
+            yield finding("met-by-constant", criteria=new, biomarker=terms.name, answer=level)
             told.update(new)
-
-
-def beats_chance(performance: LevelPerformance) -> bool:
-    return any((performance.metrics[kappa].lower or 0) > 0 for kappa in KAPPAS if kappa in performance.metrics)
 
 
 def misread(name: str, sample: LevelSample, role: str = "device") -> Iterator[Finding]:
     """Signs that the wrong column was read, or the levels in the wrong order. Nothing is repaired."""
     table, levels, about = confusion(*sample.graded), sample.biomarker.levels, {"biomarker": name, "role": role}
-    if table.trace() == table.sum() >= FEW_CALLS:
-        yield finding("levels-equal-reference", **about)
     if sample.biomarker.ordered:
         kappa = table_estimate(Kappa("quadratic"), table, 0.95)
         if kappa.upper is not None and kappa.upper < 0:
@@ -86,12 +79,24 @@ def misread(name: str, sample: LevelSample, role: str = "device") -> Iterator[Fi
         yield finding("levels-mixed-up", **about, pairs=pairs)
 
 
-def never_called(name: str, sample: LevelSample, role: str = "device") -> Iterator[Finding]:
+def about_usefulness(name: str, sample: LevelSample, role: str = "device") -> Iterator[Finding]:
+    """Lenient criteria would pass a device whose calls carry no information, or that leaves out a level."""
+    if (sample.graded.calls == NO_LEVEL).all():
+        yield finding("no-definite-call", biomarker=name)
+    elif len(np.unique(sample.graded.reference)) > 1:
+        yield from _never_called(name, sample, role)
+        yield from by_chance(name, sample, role)
+
+
+def by_chance(name: str, sample: LevelSample, role: str) -> Iterator[Finding]:
+    table, kappas = confusion(*sample.graded), [Kappa(), *([Kappa("linear")] if sample.biomarker.ordered else [])]
+    if not any((table_estimate(kappa, table, 1 - 2 * CHANCE).lower or 0) > 0 for kappa in kappas):
+        yield finding("levels-no-better-than-chance", biomarker=name, role=role)
+
+
+def _never_called(name: str, sample: LevelSample, role: str) -> Iterator[Finding]:
     table, levels = cross(*sample.graded)[:-1].astype(int), np.array(sample.biomarker.levels)
     cases, calls = table.sum(axis=1), table[:, :-1].sum(axis=0)
-    if not calls.any():
-        yield finding("no-definite-call", biomarker=name)
-        return
     neglected, about = calls < HARDLY_EVER * cases, {"biomarker": name, "role": role}
     for level in np.flatnonzero(neglected & (cases >= FEW_OF_A_LEVEL)):
         yield finding("level-never-called", **about, level=levels[level], cases=cases[level], calls=calls[level])

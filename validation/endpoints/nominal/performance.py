@@ -23,7 +23,7 @@ IN_THE_MIDDLE = "one score does not rank a middle level against the rest"
 
 class LevelPerformance(Frozen):
     table: dict[str, dict[str, int]]
-    """Cases by their reference level, then by their call. `no_result` counts indeterminate calls too."""
+    """Cases by their reference level, then by their call. The last call is `no_result`."""
     metrics: dict[str, Estimate]
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from device.decision import Call
 from validation.cohort.cells import is_missing
 from validation.cohort.rules import spelling
 from validation.cohort.sheet import Sheet
@@ -66,13 +67,11 @@ def _says_nothing(cell: str) -> bool:
 
 
 def read_called_levels(sheet: Sheet, column: str, levels: Sequence[str]) -> "pd.Series[str]":
-    """A level, `indeterminate` or `no_result` for each row."""
+    """A level or `no_result` for each row. Levels have no grey zone, so a device that declines gives no result."""
 
     def meaning(cell: str) -> str | None:
-        no_level = undecided(cell) or ("indeterminate" if _says_nothing(cell) else None)
-        return find_level(cell, levels) or (None if spelling(cell) in _MAY_BE_A_LEVEL else no_level)
+        silent = (undecided(cell) or _says_nothing(cell)) and spelling(cell) not in _MAY_BE_A_LEVEL
+        return find_level(cell, levels) or (Call.NO_RESULT.value if silent else None)
 
-    advice = (
-        f"Use one of {listed([*levels, 'indeterminate', 'no_result'], 14)}, or map it under the device's calls.values."
-    )
+    advice = f"The levels are {listed(levels, 12)}. Map it to one, or to no_result, under the device's calls.values."
     return sheet.translate(column, meaning, "is not a known level", advice)
