@@ -25,7 +25,7 @@ def collect(protocol: ComparisonProtocol, plan: ComparisonPlan, workspace: Works
         lacking = [column for column in scored[CANDIDATE].columns if column not in own]
         answers = own.assign(**dict.fromkeys(lacking, "")).drop(columns=plan.cases.columns)
         cases = cases.join(answers.rename(columns={column: column_of(role, column) for column in answers.columns}))
-        devices[role] = source.after_scoring(devices[role])
+        devices[role] = sources[role].after_scoring(devices[role])
     thresholds = [
         point for role, source in sources.items() for point in source.operating_points(protocol.biomarkers, role)
     ]
