@@ -41,7 +41,8 @@ def detailed_cells(quarter: Pixels) -> NDArray[np.bool_]:
     joint = mean(down * across) - mean_down * mean_across
     middle, spread = (vertical + horizontal) / 2, np.hypot((vertical - horizontal) / 2, joint)
     least, steepest = np.sqrt(np.maximum([middle - spread, middle + spread + mean_down**2 + mean_across**2], 0))
-    return np.asarray(least - _OUTLINE * steepest >= _MIN_DETAIL)
+    outline = _OUTLINE if cells > 1 else 0  # or a tile of one cell would be lost wherever it holds the tissue's edge
+    return np.asarray(least - outline * steepest >= _MIN_DETAIL)
 
 
 def is_blurred_tissue(tile: Pixels, detailed: NDArray[np.bool_]) -> bool:

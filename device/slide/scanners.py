@@ -80,7 +80,7 @@ class OpenSlidePyramid:
             return DicomImage(self._closing.enter_context(self._dicom_files[level.size].open("rb"))).read
         except OSError as error:
             raise unreadable(error) from error
-        except (ValueError, LookupError, AttributeError):  # an unusual layout, or damage, which OpenSlide will judge
+        except Exception:  # an unusual layout, or damage, which OpenSlide will judge
             return None
 
     def _openslide_reader(self, level: Level) -> _Read:

@@ -44,6 +44,9 @@ class Tissue:
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
         self._if_fit = np.full(len(self.grid), Verdict.USABLE, np.int8)
         self.sample = self._draw_sample()
+        seen = count_tiles(self._verdicts)
+        if len(self.sample) < SAMPLE and seen.blurred > seen.usable:
+            self.counts()  # every tile has been seen, and blur, which tints the gaps in tissue, is the truer reason
         require_he(self.sample, settings.quality)
 
     def normaliser(self, stain: Stain | None) -> Normaliser | None:

@@ -10,6 +10,7 @@ import device
 from device import Reason
 from device.types import TileCounts
 from tests.device.bundles import tiny_bundle
+from tests.device.formats import jpeg, write_dicom
 from tests.device.slides import GLASS, HAEMATOXYLIN, damage, tissue, write_slide
 
 DAB = [0.27, 0.57, 0.78]
@@ -97,18 +98,20 @@ def test_files_that_are_not_whole_slides_are_unreadable(predict, tmp_path):
     assert predict(tmp_path / "absent.svs").reason == predict(tmp_path).reason == Reason.UNREADABLE
 
 
-@pytest.mark.parametrize("name", ["a.svs", "a.ome.tif"])
+@pytest.mark.parametrize("name", ["a.svs", "a.ome.tif", "a.dcm"])
 def test_a_damaged_header_never_raises(predict, tmp_path, name):
     path, rng = tmp_path / name, np.random.default_rng(0)
     if name == "a.svs":
         write_slide(path, tissue(128, 128), compression="jpeg", tile=64)
+    elif name == "a.dcm":
+        path = write_dicom(tmp_path / "a", [tissue(128, 128)], encode=jpeg("RGB"), side=64, sparse=True) / "0.dcm"
     else:
         tifffile.imwrite(path, tissue(128, 128), tile=(64, 64), compression="zlib", metadata={"axes": "YXS"})
     whole = np.frombuffer(path.read_bytes(), np.uint8)
     reasons = set()
     for _ in range(60):
         content = whole.copy()
-        content[rng.integers(8, 330, 2)] = rng.integers(256, size=2)
+        content[rng.integers(8, 1100 if name == "a.dcm" else 330, 2)] = rng.integers(256, size=2)
         path.write_bytes(content.tobytes())
         reasons.add(predict(path, mpp=0.5).reason)
     assert {None, Reason.UNREADABLE} <= reasons

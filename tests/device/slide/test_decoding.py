@@ -88,7 +88,9 @@ def test_frames_in_several_pieces_are_left_to_openslide(tmp_path):
 def test_frames_that_a_sparse_slide_lacks_are_white(tmp_path):
     pixels = PIXELS.copy()
     pixels[128:256, 128:384] = 255
-    assert error(write_dicom(tmp_path / "a", [pixels], sparse=True), pixels) == 0
+    slide = write_dicom(tmp_path / "a", [pixels], sparse=True)
+    scanned = np.asarray(openslide.OpenSlide(slide / "0.dcm").read_region((0, 0), 0, (640, 384)))[..., 3] > 0
+    assert (error(slide, pixels), scanned.tolist()) == (0, (pixels.min(axis=2) < 255).tolist())
 
 
 @pytest.mark.parametrize("encode", [None, jpeg()], ids=["raw", "jpeg"])
