@@ -34,13 +34,13 @@ def jpeg2000(frame):
 def write_dicom(folder, levels, mpp=0.5, declared="RGB", encode=None, side=128, sparse=False, fragments=1):
     """`sparse` leaves out the frames that are pure white, and stores the others backwards."""
     folder.mkdir()
-    series = uid.generate_uid()
+    series = uid.generate_uid(entropy_srcs=[folder.name])
     for index, pixels in enumerate(levels):
         frames = dict(enumerate(segments(pixels, side)))
         measures = dataset(PixelSpacing=[mpp * 2**index / 1000] * 2)
         image = dataset(
             SOPClassUID=uid.VLWholeSlideMicroscopyImageStorage,
-            SOPInstanceUID=uid.generate_uid(),
+            SOPInstanceUID=uid.generate_uid(entropy_srcs=[series, str(index)]),
             SeriesInstanceUID=series,
             ImageType=["DERIVED", "PRIMARY", "VOLUME", "RESAMPLED" if index else "NONE"],
             DimensionOrganizationType="TILED_SPARSE" if sparse else "TILED_FULL",

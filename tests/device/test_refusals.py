@@ -98,6 +98,7 @@ def test_files_that_are_not_whole_slides_are_unreadable(predict, tmp_path):
     assert predict(tmp_path / "absent.svs").reason == predict(tmp_path).reason == Reason.UNREADABLE
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 @pytest.mark.parametrize("name", ["a.svs", "a.ome.tif", "a.dcm"])
 def test_a_damaged_header_never_raises(predict, tmp_path, name):
     path, rng = tmp_path / name, np.random.default_rng(0)

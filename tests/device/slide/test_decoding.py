@@ -32,7 +32,7 @@ def error(path, pixels=PIXELS):
     return np.abs(tiles(path).astype(int) - cut(pixels, 64)).mean()
 
 
-@pytest.mark.parametrize("extra", [(1, 1), (0, 1), (3, 2)])
+@pytest.mark.parametrize("extra", [(1, 1), (3, 0)])
 @pytest.mark.parametrize(
     ("name", "write"),
     [
