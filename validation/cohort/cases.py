@@ -1,9 +1,9 @@
 """The clinical table as one checked row per case and biomarker."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import pandas as pd
 import pandera.pandas as pa
@@ -57,6 +57,8 @@ class Cohort:
     rows: pd.DataFrame
     """What became of the input's rows: `table, outcome, count`."""
     synthetic: bool
+    sheet: Sheet
+    """All rows as they were read."""
 
 
 def load_cohort(
@@ -66,16 +68,22 @@ def load_cohort(
     factors: Mapping[str, Factor] | None = None,
     columns: tuple[str, ...] = (),
     sets: str | None = None,
+    beside: Sequence[str | None] = (),
 ) -> Cohort:
-    """`columns` are kept as they are. `sets` names a column with a split that the user supplies."""
+    """`columns` are kept as they are. `sets` names a column with a split that the user supplies.
+
+    The columns `beside` are only read into `sheet`, which spares a second pass over a file that holds other things too.
+    """
     factors = factors or {}
     references = [column for biomarker in biomarkers.values() for column in biomarker.columns]
     wanted = [table.site, *references, *(factor.column for factor in factors.values()), *columns, sets]
-    whole = read_sheet(table, wanted, inputs, optional=[SYNTHETIC])
+    sheet = read_sheet(table, [*wanted, *beside], inputs, optional=[SYNTHETIC])
+    others = set(beside) - {table.id, *table.include, *table.exclude, *wanted, None}
+    whole = replace(sheet, frame=sheet.frame.drop(columns=list(others)))
     ids = read_ids(whole, table)
     follow_up = _follow_up_rows(whole, ids, table, [*references, *filter(None, [sets])])
     whole, ids = whole.where(~follow_up), ids[~follow_up]
-    values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(spelling).reindex(ids.index)
+    values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(cache(spelling)).reindex(ids.index)
     repeats = find_repeats(ids.to_frame("case_id"), values, _ONE_ROW)
     rules = broken_rules(whole, table)
     if len(torn := ids[repeats & ~pd.concat([ids, rules], axis=1).duplicated()].unique()):
@@ -109,6 +117,7 @@ def load_cohort(
         values=_raw_values(included, read),
         rows=tally_rows("cases", outcomes),
         synthetic=is_synthetic(whole),
+        sheet=sheet,
     )
 
 

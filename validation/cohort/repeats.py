@@ -36,7 +36,7 @@ def _conflict(case: str, column: object, cells: pd.Series) -> str:
 def _refuse_respelt(ids: "pd.Series[str]") -> None:
     """One patient under two spellings could be in two sets."""
     seen: dict[str, str] = {}
-    for case in ids.tolist():
+    for case in ids.unique().tolist():
         if (first := seen.setdefault(case.casefold(), case)) != case:
             file, row = ids.index[ids == case][0]
             raise InputError(f'{file}, row {row}: the ids "{case}" and "{first}" differ only in letter case. Use one.')

@@ -50,9 +50,9 @@ class _Delimited:
             body = partial(self._body, names, last_header_row(head, number))
             yield TableGrid(names, body, number, delimiter=self.delimiter)
 
-    def _body(self, names: list[str], below: int, positions: Sequence[int]) -> list[Row]:
+    def _body(self, names: list[str], below: int, positions: Sequence[int]) -> Iterator[Row]:
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        rows, joined, number, line = [], [], 0, 0
+        ids, joined, number, line = list[str](), [], 0, 0
         try:
             for number, cells in enumerate(reader, 1):
                 if reader.line_num > line + 1:
@@ -61,14 +61,15 @@ class _Delimited:
                 if number > below and holds_data(cells, names):
                     if len(cells) != len(names):
                         self._check_uneven(number, cells, len(names))
-                    rows.append((number, pick(cells, positions)))
+                    picked = pick(cells, positions)
+                    ids += picked[:1]
+                    yield number, picked
         except csv.Error as error:
             raise InputError(f"{self.path}, row {number + 1}: {error}. Look for a stray quotation mark.") from None
         if joined and positions:
-            id_shapes = {_shape(cells[0]) for _, cells in rows if cells[0]}
+            id_shapes = {_shape(cell) for cell in ids if cell}
             for span, cells in joined:
                 self._refuse_swallowed_rows(span, cells, positions, id_shapes)
-        return rows
 
     def _check_uneven(self, number: int, cells: list[str], width: int) -> None:
         """Programs drop empty cells from the end of a row, or add some. Anything else would shift the columns."""

@@ -35,7 +35,7 @@ class ReadContinuous(Readable, ContinuousBiomarker):
     @property
     def reader_measures(self) -> Mapping[str, Measure]:
         every = super(Readable, self).measures
-        kept = {metric: every[metric] for metric in (*self.pairwise, *AT_A_CUT_OFF)}
+        kept = {metric: every[metric] for metric in ("trr", *self.pairwise, *AT_A_CUT_OFF)}
         return kept | {"bias": replace(every["bias"], takes=())}
 
     def reader_metric(
@@ -49,6 +49,8 @@ class ReadContinuous(Readable, ContinuousBiomarker):
             within = Measurements(reference, reads.values).are_within(qualifiers.tolerance)
             return reader_rates(within, np.isfinite(errors), patients)
         match metric:
+            case "trr":
+                return reader_rates(np.isfinite(reads.values), reads.made, patients)
             case "bias":
                 return reader_averages(errors, UNBOUNDED, patients)
             case "mean_absolute_error":
@@ -61,9 +63,7 @@ class ReadContinuous(Readable, ContinuousBiomarker):
     def foresee(
         self, name: str, criteria: Sequence[MetricChoice], cases: ByClass, reference: Floats
     ) -> Iterator[Finding]:
-        # A read that is not there is a missing read, which the study accounts for itself.
-        found = about_references(name, self, reference, criteria)
-        return (each for each in found if each.figures.get("on") != "trr")
+        return about_references(name, self, reference, criteria)
 
 
 BIOMARKER = ReadContinuous

@@ -46,7 +46,9 @@ def foreseen(
             yield from _about_arms(name, grid)
             yield from _about_washout(protocol, name, grid)
         if grid.biomarker.reference_columns:
-            yield from grid.biomarker.foresee(name, protocol.criteria(name), flows[name].sets["test"], grid.reference)
+            found = grid.biomarker.foresee(name, protocol.criteria(name), flows[name].sets["test"], grid.reference)
+            # Readers usually decide every case. Where they do not, other findings ask for a criterion on that.
+            yield from (each for each in found if each.figures.get("on") != "trr")
         else:
             yield finding("agreement-is-not-accuracy", biomarker=name)
     for row in rows:

@@ -13,6 +13,7 @@ from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
 from validation.cohort.cells import read_categories
 from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
+from validation.cohort.sheet import read_sheet
 from validation.endpoints.endpoint import flows_of
 from validation.findings import Stop, finding
 from validation.scoring.source import Source
@@ -52,14 +53,17 @@ class ReadersPlan(Plan):
 
 def plan(protocol: ReadersProtocol, inputs: Inputs) -> ReadersPlan:
     patient, expected = protocol.cases.patient, expectations(protocol, inputs)
-    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups, (patient,) if patient else ())
+    kept, beside = (patient,) if patient else (), protocol.reads.columns if protocol.reads.is_in(protocol.cases) else []
+    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups, kept, beside=beside)
     cases = _with_patients(protocol, cohort.cases)
     if expected and "*" not in inputs.name(protocol.reads.file) and not protocol.reads.file.exists():
         reads, readers = pd.DataFrame(columns=[*KEYS, "call"]), pd.DataFrame(columns=["reader"])
         awaited = [f"{protocol.reads.file}: no such file. Until there are reads, only `greyzone check` works."]
         return ReadersPlan(cases, cohort, None, reads, readers, cohort.values, cohort.rows, expected, awaited)
 
-    found = read_reads(protocol, cases, inputs)
+    found = read_reads(
+        protocol, cases, cohort.sheet if beside else read_sheet(protocol.reads, protocol.reads.columns, inputs)
+    )
     _refuse_own_reference(protocol, found.reads)
     cases, rows = _without_unread(protocol, cases, found.reads), [cohort.rows, found.rows]
     source = protocol.answering.open(protocol.biomarkers, inputs) if protocol.answering else None

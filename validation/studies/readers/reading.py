@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,9 @@ class ReadRows:
     """What became of the input's rows."""
 
 
-def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, inputs: Inputs) -> ReadRows:
+def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, whole: Sheet) -> ReadRows:
     table = protocol.reads
     columns = [each.column for name in protocol.biomarkers for each in table.every_column(name)]
-    whole = read_sheet(table, [table.reader, table.arm, *columns, table.seconds, table.date], inputs)
     outcomes = broken_rules(whole, table).to_numpy(copy=True)
     arms = _arms(protocol, whole)
     other_arm = (outcomes == "") & ~arms.isin(protocol.roles).to_numpy() & bool(table.arm)
@@ -148,7 +147,7 @@ def _dates(sheet: Sheet, column: str) -> "pd.Series[str]":
 def _repeats(keys: pd.DataFrame, cells: pd.DataFrame) -> "pd.Series[bool]":
     shared = keys.duplicated(keep=False).to_numpy()
     values = cells.copy()
-    values[shared] = cells[shared].map(spelling)
+    values[shared] = cells[shared].map(cache(spelling))
     return find_repeats(keys.assign(arm=keys["arm"].replace(ONLY, "")), values, _ONE_READ)
 
 

@@ -77,6 +77,15 @@ class ReadTable(Table):
         return [*self.columns_of(self.calls, biomarker), *self.columns_of(self.scores, biomarker)]
 
     @property
+    def columns(self) -> list[str | None]:
+        """All that it reads."""
+        answers = [each.column for name in self.calls | self.scores for each in self.every_column(name)]
+        return [self.id, *self.include, *self.exclude, self.reader, self.arm, *answers, self.seconds, self.date]
+
+    def is_in(self, other: Table) -> bool:
+        return all(getattr(self, key) == getattr(other, key) for key in ("file", "sheet", "encoding", "id"))
+
+    @property
     def two_arms(self) -> bool:
         return bool(self.arm) or any(each.arm for name in self.calls | self.scores for each in self.every_column(name))
 
