@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from validation.cohort.cells import as_number, read_numbers
+from validation.cohort.codes import suspected
 from validation.cohort.rules import spelling
 from validation.cohort.sheet import Sheet
 from validation.cohort.undecided import undecided
 
 _WRITTEN = re.compile(r"(?P<side>[<>]=?|[≤≥])? ?(?P<number>[-+−]?[\d.,]+([eE][-+]?\d+)?) ?(?P<percent>[%％]|percent)?")
 _SIDES = {None: "", "≤": "<=", "≥": ">="}
-_FAILURE_CODES = [-9999, -999, -99, -9, -1, 999, 9999]
 LARGEST = 1e60
 """Past this, the powers of a value that an interval needs would overflow."""
 
@@ -48,9 +48,7 @@ def read_quantities(sheet: Sheet, column: str, mapped: Collection[str], advice: 
         [known[cell] for cell in sheet[column].tolist()], sheet.frame.index, ["side", "number", "percent"]
     )
     numbers = read_numbers(replace(sheet, frame=found[["number"]].set_axis([column], axis=1)), column)
-    found = found.assign(number=numbers, percent=found["percent"].astype(bool))
-    refuse(sheet, column, sheet[column][_failure_codes(numbers)], "looks like a code for no result", advice)
-    return found
+    return found.assign(number=numbers, percent=found["percent"].astype(bool))
 
 
 def refuse(sheet: Sheet, column: str, cells: Collection[str], problem: str, advice: str) -> None:
@@ -68,15 +66,10 @@ def doubtful_shares(found: pd.DataFrame, of_percentages: bool) -> "pd.Series[boo
     small = (found["number"] <= 1) & found.index.isin(plain.index)
     if found["percent"].any():
         return small & (small.sum() > len(plain) / 2)
-    return small & bool(of_percentages and plain.max() <= 1 and plain.min() < 1)
+    return small & bool(of_percentages and len(plain) > 2 and plain.max() <= 1 and plain.min() < 1)
 
 
-def _failure_codes(numbers: "pd.Series[float]") -> "pd.Series[bool]":
-    """Such as -999, where it lies far from every other value, or is the only one below zero."""
-    coded = numbers.isin(_FAILURE_CODES)
-    rest = numbers[~coded].dropna()
-    if rest.nunique() < 5:
-        return coded & False
-    low, high, span = rest.min(), rest.max(), np.ptp(rest.to_numpy())
-    lone_negative = (low >= 0) & (numbers < 0) & numbers.duplicated(keep=False)
-    return coded & ((numbers < low - span) | (numbers > high + span) | lone_negative)
+def refuse_codes(sheet: Sheet, column: str, numbers: "pd.Series[float]", advice: str) -> None:
+    """For a reference. The source of a device's answers looks for such codes itself."""
+    coded = sheet[column][numbers.isin(suspected(np.asarray(numbers.dropna(), np.float64)))]
+    refuse(sheet, column, coded, "looks like a code for a missing value", advice)

@@ -21,6 +21,8 @@ from validation.protocol.tables import Table
 from validation.wording import counted
 
 FILE_NAME = "file_name"
+ROW_NUMBER = "row_number"
+"""A column that every table has, for one whose rows have no ids of their own."""
 MOST_PROBLEMS = 10
 _OFFICE_LOCK = "~$"
 _FOOTER = re.compile(r"((grand )?totals?|sum|mean|average|count):?|\(\d+ rows?( affected)?\)|```", re.IGNORECASE)
@@ -92,6 +94,10 @@ def _matching(file: Path, inputs: Inputs) -> list[Path]:
 
 
 def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str], inputs: Inputs) -> Sheet:
+    if ROW_NUMBER in wanted:
+        sheet = _read(path, table, [name for name in wanted if name != ROW_NUMBER], [*optional, ROW_NUMBER], inputs)
+        rows = [f"{path.name}, row {number}" for _, number in sheet.frame.index]
+        return sheet if ROW_NUMBER in sheet.frame else replace(sheet, frame=sheet.frame.assign(**{ROW_NUMBER: rows}))
     grid = find_header(path, table.sheet, wanted, read_grids(path, table.encoding, inputs))
     wanted = [*wanted, *(name for name in optional if name not in wanted and name in map(folded, grid.names))]
     numbers, kept = [], list[str]()

@@ -30,6 +30,7 @@ class PrecisionTerms:
     name: str
     criteria: Sequence[PrecisionCriterion]
     intervals: Intervals
+    factors: Sequence[str] = ()
 
 
 class Across(Frozen):
@@ -87,3 +88,11 @@ class Repeated(Endpoint):
 
     def estimate(self, criterion: PrecisionCriterion, results: Repeatability) -> Estimate:
         return results.across[criterion.across].metrics[criterion.key]
+
+    def estimates_by_case(self, criterion: PrecisionCriterion, results: Repeatability) -> Mapping[str, Estimate]:
+        """For a criterion that each case must meet by itself, in place of `estimate`."""
+        return {}
+
+    def problems(self, terms: PrecisionTerms) -> Iterator[str]:
+        """What is wrong between this section and the others."""
+        yield from ()

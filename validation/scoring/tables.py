@@ -11,6 +11,7 @@ from device.slide.files import slide_hash
 from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import file_key, require_match
+from validation.cohort.sheet import ROW_NUMBER
 from validation.cohort.specimens import Reader, answer_column, read_answers, read_slides
 from validation.endpoints.endpoint import Endpoint, Referenced
 from validation.findings import Finding, finding
@@ -63,6 +64,8 @@ class TabledDevice(DeclaredDevice):
                     yield f'{place_of(name)}the column "{column}" is both the reference and the answer.'
         if cases is None and (self.pool or not table.slide):
             yield f"{place_of(table.id)}each scan counts by itself: name its column as `slide`, and do not pool."
+            if not table.slide:
+                yield f"If each row is a scan and none has an id, say `slide: {ROW_NUMBER}`."
 
     def findings(self, tested: Tested) -> Iterator[Finding]:
         yield from super().findings(tested)

@@ -1,4 +1,4 @@
-"""Repeatability, within-lab precision and reproducibility of one sample, by the analysis of variance of CLSI EP05.
+"""Repeatability, within-lab precision and reproducibility of each sample, by the analysis of variance of CLSI EP05.
 
 Every factor is random. Sums of squares are sequential and are equated to their expectations (Henderson's first method),
 which serves unbalanced designs too. A component that comes out negative counts as none.
@@ -16,13 +16,15 @@ from scipy import linalg, special
 
 from validation.stats.auc import share_seen
 from validation.stats.clustered import numbered
-from validation.stats.estimate import Estimate, Floats, tail
+from validation.stats.estimate import Bools, Estimate, Floats, Integers, tail
 from validation.stats.moments import heavy_tails
 
 ImprecisionMetric = Literal[
     "repeatability_sd", "within_lab_sd", "reproducibility_sd", "repeatability_cv", "within_lab_cv", "reproducibility_cv"
 ]
 IMPRECISION_METRICS: tuple[ImprecisionMetric, ...] = get_args(ImprecisionMetric)
+Precisions = dict[ImprecisionMetric, Estimate]
+_TOO_FEW = Estimate(reason="fewer than two results")
 Grouping = tuple[int, ...]
 """The number of each result's group."""
 
@@ -39,7 +41,7 @@ class Anova:
     """From mean squares to variance components."""
 
     def mean_squares(self, values: Floats) -> Floats:
-        return np.array([np.mean((values @ contrasts) ** 2) for contrasts in self.contrasts])
+        return np.column_stack([np.mean((values @ contrasts) ** 2, axis=1) for contrasts in self.contrasts])
 
 
 @lru_cache(maxsize=16)
@@ -71,74 +73,88 @@ def _groupings(factors: Mapping[str, NDArray[Any]], nested: Collection[str], res
 
 
 def imprecision(
+    samples: NDArray[Any],
     values: Floats,
     factors: Mapping[str, NDArray[Any]],
     confidence: float,
     *,
     lab: str | None = None,
     nested: Collection[str] = (),
-    step: float = 0,
-) -> dict[ImprecisionMetric, Estimate]:
-    """The finite results of one sample, with each one's level of every factor.
+) -> dict[Any, Precisions]:
+    """By sample, from the finite values, each with its sample and its level of every factor.
 
     `lab` names the factor that is the laboratory. A label of a `nested` factor holds only within the lab and the
-    factors before it: day 1 at one site is not day 1 at another. `step` is what the results are rounded to.
+    factors before it: day 1 at one site is not day 1 at another.
     """
-    kept = np.isfinite(values)
-    if kept.sum() < 2:
-        return dict.fromkeys(IMPRECISION_METRICS, Estimate(reason="fewer than two results"))
-    labels = {name: factors[name][kept] for name in sorted(factors, key=lambda name: name != lab)}
-    order = np.lexsort((values[kept], *(numbered(each) for each in reversed(labels.values()))))
-    values = values[kept][order]
-    groupings = _groupings({name: each[order] for name, each in labels.items()}, nested, len(values))
-    anova = _anova(groupings)
+    found = dict.fromkeys(samples.tolist(), dict.fromkeys(IMPRECISION_METRICS, _TOO_FEW))
+    kept, names = np.isfinite(values), sorted(factors, key=lambda name: name != lab)
+    levels = np.array([numbered(labels[kept]) for labels in (samples, *(factors[name] for name in names))])
+    order = np.lexsort((values[kept], *levels[::-1]))
+    samples, values, levels = samples[kept][order], values[kept][order], levels[:, order]
+    gaps = np.diff(np.unique(values))
+    alike: dict[bytes, list[Integers]] = {}
+    for rows in np.split(np.arange(len(values)), np.flatnonzero(np.diff(levels[0])) + 1):
+        if len(rows) > 1:
+            alike.setdefault(b"%d" % len(rows) + levels[1:, rows].tobytes(), []).append(rows)
+    for members in map(np.array, alike.values()):
+        groupings = _groupings(dict(zip(names, levels[1:, members[0]], strict=True)), nested, members.shape[1])
+        each = _of_one_design(values[members], groupings, lab is not None, gaps.min() if len(gaps) else 0, confidence)
+        found.update(zip(samples[members[:, 0]].tolist(), each, strict=True))
+    return found
+
+
+def _of_one_design(
+    values: Floats, groupings: tuple[Grouping, ...], has_lab: bool, step: float, confidence: float
+) -> list[Precisions]:
+    """`values` has a row for each sample."""
+    anova, results = _anova(groupings), values.shape[1]
     sources = np.array(anova.sources)
-    of_lab, of_repeats = (sources == 0) & (lab is not None), sources == len(groupings) - 1
-    scopes = {
+    of_lab, of_repeats = (sources == 0) & has_lab, sources == len(groupings) - 1
+    scopes: dict[str, Bools | str] = {
         "repeatability": of_repeats if of_repeats.any() else "no two results were measured under the same conditions",
         "within_lab": ~of_lab if (~of_lab & ~of_repeats).any() else "no factor, such as the day, varies within a lab",
-        "reproducibility": of_lab | ~of_lab if of_lab.any() else "the results are not from two or more labs",
+        "reproducibility": np.full(len(sources), True) if of_lab.any() else "the results are not from two or more labs",
     }
-    mean = math.fsum(values) / len(values)
-    deviations = values - mean if np.ptp(values) else np.zeros(len(values))
+    means = values.mean(axis=1)
+    deviations = np.where(np.ptp(values, axis=1, keepdims=True) > 0, values - means[:, None], 0)
     squares = anova.mean_squares(deviations)
-    lowest, highest = _bounds(anova, squares, deviations, step, confidence)
-    mean_reach = float(np.max(-special.stdtrit(anova.freedom, tail(confidence)) * np.sqrt(squares / len(values))))
-    components = np.maximum(anova.solver @ squares, 0)
-    found = {}
+    room = _bounds(anova, squares, deviations, step, confidence) - squares
+    reaches = np.max(-special.stdtrit(anova.freedom, tail(confidence)) * np.sqrt(squares / results), axis=1)
+    components = np.maximum(squares @ anova.solver.T, 0)
+    found: dict[str, list[Estimate]] = {}
     for scope, counted in scopes.items():
         if isinstance(counted, str):
-            found[f"{scope}_sd"] = found[f"{scope}_cv"] = Estimate(reason=counted)
+            found[f"{scope}_sd"] = found[f"{scope}_cv"] = [Estimate(reason=counted)] * len(values)
             continue
         # The modified large-sample interval of Graybill and Wang. Satterthwaite's is too liberal with few labs.
-        weights, variance = counted @ anova.solver, components[counted].sum()
-        moves = weights * (np.array([lowest, highest]) - squares)
-        lower = weights @ squares - np.linalg.norm(moves.min(axis=0))
-        upper = variance + np.linalg.norm(moves.max(axis=0))
-        sd = math.sqrt(max(lower, 0)), math.sqrt(variance), math.sqrt(upper)
-        found[f"{scope}_sd"] = Estimate(lower=sd[0], value=sd[1], upper=sd[2], denominator=len(values))
-        found[f"{scope}_cv"] = _relative(*sd, mean, mean_reach, len(values))
-    return {metric: found[metric] for metric in IMPRECISION_METRICS}
+        weights, variance = counted @ anova.solver, components @ counted
+        lower = np.maximum(squares @ weights - np.linalg.norm((weights * room).min(axis=0), axis=1), 0)
+        upper = variance + np.linalg.norm((weights * room).max(axis=0), axis=1)
+        sds = np.sqrt([lower, variance, upper]).T.tolist()
+        found[f"{scope}_sd"] = [Estimate(lower=low, value=sd, upper=high) for low, sd, high in sds]
+        found[f"{scope}_cv"] = list(map(_relative, sds, means.tolist(), reaches.tolist()))
+    return [{metric: found[metric][row] for metric in IMPRECISION_METRICS} for row in range(len(values))]
 
 
-def _bounds(anova: Anova, squares: Floats, deviations: Floats, step: float, confidence: float) -> tuple[Floats, Floats]:
+def _bounds(anova: Anova, squares: Floats, deviations: Floats, step: float, confidence: float) -> Floats:
     """Chi-squared bounds of each mean square. The last has fewer degrees of freedom on the side that is judged,
-    because replicates are often skewed, and its bound allows for a rounded result that differs only now and then."""
+    because replicates are often skewed, and allows for a result that is rounded to `step` and differs only rarely."""
     lowest = squares * anova.freedom / special.chdtri(anova.freedom, tail(confidence))
-    residuals = anova.contrasts[-1] @ (deviations @ anova.contrasts[-1])
-    freedom = anova.freedom.copy()
-    freedom[-1] /= 1 + (2 + 30 * heavy_tails(residuals)) * freedom[-1] / (len(residuals) + 10)
+    residuals = deviations @ anova.contrasts[-1] @ anova.contrasts[-1].T
+    freedom = np.tile(anova.freedom, (len(squares), 1))
+    freedom[:, -1] /= 1 + (2 + 30 * heavy_tails(residuals)) * anova.freedom[-1] / (residuals.shape[1] + 10)
     highest = squares * freedom / special.chdtri(freedom, 1 - tail(confidence))
-    highest[-1] = max(highest[-1], (1 - share_seen(int(anova.freedom[-1]), confidence)) * step**2)
-    return lowest, highest
+    highest[:, -1] = np.maximum(highest[:, -1], (1 - share_seen(int(anova.freedom[-1]), confidence)) * step**2)
+    return np.array([lowest, highest])
 
 
-def _relative(lower: float, sd: float, upper: float, mean: float, mean_reach: float, results: int) -> Estimate:
+def _relative(bounded: list[float], mean: float, mean_reach: float) -> Estimate:
     """The coefficient of variation, as a share. The mean is uncertain too."""
+    lower, sd, upper = bounded
     if mean <= 0:
         return Estimate(reason="the mean is not above zero")
     if mean_reach >= mean:
-        return Estimate(value=sd / mean, denominator=results, reason="no interval, because the mean could be zero")
+        return Estimate(value=sd / mean, reason="no interval, because the mean could be zero")
     below = math.hypot((sd - lower) / mean, sd / mean - sd / (mean + mean_reach))
     above = math.hypot((upper - sd) / mean, sd / (mean - mean_reach) - sd / mean)
-    return Estimate(value=sd / mean, lower=max(sd / mean - below, 0), upper=sd / mean + above, denominator=results)
+    return Estimate(value=sd / mean, lower=max(sd / mean - below, 0), upper=sd / mean + above)

@@ -138,7 +138,7 @@ class Measurements:
         """Of the scatter about a straight line, since a wrong slope is no sign of rare large errors."""
         level = self.reference - self.reference.mean()
         trend = level @ self.differences / (level @ level) if level.any() else 0
-        return heavy_tails(self.differences - trend * level)
+        return float(heavy_tails(self.differences - trend * level))
 
     def sampled(self, quantity: Quantity) -> Sampled:
         return Sampled(*leave_each_out(lambda means, n: quantity.of(means, n, self._origin), self._terms))
@@ -162,8 +162,7 @@ class Measurements:
         return proportion(int(self.are_within(tolerance).sum()), len(self.results), intervals, if_empty=NO_RESULTS)
 
     def are_within(self, tolerance: float) -> Bools:
-        """0.4 is within 0.1 of 0.3, although the computer's difference of the two is a little more."""
-        return np.asarray(np.abs(self.differences) <= tolerance + 4 * np.spacing(np.abs(self.reference) + tolerance))
+        return are_within(self.reference, self.results, tolerance)
 
     def spearman(self) -> Estimate:
         """Only to describe, so without an interval."""
@@ -213,6 +212,11 @@ class Measurements:
         return [float(value) for value in found[np.isfinite(found)]]
 
 
+def are_within(a: Floats, b: Floats, tolerance: float) -> Bools:
+    """0.4 is within 0.1 of 0.3, although the computer's difference of the two is a little more."""
+    return np.asarray(np.abs(a - b) <= tolerance + 4 * np.spacing(np.abs(a) + tolerance))
+
+
 def _twice_the_ranks(values: Floats) -> Floats:
     ordered = np.sort(values)
     return np.asarray(np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right"), dtype=float)
@@ -240,7 +244,7 @@ class PairedMeasurements:
         if a.lower is None or a.upper is None or b.lower is None or b.upper is None:
             return Paired(first=a, second=b, difference=Estimate(value=value, reason=a.reason or b.reason))
         moves = Jackknife.of(value, self.first.sampled(quantity).left_out - self.second.sampled(quantity).left_out)
-        apart = heavy_tails(self.first.results - self.second.results)
+        apart = float(heavy_tails(self.first.results - self.second.results))
         tails = (self.first.tails + self.second.tails + apart) / 3
         below, above = moves.reaches(cases, quantity.widening, tails, confidence)
         # Devices that are alike on nearly every case seen may still part on a rare one.

@@ -43,7 +43,7 @@ class Jackknife(NamedTuple):
     def of(cls, value: float, left_out: Floats) -> Self:
         """From the statistic without each case in turn."""
         influence = (len(left_out) - 1) * (left_out.mean() - left_out)
-        if not influence.any():
+        if not influence.std():
             return cls(value, 0.0, 0.0)
         return cls(value, float(influence.std(ddof=1)), float(np.mean((influence / influence.std()) ** 3)))
 
@@ -67,9 +67,11 @@ def leave_each_out(statistic: Statistic, terms: Floats) -> tuple[float, Floats]:
         return float(statistic(totals / cases, cases)[0]), statistic((totals - terms) / (cases - 1), cases - 1)
 
 
-def heavy_tails(errors: Floats) -> float:
-    """By how much the standard deviation over the mean deviation (Geary's ratio) exceeds that of normal errors."""
-    deviation = float(np.abs(errors - errors.mean()).mean())
-    if deviation == 0:
-        return HEAVIEST_TAILS  # Whatever errors there are, none has been seen.
-    return float(np.clip(errors.std() / deviation - math.sqrt(math.pi / 2), 0, HEAVIEST_TAILS))
+def heavy_tails(errors: Floats) -> Floats:
+    """By how much the standard deviation over the mean deviation (Geary's ratio) exceeds that of normal errors.
+
+    Along the last axis. Where no error has been seen, the errors that there are count as rare and large.
+    """
+    deviation = np.abs(errors - errors.mean(axis=-1, keepdims=True)).mean(axis=-1)
+    ratio = np.divide(errors.std(axis=-1), deviation, out=np.full(deviation.shape, np.inf), where=deviation > 0)
+    return np.asarray(np.clip(ratio - math.sqrt(math.pi / 2), 0, HEAVIEST_TAILS))

@@ -15,6 +15,8 @@ _NAMES = {
     "sd": "SD",
     "cv": "CV",
     "icc": "ICC",
+    "within_lab_sd": "within-lab SD",
+    "within_lab_cv": "within-lab CV",
     "c": "C",
     "brier": "Brier score",
     "within_one": "agreement within one level",
@@ -64,6 +66,8 @@ def metric_name(key: str, gold_standard: bool = True) -> str:
     """A metric in words. A criterion's key may qualify it, as in `sensitivity:from_level=1`."""
     metric, *qualifiers = key.split(":")
     name = _NAMES.get(metric) or " ".join(_NAMES.get(word, word) for word in metric.split("_"))
+    name = "share in agreement" if metric == "within" else name
+    qualifiers = [re.sub(r"^((at|tolerance)=-?\d+)\.0$", r"\1", qualifier) for qualifier in qualifiers]
     if not gold_standard:
         name = _AGREEMENT.get(metric, name)
     return ", ".join([name, *(qualifier.replace("_", " ").replace("=", " ") for qualifier in qualifiers)])

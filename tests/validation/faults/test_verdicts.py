@@ -13,8 +13,8 @@ import validation
 from device.errors import InputError
 from tests.validation.study import FITTED, GATE, changed, run_study, synthetic_tables, write_rows, write_study
 from validation.analysis.patients import repeated_patients
+from validation.cohort.codes import suspected
 from validation.findings import Stop
-from validation.scoring.failure_codes import suspected
 from validation.stats.differences import more_often
 from validation.workflow.verify import report
 

@@ -153,10 +153,15 @@ def textbook_widths(reference, results):
     }
 
 
+def width(estimate):
+    """A small sample may not reach the cut-off, and then has no bias there."""
+    return np.nan if estimate.lower is None else estimate.upper - estimate.lower
+
+
 def width_ratios(reference, results):
     sample, textbook = Measurements.of(reference, results), textbook_widths(reference, results)
     found = {name: sample.estimate(quantity, 0.95) for name, quantity in QUANTITIES.items()}
-    return {name: (estimate.upper - estimate.lower) / textbook[name] for name, estimate in found.items()}
+    return {name: width(estimate) / textbook[name] for name, estimate in found.items()}
 
 
 def paired_width_ratios(reference, first, second):
@@ -165,7 +170,7 @@ def paired_width_ratios(reference, first, second):
     for name, quantity in QUANTITIES.items():
         left_out = pair.first.sampled(quantity).left_out - pair.second.sampled(quantity).left_out
         found = pair.compare(quantity, 0.95).difference
-        ratios[name] = (found.upper - found.lower) / (2 * stats.t.ppf(0.975, n - 1) * left_out.std() * (n - 1) ** 0.5)
+        ratios[name] = width(found) / (2 * stats.t.ppf(0.975, n - 1) * left_out.std() * (n - 1) ** 0.5)
     return ratios
 
 
@@ -173,7 +178,7 @@ def typical_widths(setting, cases, repeats, change=None):
     """The median width over the textbook's."""
     random, ratios = np.random.default_rng(0), paired_width_ratios if change else width_ratios
     found = [ratios(*draw(setting, random, cases, change)) for _ in range(repeats)]
-    return {name: np.median([each[name] for each in found]) for name in QUANTITIES}
+    return {name: np.nanmedian([each[name] for each in found]) for name in QUANTITIES}
 
 
 def layout(sites, days, repeats):
@@ -187,11 +192,8 @@ def precision_passes(shape, sds, errors, repeats, nested=True):
     day = factors["site"] * shape[1] + factors["day"] if nested else factors["day"]
     true = {"repeatability": sds[2], "within_lab": np.hypot(*sds[1:]), "reproducibility": np.linalg.norm(sds)}
     limits = {f"{scope}_{kind}": sd / by for scope, sd in true.items() for kind, by in (("sd", 1), ("cv", 20))}
-    wrong = dict.fromkeys(limits, 0)
-    for _ in range(repeats):
-        effects = random.normal(0, sds[0], shape[0])[factors["site"]] + random.normal(0, sds[1], day.max() + 1)[day]
-        values = 20 + effects + sds[2] * ERRORS[errors](random, len(day))
-        found = imprecision(values, factors, 0.95, lab="site", nested=["day"] if nested else [])
-        for metric, limit in limits.items():
-            wrong[metric] += found[metric].upper is not None and found[metric].upper <= limit
-    return {metric: count / repeats for metric, count in wrong.items()}
+    sites, days = random.normal(0, sds[0], (repeats, shape[0])), random.normal(0, sds[1], (repeats, day.max() + 1))
+    values = 20 + sites[:, factors["site"]] + days[:, day] + sds[2] * ERRORS[errors](random, (repeats, len(day)))
+    samples, factors = np.repeat(range(repeats), len(day)), {name: np.tile(at, repeats) for name, at in factors.items()}
+    found = imprecision(samples, values.ravel(), factors, 0.95, lab="site", nested=["day"] if nested else []).values()
+    return {key: np.mean([(each[key].upper or np.inf) <= limit for each in found]) for key, limit in limits.items()}

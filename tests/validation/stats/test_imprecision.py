@@ -10,7 +10,7 @@ from validation.stats.imprecision import imprecision
 
 
 def of_sites_and_days(values, factors, **options):
-    return imprecision(values, factors, 0.95, **{"lab": "site", "nested": ["day"], **options})
+    return imprecision(np.zeros(len(values)), values, factors, 0.95, **{"lab": "site", "nested": ["day"], **options})[0]
 
 
 def test_the_example_of_ep05(data):
@@ -27,7 +27,7 @@ def test_the_example_of_ep05(data):
 def test_an_unbalanced_design_follows_the_one_way_formula():
     groups = [[10.0, 12, 11], [15, 17], [9, 8, 10, 11, np.nan]]
     site = np.repeat(range(3), [len(group) for group in groups])
-    found = imprecision(np.concatenate(groups), {"site": site}, 0.95, lab="site")
+    found = of_sites_and_days(np.concatenate(groups), {"site": site})
     within, typical = (2 + 2 + 5) / 6, (9 - (9 + 4 + 16) / 9) / 2
     between = stats.f_oneway(*groups, nan_policy="omit").statistic * within
     assert found["repeatability_sd"].value ** 2 == pytest.approx(within)
@@ -39,6 +39,19 @@ def test_a_factor_that_the_labs_share_counts_in_full():
     factors = layout(3, 2, 2)
     values = 50 + 10.0 * factors["site"] + 4 * factors["day"]
     assert of_sites_and_days(values, factors, nested=[])["reproducibility_sd"].value ** 2 == pytest.approx(100 + 8)
+
+
+def test_samples_with_different_designs_are_each_analysed_alone():
+    random = np.random.default_rng(0)
+    samples, values = random.integers(5, size=150), random.normal(20, 1, 150)
+    factors = {"site": random.integers(3, size=150), "day": random.integers(2, size=150)}
+    values[samples == 4] = np.nan
+    together = imprecision(samples, values, factors, 0.95, lab="site", nested=["day"])
+    for sample in range(5):
+        alone = of_sites_and_days(
+            values[samples == sample], {key: at[samples == sample] for key, at in factors.items()}
+        )
+        assert together[sample] == alone
 
 
 def test_a_negative_component_counts_as_none():
@@ -54,11 +67,11 @@ def test_what_the_design_cannot_show_has_a_reason():
     assert "same conditions" in single["repeatability_sd"].reason
     assert single["within_lab_sd"].value ** 2 == pytest.approx(values.reshape(3, 4).var(axis=1, ddof=1).mean())
     assert "not above zero" in of_sites_and_days(-values, layout(2, 2, 3))["repeatability_cv"].reason
-    assert imprecision(values, {}, 0.95)["repeatability_sd"].value == pytest.approx(values.std(ddof=1))
+    assert of_sites_and_days(values, {}, lab=None)["repeatability_sd"].value == pytest.approx(values.std(ddof=1))
 
 
 def test_rounded_results_that_never_differ_are_not_known_to_be_exact():
-    found = of_sites_and_days(np.full(12, 30.0), layout(2, 2, 3), step=10)["repeatability_sd"]
+    found = imprecision(np.repeat([0, 1], 9), np.repeat([30.0, 40], 9), {}, 0.95)[0]["repeatability_sd"]
     assert found.value == 0
     assert 3 < found.upper < 10
 
@@ -74,4 +87,4 @@ def test_width_against_the_chi_squared_interval():
     ("sds", "errors", "nested"), [((0.2, 0.2, 1), "exponential", True), ((1, 1, 0.5), "normal", False)]
 )
 def test_a_device_at_the_limit_seldom_passes(sds, errors, nested):
-    assert max(precision_passes((3, 5, 5), sds, errors, 600, nested).values()) <= 0.035
+    assert max(precision_passes((3, 5, 5), sds, errors, 3000, nested).values()) <= 0.035

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import ClassVar, Literal
@@ -10,8 +11,10 @@ import pandas as pd
 from pydantic import Field
 
 from device.decision import Call, Thresholds
+from validation.cohort.reference import Reference
 from validation.cohort.sheet import Sheet
 from validation.cohort.split import Sizes, share_of
+from validation.endpoints.binary.cutting import Cut, in_spans, read_cut
 from validation.endpoints.binary.status import Meaning, read_calls, read_status
 from validation.endpoints.endpoint import Endpoint, Labelled
 from validation.protocol.criteria import Measure, MetricChoice
@@ -70,6 +73,8 @@ class BinaryBiomarker(Binary, Labelled):
     """What the reference method calls positive."""
     values: dict[str, Meaning] | None = None
     """The meaning of each raw value. It replaces the usual spellings of positive and negative."""
+    positive_if: Cut | None = None
+    """For a reference that is a number: which are positive, such as `"> 25"` or `">= 1%"`."""
     population_ratio: Decimal | None = Field(None, gt=0, le=10_000, max_digits=20)
     """Positives per negative in the population. A study that draws sets does so at this ratio."""
     calls: Literal["both", "negative-only"] = "both"
@@ -103,7 +108,16 @@ class BinaryBiomarker(Binary, Labelled):
         return calls
 
     def read_labels(self, name: str, sheet: Sheet, column: str, whole: Sheet) -> "pd.Series[str]":
+        if self.positive_if:
+            return read_cut(sheet, column, name, self.positive_if, self.values or {})
         return read_status(sheet, column, name, self.values, whole)
+
+    def read_reference(self, name: str, sheet: Sheet, whole: Sheet) -> Reference:
+        reference = super().read_reference(name, sheet, whole)
+        if not self.positive_if:
+            return reference
+        listed = {column: in_spans(sheet[column], labels) for column, labels in reference.meanings.items()}
+        return replace(reference, listed=listed)
 
     def strata(self, cases: pd.DataFrame) -> "pd.Series[str]":
         return strata_of(cases["reference"])

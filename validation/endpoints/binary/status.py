@@ -14,7 +14,7 @@ from validation.protocol.text import place_of
 
 Meaning = Literal["positive", "negative", "none"]
 
-_WORDS = {
+STATUS_WORDS = {
     **dict.fromkeys(["positive", "pos", "pos.", "+", "+ve", "true", "yes"], "positive"),
     **dict.fromkeys(["negative", "neg", "neg.", "-", "−", "-ve", "false", "no"], "negative"),
 }
@@ -27,13 +27,13 @@ def read_status(
     """`positive`, `negative` or nothing for each row. `whole` is the table before rules left rows out."""
     advice = f"Use positive or negative, or map it under biomarkers.{name}.values."
     if values is not None:
-        known = _mapped(name, values)
+        known = mapped_values(name, values)
         advice = f"Add it to biomarkers.{name}.values, as positive, negative or none."
     elif _has_other_numbers(whole[column].unique()):
-        known = _WORDS
+        known = STATUS_WORDS
         advice += " Beside other numbers, as in IHC scores, 0 and 1 are not taken for a status."
     else:
-        known = _WORDS | _DIGITS
+        known = STATUS_WORDS | _DIGITS
     if values is None and _dash_is_doubtful(whole[column].unique()):
         known = {word: meaning for word, meaning in known.items() if word not in "-−"}
         advice += ' Where negative is also written out, "-" may mean not tested.'
@@ -49,7 +49,7 @@ def read_status(
 def read_calls(sheet: Sheet, column: str) -> "pd.Series[str]":
     """The text of a `Call` for each row."""
     cells = sheet[column].unique()
-    known = _WORDS if _has_other_numbers(cells) else _WORDS | _DIGITS
+    known = STATUS_WORDS if _has_other_numbers(cells) else STATUS_WORDS | _DIGITS
     if _dash_is_doubtful(cells):
         known = {word: meaning for word, meaning in known.items() if word not in "-−"}
 
@@ -60,7 +60,7 @@ def read_calls(sheet: Sheet, column: str) -> "pd.Series[str]":
     return sheet.translate(column, meaning, "is not a known call", advice)
 
 
-def _mapped(name: str, values: Mapping[str, Meaning]) -> dict[str, str]:
+def mapped_values(name: str, values: Mapping[str, Meaning]) -> dict[str, str]:
     known: dict[str, str] = {}
     for raw, meaning in values.items():
         if known.setdefault(spelling(raw), meaning) != meaning:

@@ -14,7 +14,7 @@ from validation.cohort.cells import as_number
 from validation.cohort.quantities import parts_of
 from validation.cohort.reference import Reference
 from validation.cohort.sheet import Sheet
-from validation.endpoints.continuous.scale import OVERSHOOT, Scale
+from validation.endpoints.continuous.scale import MeasuringScale
 from validation.endpoints.endpoint import Endpoint, Labelled
 from validation.protocol.criteria import Measure, MetricChoice
 from validation.protocol.text import place_of
@@ -23,20 +23,21 @@ from validation.stats.estimate import Texts
 EVERY_CASE = "all"
 ANY = (-math.inf, math.inf)
 AT_A_CUT_OFF = {
-    **dict.fromkeys(["accuracy", "sensitivity", "specificity", "ppv", "npv"], Measure(needs=("at",))),
+    **dict.fromkeys(["sensitivity", "specificity", "ppv", "npv"], Measure(needs=("at",))),
     **dict.fromkeys(["false_negative_rate", "false_positive_rate"], Measure("lower", needs=("at",))),
+    "accuracy": Measure(needs=("at",)),
     "auc": Measure(form="decimal", needs=("at",)),
 }
 
 
-class Continuous(Scale, Endpoint):
+class Continuous(MeasuringScale, Endpoint):
     type: Literal["continuous"]
     """A measured quantity."""
 
     def read_scores(self, sheet: Sheet, columns: list[str]) -> Mapping[str, "pd.Series[float]"]:
         if len(columns) != 1:
             raise InputError(f"{place_of(columns[0]) if columns else ''}a continuous biomarker takes one column.")
-        return {"score": self.read(sheet, columns[0], OVERSHOOT)}
+        return {"score": self.read(sheet, columns[0], of_device=True)}
 
     def decide(self, answers: pd.DataFrame, thresholds: Thresholds) -> Texts:
         return np.where(np.isfinite(answers["score"].to_numpy(float)), "", Call.NO_RESULT.value)

@@ -1,6 +1,6 @@
 """A continuous biomarker in a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,10 @@ class ContinuousStandalone(Standalone):
 
 
 class ComparedContinuous(ContinuousBiomarker, Compared):
+    @property
+    def guarded(self) -> Mapping[str, Collection[str]]:
+        return {"trr": ["trr"], "concordance": findings.SIZES_OF_ERROR}
+
     def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> ContinuousStandalone:
         readings = Readings.of(answers)
         metrics = readings.closeness(terms.criteria, terms.intervals).metrics
@@ -61,10 +65,11 @@ class ComparedContinuous(ContinuousBiomarker, Compared):
         readings = {role: Readings.of(rows) for role, rows in answers.items()}
         new = readings[CANDIDATE]
         yield from findings.about_references(terms.name, self, new.reference, terms.criteria)
-        yield from findings.unrelated(terms.name, new)
         # A baseline that is read from the wrong column would let any candidate pass.
         for role, old in readings.items():
             yield from findings.misread(terms.name, "test", old, role)
+            if role == CANDIDATE or any(each.margin and role in terms.rivals[each.id] for each in terms.criteria):
+                yield from findings.unrelated(terms.name, old, role)
             was, now = np.isfinite(old.results), np.isfinite(new.results)
             if (was != now).any():
                 counts = {"lost": np.sum(was & ~now), "gained": np.sum(now & ~was)}

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, label, legend_below, panels, style
 from validation.drawing.intervals import draw_estimates
+from validation.endpoints.continuous.precision import ContinuousRepeatability
 from validation.endpoints.continuous.readings import LIMITS, MOST_POINTS
 from validation.endpoints.continuous.results import MeasuredGroup
 from validation.stats.estimate import Estimate
 
-__all__ = ["MOST_GROUPS", "MOST_POINTS", "agreement", "by_group"]
+__all__ = ["MOST_GROUPS", "MOST_POINTS", "agreement", "by_group", "profile"]
 MOST_GROUPS = 20
+_SCOPES = {"repeatability": "Repeatability", "within_lab": "Within-lab precision", "reproducibility": "Reproducibility"}
 _BY_GROUP = {"bias": "Bias", "mean_absolute_error": "Mean absolute error", "icc": "ICC"}
 
 
@@ -71,5 +74,25 @@ def by_group(groups: Sequence[MeasuredGroup], overall: Mapping[str, Estimate]) -
         ax.locator_params("x", nbins=5)
         ax.grid(axis="y")
     axes[0].set_yticks(range(len(shown)), [label(f"{group.name} ({group.cases:,})") for group in shown])
+    legend_below(figure)
+    return figure
+
+
+def profile(results: ContinuousRepeatability, unit: str | None) -> Figure:
+    """Each case's SD and CV against its mean. Of very many cases, an even selection."""
+    figure, axes = panels(2, 2.6)
+    in_unit = f" ({label(unit, 32)})" if unit else ""
+    shown = results.by_case[:: 1 + len(results.by_case) // MOST_POINTS]
+    for ax, kind in zip(axes, ("sd", "cv"), strict=True):
+        for number, (scope, text) in enumerate(_SCOPES.items()):
+            points = np.array([(case.mean, case.metrics[f"{scope}_{kind}"].value) for case in shown], dtype=float)
+            if np.isfinite(points).all(axis=-1).any() and len(points):
+                look = style(number)
+                ax.plot(*points.T, look.marker, color=look.colour, fillstyle="none", markersize=4.5, label=text)
+        ax.set(xlabel=f"Mean of the case{in_unit}", ylim=(0, ax.get_ylim()[1] * 1.03))
+        ax.grid(axis="y")
+    axes[0].set(title="Standard deviation", ylabel=f"SD{in_unit}")
+    axes[1].set(title="Coefficient of variation", ylabel="CV")
+    axes[1].yaxis.set_major_formatter(PercentFormatter(1))
     legend_below(figure)
     return figure

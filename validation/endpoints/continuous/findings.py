@@ -10,7 +10,7 @@ from validation.analysis.findings import beyond_reach, uncovered
 from validation.endpoints.clinical import ClinicalTerms
 from validation.endpoints.continuous.readings import Readings, quantities_of
 from validation.endpoints.continuous.results import ContinuousResults
-from validation.endpoints.continuous.scale import Scale
+from validation.endpoints.continuous.scale import MeasuringScale
 from validation.findings import Finding, Stop, finding
 from validation.protocol.criteria import MetricChoice
 from validation.stats.estimate import Estimate, Floats, mean, normal_quantile
@@ -18,13 +18,16 @@ from validation.stats.measurements import FEWEST_CASES
 
 NARROWEST = 0.1
 """The share of the claimed range that the references must cover."""
-_WANTED = {
-    "trr": ["trr"],
-    "size_of_errors": ["limits_of_agreement", "mean_absolute_error", "within", "icc", "concordance"],
-}
+SIZES_OF_ERROR = [
+    *("limits_of_agreement", "lower_limit_of_agreement", "upper_limit_of_agreement"),
+    *("mean_absolute_error", "within", "icc", "concordance"),
+]
+_WANTED = {"trr": ["trr"], "size_of_errors": SIZES_OF_ERROR}
 
 
-def about_references(name: str, scale: Scale, reference: Floats, criteria: Sequence[MetricChoice]) -> Iterator[Finding]:
+def about_references(
+    name: str, scale: MeasuringScale, reference: Floats, criteria: Sequence[MetricChoice]
+) -> Iterator[Finding]:
     yield from uncovered(name, (criterion.metric for criterion in criteria), _WANTED)
     if not len(reference):
         return
@@ -50,7 +53,7 @@ def out_of_reach(terms: ClinicalTerms, reference: Floats) -> Iterator[Finding]:
 def met_by_a_constant(terms: ClinicalTerms, reference: Floats) -> Iterator[Finding]:
     """The mean answer always has no bias, so that is worth a word only where nothing else would stop it."""
     answer, met = _best_constant(terms, reference)
-    if met and (_are_all(met, terms) or any(each.metric in _WANTED["size_of_errors"] for each in met)):
+    if met and (_are_all(met, terms) or any(each.metric in SIZES_OF_ERROR for each in met)):
         yield finding("met-by-constant-value", biomarker=terms.name, criteria=[each.id for each in met], answer=answer)
 
 
@@ -87,9 +90,11 @@ def misread(name: str, set_name: str, readings: Readings, role: str = "device") 
         yield finding("results-reversed", biomarker=name, role=role, correlation=readings.measured.spearman().value)
 
 
-def unrelated(name: str, readings: Readings) -> Iterator[Finding]:
+def unrelated(name: str, readings: Readings, role: str = "device") -> Iterator[Finding]:
     if len(np.unique(readings.measured.reference)) > 1 and _correlation_shown(readings) <= 0:
-        yield finding("results-unrelated", biomarker=name, correlation=readings.measured.spearman().value or 0)
+        yield finding(
+            "results-unrelated", biomarker=name, role=role, correlation=readings.measured.spearman().value or 0
+        )
 
 
 def _correlation_shown(readings: Readings) -> int:

@@ -11,6 +11,7 @@ import pandas as pd
 from device.decision import Call
 from device.schema import Frozen
 from validation.analysis.criteria import judge
+from validation.endpoints.continuous.biomarker import AT_A_CUT_OFF
 from validation.protocol.criteria import Limit, MetricChoice
 from validation.record.tables import numbers
 from validation.stats.estimate import Bools, Estimate, Floats, Intervals, Texts, proportion
@@ -67,7 +68,7 @@ class Readings:
     def cut(self, at: float, intervals: Intervals) -> CutOff:
         positive, calls = self.reference >= at, self.calls(at)
         found = measure(positive, self.results, calls, intervals)
-        metrics = {str(metric): found[metric] for metric in METRICS if metric != "trr"}
+        metrics = {metric: found[METRICS[METRICS.index(metric)]] for metric in AT_A_CUT_OFF}
         return CutOff(at=at, counts=count(positive, calls), metrics=metrics)
 
     def trr(self, intervals: Intervals) -> Estimate:

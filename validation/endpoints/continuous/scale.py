@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import model_validator
 
 from device.schema import Frozen
-from validation.cohort.quantities import doubtful_shares, read_quantities, refuse
+from validation.cohort.quantities import doubtful_shares, read_quantities, refuse, refuse_codes
 from validation.cohort.rules import spelling
 from validation.cohort.sheet import Sheet
 from validation.protocol.fields import Name
@@ -20,7 +20,7 @@ OVERSHOOT = 0.25
 """A regression may answer a little outside the range: by this share of its width."""
 
 
-class Scale(Frozen):
+class MeasuringScale(Frozen):
     unit: Name | None = None
     """Such as `%`, `share of the stroma` or `mm`. Limits, tolerances and cut-offs are in it."""
     range: tuple[float, float] | None = None
@@ -55,11 +55,13 @@ class Scale(Frozen):
             return 1
         return {(0, 1): 1, (0, 100): 100}.get(self.range)  # type: ignore[arg-type]
 
-    def read(self, sheet: Sheet, column: str, overshoot: float = 0) -> "pd.Series[float]":
+    def read(self, sheet: Sheet, column: str, *, of_device: bool = False) -> "pd.Series[float]":
         """Each cell as a number in the unit, and NaN where it has none."""
         mapped = {spelling(raw): math.nan if value == "none" else value for raw, value in self.values.items()}
         advice = 'Write one number, or give the cell a number or `none` under the biomarker\'s values: {"5-10%": 7.5}.'
         found, cells = read_quantities(sheet, column, mapped, advice), sheet[column]
+        if not of_device:
+            refuse_codes(sheet, column, found["number"], advice)
         whole, stated = self.whole or 100, {"percent": 100, "share": 1}.get(self.written_as.get(column, ""))
         if stated is None and whole == 100 and self.span > 1:
             doubtful = cells[doubtful_shares(found, self.whole == 100)].unique()[:1]
@@ -70,9 +72,11 @@ class Scale(Frozen):
         numbers[factor != 1] = [float(f"{number:.15g}") for number in (numbers * factor)[factor != 1]]
         numbers = self._close_open_ends(sheet, column, numbers, found, whole)
         if self.range:
-            low, high = self.range
-            outside = cells[(numbers < low - overshoot * self.span) | (numbers > high + overshoot * self.span)]
-            remedy = _how_written(column) if self.whole and numbers.max() > high else "Mend the range, or the cell."
+            (low, high), slack = self.range, OVERSHOOT * self.span if of_device else 0
+            outside = cells[(numbers < low - slack) | (numbers > high + slack)]
+            remedy = "Mend the range or the cell. If it is a code for no value, map it to `none` under values."
+            if self.whole == 1 and 1 < numbers.max() <= 100:
+                remedy = _how_written(column)
             refuse(sheet, column, outside.unique()[:3], f"is outside the range of {low:g} to {high:g}", remedy)
         return numbers.fillna(cells[numbers.isna()].map(spelling).map(mapped)).astype(float) if mapped else numbers
 

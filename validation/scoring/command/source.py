@@ -16,6 +16,7 @@ from device.errors import InputError
 from device.files import cache_folder, hash_folder, sha256
 from device.slide.files import slide_hash
 from device.types import Pixels
+from validation.cohort.codes import suspected
 from validation.cohort.inputs import Inputs
 from validation.cohort.specimens import read_slides
 from validation.endpoints.endpoint import Endpoint
@@ -27,7 +28,6 @@ from validation.scoring.command.answers import Answer, Interpreter
 from validation.scoring.command.program import Program
 from validation.scoring.command.replies import Asking, Replies
 from validation.scoring.declared import DeclaredSource
-from validation.scoring.failure_codes import suspected
 from validation.scoring.slides import SlideSource
 from validation.scoring.source import NOT_LISTED
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Call, Thresholds
-from validation.analysis.criteria import Judgement, judge
+from validation.analysis.criteria import Judgement, judge, judge_weakest
 from validation.analysis.flow import RowOutcome
 from validation.endpoints.precision import ALL, Across, CaseScans, FactorLevel, PrecisionCriterion, Repeatability
 from validation.record.devices import OperatingPoint, Tested
@@ -43,6 +43,8 @@ def analyse(protocol: PrecisionProtocol, tables: Tables) -> PrecisionResults:
 
 def _judge(protocol: PrecisionProtocol, criterion: PrecisionCriterion, results: Repeatability) -> Judgement:
     biomarker = protocol.biomarkers[criterion.biomarker]
+    if by_case := biomarker.estimates_by_case(criterion, results):
+        return judge_weakest(criterion, by_case, biomarker.measures[criterion.metric])
     subject = None if criterion.across == ALL else f"across {criterion.across}"
     return judge(criterion, biomarker.estimate(criterion, results), subject, biomarker.measures[criterion.metric])
 

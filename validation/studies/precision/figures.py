@@ -14,7 +14,8 @@ def cases(results: Repeatability) -> Figure:
     figure, (ax,) = panels(1, 2.5, columns=1)
     scored = [case for case in results.cases if case.mean is not None]
     shown = list(enumerate(scored, 1))[:: 1 + len(scored) // MOST_CASES]
-    for number, (steady, text) in enumerate({True: "The same call every time", False: "Different calls"}.items()):
+    texts = ("", "A scan had no result") if "" in results.calls else ("The same call every time", "Different calls")
+    for number, (steady, text) in enumerate(zip((True, False), texts, strict=True)):
         rows = [(at, case.lowest, case.mean, case.highest) for at, case in shown if (len(case.calls) == 1) == steady]
         if rows:
             (place, lowest, mean, highest), look = np.array(rows).T, style(number)

@@ -29,7 +29,8 @@ class PrecisionProtocol(Protocol):
     """The study passes only if all are met."""
 
     def terms(self, name: str) -> PrecisionTerms:
-        return PrecisionTerms(name, [each for each in self.acceptance if each.biomarker == name], self.intervals)
+        criteria = [each for each in self.acceptance if each.biomarker == name]
+        return PrecisionTerms(name, criteria, self.intervals, self.factors)
 
     def problems(self) -> Iterator[str]:
         yield from criteria_problems(self.acceptance, self.biomarkers)
@@ -38,6 +39,8 @@ class PrecisionProtocol(Protocol):
         if self.device.table.exclude_unscored:
             yield f"{place_of(self.device.table.id)}every failed scan counts, so drop exclude_unscored."
         yield from self.device.unfitted_problems(self.biomarkers)
+        for name, biomarker in self.biomarkers.items():
+            yield from biomarker.problems(self.terms(name))
         for position, factor in enumerate(self.factors):
             if factor in (ALL, REPEATS, *self.factors[:position]):
                 yield f'{place_of(factor)}"{factor}" is taken. List a factor once, and not as {ALL} or {REPEATS}.'
