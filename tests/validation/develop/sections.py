@@ -10,6 +10,7 @@ from validation.develop.alignment import align
 PAIRS = {
     "rat-kidney": ("Rat-Kidney_HE", "Rat-Kidney_PanCytokeratin"),
     "lung-lesion": ("Izd2-29-041-w35_HE", "Izd2-29-041-w35_proSPC"),
+    "lung-ki67": ("lesion-3_HE", "lesion-3_Ki67"),
 }
 
 

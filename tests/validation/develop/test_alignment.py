@@ -8,8 +8,9 @@ from shapely import box
 from typer.testing import CliRunner
 
 from device.errors import InputError
+from tests.benchmarks.alignment_separation import outlined
 from tests.device.slides import GLASS, on_glass, tissue, write_slide
-from tests.validation.develop.sections import landmark_error, moved, posed
+from tests.validation.develop.sections import PAIRS, landmark_error, moved, posed
 from validation.cli import app
 from validation.develop.alignment import align
 from validation.develop.annotations import Region, read_annotations, write_geojson
@@ -96,8 +97,14 @@ def test_a_file_that_is_no_image_is_named(fixed, tmp_path):
 
 @pytest.mark.parametrize(
     ("pair", "degrees", "affine", "limit"),
-    [("rat-kidney", 137, True, 0.004), ("lung-lesion", 137, False, 0.007)],
+    [("rat-kidney", 137, True, 0.004), ("lung-lesion", 137, False, 0.007), ("lung-ki67", 0, False, 1.3 * 0.0130)],
 )
 def test_real_sections_meet_their_landmarks(data, tmp_path, pair, degrees, affine, limit):
     error, _ = landmark_error(data / "pairs", pair, tmp_path, degrees, affine=affine)
     assert error <= limit
+
+
+def test_real_cores_from_two_organs_with_one_outline_fail(data, tmp_path):
+    images = (data / "pairs" / pair / f"{PAIRS[pair][0]}.jpg" for pair in ("rat-kidney", "lung-lesion"))
+    files = (saved(tmp_path / f"{file.stem}.png", outlined(np.asarray(Image.open(file)), "lobed")) for file in images)
+    assert "rule out chance" in align(*files).alignment.reason

@@ -47,7 +47,8 @@ def align(
     mirrored = "mirrored and " if result.mirrored else ""
     typer.echo(
         f"Aligned ({result.transform}): {mirrored}turned {result.rotation:.1f} degrees. "
-        f"Quality {result.quality:.2f} ({result.patches_confirmed} of {result.patches_tried} patches); "
+        f"Quality {result.quality:.2f} ({result.patches_confirmed} of {result.patches_tried} patches), "
+        f"{result.above_chance:.1f} standard deviations above chance; "
         f"residual {result.residual:.1f} pixels.\nTransform: {out}\nOverlay: {picture}"
     )
     if regions is not None:

@@ -11,6 +11,7 @@ from device.errors import InputError
 from device.schema import Frozen
 from device.slide import Refusal, Slide, open_slide
 from validation.develop.alignment import guesses, transforms
+from validation.develop.alignment.chance import above_chance
 from validation.develop.alignment.matching import ENOUGH, Grid, Matches, sharpen
 from validation.develop.alignment.overlay import overlay
 from validation.develop.alignment.section import Section
@@ -20,7 +21,9 @@ WORKING_SIDE = 320
 WORKING_EXTENT = 1200
 GUESSING = 3.5
 """Poses are guessed at a scale this many times coarser."""
-MIN_QUALITY = 0.18
+MIN_ABOVE_CHANCE = 6
+PLAIN_QUALITY = 0.35
+"""So many patches confirm a pose only if it is right, even where the tissue is too thin to have an inside."""
 MIN_LEAD = 1.25
 """The best pose must beat any other by this factor."""
 MAX_RESIDUAL = 0.05
@@ -38,7 +41,9 @@ class Alignment(Frozen):
     matrix: tuple[Row, Row] | None = None
     """Takes level-0 x, y of MOVING to FIXED. A failed alignment has none."""
     quality: float = 0
-    """The share of the patches tried whose match their neighbours confirm. Unrelated images give about 0."""
+    """The share of the patches tried whose match their neighbours confirm."""
+    above_chance: float = 0
+    """How much better the inside of the tissue matches than by chance, in standard deviations."""
     patches_tried: int = 0
     patches_confirmed: int = 0
     residual: float | None = None
@@ -96,10 +101,13 @@ def _align(fixed: Section, moving: Section, scale: float, unaligned: Alignment) 
     attempts = [grid.settle(moving_tissue, pose) for pose in poses]
     best = max(attempts, key=lambda attempt: attempt.likeness)
     confirmed = len(best.confirmed)
-    counts = {"quality": confirmed / max(1, best.tried), "patches_tried": best.tried, "patches_confirmed": confirmed}
-    if min(confirmed, len(best.matches.fixed)) < ENOUGH or counts["quality"] < MIN_QUALITY:
+    quality, standing = confirmed / max(1, best.tried), above_chance(fixed_tissue, moving_tissue, best.matrix, unit)
+    counts = {"quality": quality, "above_chance": standing, "patches_tried": best.tried, "patches_confirmed": confirmed}
+    plain = confirmed >= ENOUGH and quality >= PLAIN_QUALITY
+    if len(best.matches.fixed) < ENOUGH or not (plain or standing >= MIN_ABOVE_CHANCE):
         return failed(
-            f"Only {confirmed} of {best.tried} patches match, and it takes {MIN_QUALITY:.0%} and at least {ENOUGH}. "
+            f"The sections match too little to rule out chance: {confirmed} of {best.tried} patches agree, and the "
+            f"best pose stands {standing:.1f} standard deviations above chance, where {MIN_ABOVE_CHANCE} are needed. "
             "Check that the sections come from one block, and that their scales are known or equal.",
             best.matrix,
             **counts,

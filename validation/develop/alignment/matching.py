@@ -104,18 +104,23 @@ class Grid:
         return Attempt(matrix, matches, len(fits), apply(self.frame, centres[agree]), fits[:, REACH, REACH].sum())
 
     def _fits(self, moving: Stained, matrix: Matrix, reach: int) -> tuple[Points, Pixels]:
-        """For each patch that is tissue on both sections, its centre and its correlation at every shift."""
+        """The correlations of the patches that are tissue on both sections."""
         frame = invert(matrix) @ self.frame
         other = texture(moving.stain.seen_in(frame, self.size))
         shared = self.tissue * moving.tissue.seen_in(frame, self.size, outside=0)
-        centres, fits = [], []
-        for x, y in product(*(range(REACH, side - REACH, PATCH) for side in self.size)):
-            inside = np.s_[y : y + PATCH, x : x + PATCH]
-            if shared[inside].mean() >= 0.4:
-                around = other[y - reach : y + PATCH + reach, x - reach : x + PATCH + reach]
-                centres.append([x + PATCH / 2, y + PATCH / 2])
-                fits.append(cv2.matchTemplate(around, self.texture[inside], cv2.TM_CCOEFF_NORMED))
-        return np.reshape(centres, (-1, 2)), np.reshape(fits, (-1, 2 * reach + 1, 2 * reach + 1))
+        return correlate(self.texture, other, shared, 0.4, reach)
+
+
+def correlate(first: Pixels, second: Pixels, shared: Pixels, least: float, reach: int) -> tuple[Points, Pixels]:
+    """For each patch of which at least that share is shared, its centre and its correlation at every shift."""
+    centres, fits = [], []
+    for x, y in product(*(range(REACH, side - REACH, PATCH) for side in shared.shape[::-1])):
+        inside = np.s_[y : y + PATCH, x : x + PATCH]
+        if shared[inside].mean() >= least:
+            around = second[y - reach : y + PATCH + reach, x - reach : x + PATCH + reach]
+            centres.append([x + PATCH / 2, y + PATCH / 2])
+            fits.append(cv2.matchTemplate(around, first[inside], cv2.TM_CCOEFF_NORMED))
+    return np.reshape(centres, (-1, 2)), np.reshape(fits, (-1, 2 * reach + 1, 2 * reach + 1))
 
 
 def sharpen(fixed: Section, moving: Section, matches: Matches, finest: float) -> Matches:

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import binary_fill_holes
 
 from validation.develop.alignment.transforms import Matrix, apply, corners, invert, scale_of, shift, zoom
 
@@ -17,6 +18,8 @@ VOID = 24
 FAINT = 0.012
 """Optical density varies by less than this on glass."""
 PALE = 0.05
+RIM = 10
+"""The tissue that is found reaches this far beyond the true edge, at most."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,16 @@ def texture(stain: Pixels) -> Pixels:
     strength += _mean(strength, 21) + FAINT**2
     edges = np.dstack([dx**2 - dy**2, 2 * dx * dy]) / strength[..., None]
     return np.dstack([contrast, 2 * (edges - _mean(edges, 21))]).astype(np.float32)
+
+
+def inner_texture(section: Stained, frame: Matrix, size: ArrayLike) -> tuple[Pixels, Pixels]:
+    """The texture without the outline or its halo, and where that is. Holes, such as vessels, are inside."""
+    core = cv2.erode(binary_fill_holes(section.tissue.pixels).astype(np.float32), _disc(RIM))
+    inside = (Picture(core, section.tissue.frame).seen_in(frame, size, outside=0) > 0.5).astype(np.float32)
+    stain = section.stain.seen_in(frame, size)
+    continued = _mean(stain * inside, 31) / np.maximum(_mean(inside, 31), 1e-4)
+    clear_of_seam = cv2.erode(inside, _disc(2))
+    return texture(np.where(inside, stain, continued)) * clear_of_seam[..., None], clear_of_seam
 
 
 def _mean(pixels: Pixels, side: int) -> Pixels:
