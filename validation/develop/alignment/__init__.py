@@ -12,7 +12,7 @@ from device.schema import Frozen
 from device.slide import Refusal, Slide, open_slide
 from validation.develop.alignment import guesses, transforms
 from validation.develop.alignment.chance import above_chance
-from validation.develop.alignment.matching import ENOUGH, Grid, Matches, sharpen
+from validation.develop.alignment.matching import ENOUGH, PatchGrid, Matches, sharpen
 from validation.develop.alignment.overlay import overlay
 from validation.develop.alignment.section import Section
 
@@ -97,7 +97,7 @@ def _align(fixed: Section, moving: Section, scale: float, unaligned: Alignment) 
 
     poses = guesses.by_turning(fixed_tissue, moving_tissue, scale, GUESSING * unit)
     poses += guesses.by_features(fixed_tissue, moving_tissue)
-    grid = Grid(fixed_tissue, unit)
+    grid = PatchGrid(fixed_tissue, unit)
     attempts = [grid.settle(moving_tissue, pose) for pose in poses]
     best = max(attempts, key=lambda attempt: attempt.likeness)
     confirmed = len(best.confirmed)

@@ -6,7 +6,7 @@ Unrelated sections can share an outline, as two cores from one needle do, so the
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from validation.develop.alignment.matching import REACH, Grid, correlate
+from validation.develop.alignment.matching import REACH, PatchGrid, correlate
 from validation.develop.alignment.pictures import Stained, inner_texture
 from validation.develop.alignment.transforms import Matrix, invert
 
@@ -19,11 +19,11 @@ LEAST_INSIDE = 0.25
 
 def above_chance(fixed: Stained, moving: Stained, matrix: Matrix, unit: float) -> float:
     """In standard deviations. As it is the best of very many, the pose of unrelated sections reaches up to about 5."""
-    views = (_excess(Grid(fixed, unit * step), fixed, moving, matrix, SLACK // step) for step in COARSENESS)
+    views = (_excess(PatchGrid(fixed, unit * step), fixed, moving, matrix, SLACK // step) for step in COARSENESS)
     return sum(views) / len(COARSENESS)
 
 
-def _excess(grid: Grid, fixed: Stained, moving: Stained, matrix: Matrix, slack: int) -> float:
+def _excess(grid: PatchGrid, fixed: Stained, moving: Stained, matrix: Matrix, slack: int) -> float:
     """The patches' summed correlation at the pose, against the same sum with each patch shifted at random."""
     first, in_first = inner_texture(fixed, grid.frame, grid.size)
     second, in_second = inner_texture(moving, invert(matrix) @ grid.frame, grid.size)

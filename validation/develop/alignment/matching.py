@@ -70,7 +70,7 @@ class Attempt:
         return bool(np.median(apart) > PATCH * self.matches.unit)
 
 
-class Grid:
+class PatchGrid:
     """The tissue of FIXED, cut into patches that share no pixels."""
 
     def __init__(self, fixed: Stained, unit: float) -> None:
