@@ -9,7 +9,9 @@ patches: {file: patches.csv, id: patient, slide: slide, path: path, label: conce
 
 concepts:                     # from the published cell labels
   Lymphocytes: {labels: lymphocytes}      # five or more in the patch
-  Dense tumour: {labels: dense tumour}    # a control: twenty or more tumour cells, and fewer than five lymphocytes
+  Dense tumour:                           # a control
+    labels: dense tumour                  # twenty or more tumour cells, and fewer than five lymphocytes
+    against: {labels: no tumour}          # most random patches are tumour too, so these are the ones with no tumour cell
 
 acceptance:
   - {id: X-1, concept: Dense tumour, class: tumour, metric: tcav, at_least: 0.5}

@@ -15,11 +15,11 @@ slides:
   annotations: concepts       # regions that mark examples of concepts
 patches_per_slide: 60
 
-concepts:                     # labels of regions, or {folder: a folder of patches}
+concepts:                     # labels of regions, or {folder: a folder of patches}; `against` can name patches that lack one
   Small nuclei: {labels: small nuclei}  # planted: this is how ER-positive tumour looks on the synthetic slides
   Cell borders: {labels: cell borders}  # plain to see, and unrelated to ER
 
-tcav: {repeats: 20, examples: 100, random_concepts: 399}
+tcav: {repeats: 20, examples: 100}
 clusters: {count: 10}
 heatmaps: 4
 

@@ -38,7 +38,9 @@ def prepare(data, folder):
     crops = pd.DataFrame(cut(data / "tiles/brca-m2c", folder))
     crops["label"] = np.select([crops.tumour_cells >= 5, crops.tumour_cells == 0], ["tumour", "other"], "few")
     crops["concept"] = np.select(
-        [crops.lymphocytes >= 5, crops.tumour_cells >= 20], ["lymphocytes", "dense tumour"], "none"
+        [crops.lymphocytes >= 5, crops.tumour_cells >= 20, crops.tumour_cells == 0],
+        ["lymphocytes", "dense tumour", "no tumour"],
+        "none",
     )
     crops.to_csv(folder / "patches.csv", index=False)
     for protocol in (Path(__file__).parents[2] / "protocols").glob("brca-m2c-*.yaml"):

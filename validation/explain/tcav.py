@@ -1,20 +1,25 @@
 """Testing with concept activation vectors (Kim et al., 2018), on arrays."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import SGDClassifier
 
 from validation.stats.estimate import Floats, Integers
 
+FEWEST_RANDOM_CONCEPTS = 99
+ENOUGH_MATCHES = 20
+
 
 @dataclass(frozen=True)
 class Direction:
     vector: Floats
-    """Of length 1, from the random patches towards the concept."""
+    """Of length 1, from the contrasting patches towards the concept."""
     accuracy: float
     """Balanced, on the patches that it was not fitted to."""
 
@@ -37,32 +42,74 @@ def all_alike(gradients: Floats) -> bool:
     return bool(np.allclose(units, units[0], atol=1e-5))
 
 
-def directions(concept: Floats, pool: Floats, size: int, repeats: int, rng: np.random.Generator) -> Iterator[Direction]:
-    """Each from a new draw of `size` of the concept's activations and as many of the pool's."""
+@dataclass(frozen=True)
+class Makeup:
+    """All that a random set of patches takes over from a real one."""
+
+    patches: int
+    cases: int
+    """The patches of a case are alike, so examples from a few cases stand out whatever they show."""
+
+    @classmethod
+    def of(cls, cases: Integers) -> "Makeup":
+        """From each patch's case. They count as the number of cases of equal weight that they amount to (Kish)."""
+        return cls(len(cases), round(len(cases) ** 2 / int(np.sum(np.bincount(cases) ** 2))))
+
+
+def directions(
+    concept: Floats, contrast: Floats, size: int, repeats: int, rng: np.random.Generator
+) -> Iterator[Direction]:
+    """Each from a new draw of `size` of the concept's activations and as many of those that it is set against."""
     for _ in range(repeats):
-        examples, others = rng.permutation(len(concept)), rng.permutation(len(pool))
-        machine = _fit(concept[examples[:size]], pool[others[:size]], rng)
-        found, rejected = machine(concept[examples[size:]]).mean(), 1 - machine(pool[others[size:]]).mean()
+        examples, others = rng.permutation(len(concept)), rng.permutation(len(contrast))
+        machine = _fit(concept[examples[:size]], contrast[others[:size]], rng)
+        found, rejected = machine(concept[examples[size:]]).mean(), 1 - machine(contrast[others[size:]]).mean()
         yield Direction(machine.vector, float(found + rejected) / 2)
 
 
 def random_directions(
-    pool: Floats, cases: Integers, spread: int, size: int, count: int, rng: np.random.Generator
+    pool: Floats,
+    cases: Integers,
+    concept: Makeup,
+    contrast: Makeup,
+    size: int,
+    repeats: int,
+    rng: np.random.Generator,
 ) -> Iterator[Direction]:
-    """The same, for concepts whose examples are random patches of `spread` random cases.
+    """One random concept after another, each as the mean of as many directions as a real one gets.
 
-    The patches of a case are alike, so examples from a few cases stand out whatever they show.
+    Its effect is thus the mean of theirs. Its two sides share no patch, and as few cases as they can.
     """
-    for _ in range(count):
+    while True:
         order = rng.permutation(cases.max() + 1)[cases]
-        among = np.flatnonzero(order <= max(spread - 1, np.partition(order, size - 1)[size - 1]))
-        examples, others = rng.choice(among, size, replace=False), rng.choice(len(pool), size, replace=False)
-        yield Direction(_fit(pool[examples], pool[others], rng).vector, 0.5)
+        examples = _from_first_cases(order, min(concept.patches, len(pool) // 2), concept.cases, rng)
+        rest = np.setdiff1d(np.arange(len(pool)), examples)
+        others = rest[_from_first_cases(-order[rest], min(contrast.patches, len(rest)), contrast.cases, rng)]
+        draws = ([pool[rng.choice(side, size, replace=False)] for side in (examples, others)] for _ in range(repeats))
+        yield Direction(np.mean([_fit(first, second, rng).vector for first, second in draws], axis=0), 0.5)
 
 
-def effective_cases(cases: Integers) -> int:
-    """How many cases of equal weight these patches amount to (Kish)."""
-    return round(len(cases) ** 2 / int(np.sum(np.bincount(cases) ** 2)))
+def until_settled(
+    random: Iterator[Direction], real: Sequence[Direction], classes: Sequence[Floats], most: int
+) -> Iterator[Direction]:
+    """Stops once so many random concepts have matched the real one, in every class, that it cannot be found.
+
+    The p-value stays valid (Besag and Clifford, 1991). `classes` holds the gradients of each class's patches.
+    """
+    gradients = np.array([each.mean(axis=0) for each in classes if len(each)]).reshape(-1, len(real[0].vector))
+    effects = np.abs(gradients @ np.mean([each.vector for each in real], axis=0))
+    matched = np.zeros(len(gradients))
+    for number, direction in enumerate(islice(random, most), 1):
+        yield direction
+        matched += np.abs(gradients @ direction.vector) >= effects
+        if number >= FEWEST_RANDOM_CONCEPTS and np.all(matched >= ENOUGH_MATCHES):
+            return
+
+
+def _from_first_cases(order: Integers, patches: int, cases: int, rng: np.random.Generator) -> Integers:
+    """Random patches of the cases that come first, and of more cases only if those have too few."""
+    last = max(np.unique(order)[:cases][-1], np.partition(order, patches - 1)[patches - 1])
+    return rng.choice(np.flatnonzero(order <= last), patches, replace=False)
 
 
 @dataclass(frozen=True)
@@ -80,7 +127,10 @@ def _fit(examples: Floats, others: Floats, rng: np.random.Generator) -> _Plane:
     centre = both.mean(axis=0)
     scale = float(np.linalg.norm(both - centre) / np.sqrt(len(both))) or 1.0
     machine = SGDClassifier(loss="hinge", alpha=1e-4, max_iter=1000, tol=1e-3, random_state=int(rng.integers(2**32)))
-    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):  # random labels need not converge
+    with (
+        warnings.catch_warnings(category=ConvergenceWarning, action="ignore"),  # random labels need not converge
+        config_context(assume_finite=True, skip_parameter_validation=True),  # the checks take as long as the fit
+    ):
         machine.fit((both - centre) / scale, np.arange(len(both)) < len(examples))
     length = float(np.linalg.norm(machine.coef_)) or 1.0
     vector = machine.coef_[0] / length

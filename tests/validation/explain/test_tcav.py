@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,12 +74,31 @@ def test_examples_from_a_few_cases_are_not_mistaken_for_a_concept():
         [np.mean([each.effect(gradient) for each in tcav.directions(trio, pool, 30, 3, rng)]) for trio in trios]
     )
 
-    def found(spread):
-        chance = [abs(each.effect(gradient)) for each in tcav.random_directions(pool, cases, spread, 30, 100, rng)]
-        return np.sum(effects > np.quantile(chance, 0.95))
+    def found(makeup):
+        random = tcav.random_directions(pool, cases, makeup, tcav.Makeup(1200, 1200), 30, 3, rng)
+        return np.sum(effects > np.quantile([abs(each.effect(gradient)) for each in islice(random, 100)], 0.95))
 
-    assert tcav.effective_cases(cases[:60]) == 3
-    assert found(3) <= 2 < found(60)
+    assert tcav.Makeup.of(cases[:60]) == tcav.Makeup(patches=60, cases=3)
+    assert found(tcav.Makeup(60, 3)) <= 2 < found(tcav.Makeup(60, 60))
+
+
+def test_random_concepts_vary_as_much_as_real_ones_that_mean_nothing():
+    """Wider, and true concepts are missed; narrower, and false ones are found."""
+    rng = np.random.default_rng(0)
+    pool, gradient, makeup = rng.normal(size=(400, 30)), np.eye(30)[:1], tcav.Makeup(150, 400)
+    meaningless = [
+        np.mean([each.effect(gradient) for each in tcav.directions(*rng.normal(size=(2, 150, 30)), 15, 6, rng)])
+        for _ in range(80)
+    ]
+    random = islice(tcav.random_directions(pool, np.arange(400), makeup, makeup, 15, 6, rng), 80)
+    assert np.std([each.effect(gradient) for each in random]) == pytest.approx(np.std(meaningless), rel=0.25)
+
+
+@pytest.mark.parametrize(("effects", "drawn"), [((0.1, 0.1), 99), ((0.1, 0.9), 500)])
+def test_random_concepts_stop_early_only_if_no_class_can_find_the_concept(effects, drawn):
+    random = (tcav.Direction(vector, 0.5) for vector in np.random.default_rng(0).uniform(-0.5, 0.5, (999, 2)))
+    real, classes = [tcav.Direction(np.array(effects), 1)], [np.eye(2)[:1], np.eye(2)[1:], np.empty((0, 2))]
+    assert len(list(tcav.until_settled(random, real, classes, 500))) == drawn
 
 
 def test_clusters_recover_planted_groups_in_a_small_model_beside_a_loud_one():

@@ -41,6 +41,7 @@ def explain(tmp_path_factory):
     for name, shares in {
         "patches/any": [0.05 + n % 10 / 25 for n in range(120)],
         "sparse": [0.04] * 60,
+        "dense": [0.45] * 40,
         "few": [0.1],
     }.items():
         (folder / name).mkdir(parents=True)
@@ -64,12 +65,27 @@ def test_a_concept_from_a_folder_is_found_and_a_rerun_gives_the_same_bytes(expla
     assert (explain().folder / "results.json").read_bytes() == (record.folder / "results.json").read_bytes()
 
 
+def test_a_concept_is_set_against_the_patches_that_it_names(explain):
+    """Against random tissue, the second concept would have no effect: it is that tissue."""
+    concepts = {
+        "<b>Sparse/pale": {"folder": "sparse", "against": {"folder": "dense"}},
+        "Any": {"labels": "any", "against": {"folder": "sparse"}},
+    }
+    results = explain(concepts=concepts).results
+    negative = [each for each in results.effects if each.side == "negative"]
+    assert [(each.found, each.effect.value > 0) for each in negative] == [(True, True), (True, False)]
+    assert [each.against_patches for each in results.concepts] == [40, 60]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"tcav": {"layer": "layer4"}}, "treats every patch alike"),
         ({"concepts": {"<b>Sparse/pale": {"folder": "few"}}}, "needs 20"),
         ({"concepts": {"<b>Sparse/pale": {"labels": "all"}}}, 'labelled "all"'),
+        ({"concepts": {"<b>Sparse/pale": {"folder": "sparse", "against": {"folder": "few"}}}}, "set against has 1 "),
+        ({"concepts": {"<b>Sparse/pale": {"folder": "sparse", "against": {"folder": "sparse"}}}}, "other patches"),
+        ({"concepts": {"<b>Sparse/pale": {"folder": "sparse", "against": {"labels": "none"}}}}, 'labelled "none"'),
         ({"concepts": {"Sparse": {"folder": "sparse"}}}, "not a concept"),
         (
             {"explain": None, "acceptance": [PROTOCOL["acceptance"][0] | {"biomarker": "tumour", "class": "other"}]},

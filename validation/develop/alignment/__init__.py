@@ -12,7 +12,7 @@ from device.schema import Frozen
 from device.slide import Refusal, Slide, open_slide
 from validation.develop.alignment import guesses, transforms
 from validation.develop.alignment.chance import above_chance
-from validation.develop.alignment.matching import ENOUGH, PatchGrid, Matches, sharpen
+from validation.develop.alignment.matching import ENOUGH, Matches, PatchGrid, sharpen
 from validation.develop.alignment.overlay import overlay
 from validation.develop.alignment.section import Section
 

@@ -51,22 +51,28 @@ class View:
 def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
     self_test(plan.bundle)
     manifest, scheduler = plan.bundle.manifest, workspace.scheduler
-    pool, concepts = patches.tissue(protocol, plan, scheduler), patches.concepts(protocol, plan, scheduler)
+    pool = patches.tissue(protocol, plan, scheduler)
+    concepts = patches.named(protocol.concepts, protocol, plan, scheduler)
+    contrasts = patches.named(protocol.contrasts, protocol, plan, scheduler)
     masked = protocol.slides and protocol.explain and manifest.tumour
     scored = patches.tissue(protocol, plan, scheduler, plan.bundle) if masked else pool
-    _require_enough(pool, scored, concepts)
+    _require_enough(pool, scored, concepts, contrasts)
     views = {
         name: _view(protocol, plan, name, pool, scored) for name in track(plan.scorers, "Looking inside the networks")
     }
     pairs = track(list(product(views, concepts)), "Testing concepts")
-    repeats = [row for name, each in pairs for row in _tcav(protocol, name, views[name], pool, each, concepts[each])]
+    repeats = [
+        row
+        for name, each in pairs
+        for row in _tcav(protocol, name, views[name], pool, each, concepts[each], contrasts.get(each))
+    ]
     clustered, pictures = _clusters(protocol, views, scored, workspace)
     tested = Tested(
         name=manifest.name, version=manifest.version, digest=plan.bundle.digest, synthetic=manifest.synthetic
     )
     return {
         "cases": _cases(plan, pool),
-        "concepts": table_of(_examples(name, examples, workspace) for name, examples in concepts.items()),
+        "concepts": table_of(_examples(name, concepts[name], contrasts.get(name), workspace) for name in concepts),
         "layers": pd.DataFrame({"biomarker": list(views), "layer": [view.probe.layers[0] for view in views.values()]}),
         "tcav": pd.DataFrame(repeats),
         "patches": clustered,
@@ -79,9 +85,12 @@ def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Wor
     }
 
 
-def _require_enough(pool: Collection, scored: Collection, concepts: Mapping[str, Collection]) -> None:
+def _require_enough(
+    pool: Collection, scored: Collection, concepts: Mapping[str, Collection], contrasts: Mapping[str, Collection]
+) -> None:
     needs = [("The study's tissue", pool, FEWEST_RANDOM), ("The tumour that the bundle finds", scored, FEWEST_RANDOM)]
     needs += [(f'The concept "{name}"', examples, FEWEST_EXAMPLES) for name, examples in concepts.items()]
+    needs += [(f'What "{name}" is set against', others, FEWEST_EXAMPLES) for name, others in contrasts.items()]
     if problems := [
         f"{what} has {len(found)} usable patches, and needs {fewest}."
         for what, found, fewest in needs
@@ -111,19 +120,25 @@ def _view(
 
 
 def _tcav(
-    protocol: ExplanationProtocol, name: str, view: View, pool: Collection, concept: str, examples: Collection
+    protocol: ExplanationProtocol,
+    name: str,
+    view: View,
+    pool: Collection,
+    concept: str,
+    examples: Collection,
+    against: Collection | None,
 ) -> Iterator[dict[str, object]]:
-    """One row for each classifier and class: first those of the concept, then those of random concepts like it."""
+    """For each class, a row for each of the concept's classifiers, and then one for each random concept like it."""
     settings, random, gradients = protocol.tcav, view.pool.activations, tcav.unit_rows(view.scored.gradients)
     by_class = dict(zip(protocol.sides, (gradients[view.scores >= 0.5], -gradients[view.scores < 0.5]), strict=True))
     rng = np.random.default_rng(int(rank(protocol.seed, name, concept), 16))
-    size = min(settings.examples, len(examples) // 2, len(pool) // 2)
-    spread = tcav.effective_cases(examples.cases) if all(examples.rows["case_id"]) else len(pool)
-    fitted = (
-        tcav.directions(view.probe.look(examples.batches()).activations, random, size, settings.repeats, rng),
-        tcav.random_directions(random, pool.cases, spread, size, settings.random_concepts, rng),
-    )
-    for is_random, directions in enumerate(fitted):
+    size = min(settings.examples, len(examples) // 2, len(against or pool) // 2, len(pool) // 2)
+    contrast = view.probe.look(against.batches()).activations if against else random
+    real = list(tcav.directions(view.probe.look(examples.batches()).activations, contrast, size, settings.repeats, rng))
+    makeups = _makeup(examples), _makeup(against) if against else tcav.Makeup(len(pool), len(pool))
+    alike = tcav.random_directions(random, pool.cases, *makeups, size, settings.repeats, rng)
+    chance = tcav.until_settled(alike, real, list(by_class.values()), protocol.random_concepts)
+    for is_random, directions in enumerate((real, list(chance))):
         for direction in directions:
             for side, rising in by_class.items():
                 about = {"biomarker": name, "class": side, "concept": concept, "random": is_random}
@@ -137,12 +152,24 @@ def _tcav(
                 }
 
 
-def _examples(name: str, examples: Collection, workspace: Workspace) -> ConceptExamples:
-    path, picture = workspace.picture(f"concept-{rank(0, 'concept', name)[:12]}.png")
-    montage(list(examples.pixels(np.linspace(0, len(examples) - 1, SHOWN).astype(int).tolist())), SHOWN).save(path)
-    cases = examples.rows["case_id"]
+def _makeup(found: Collection) -> tcav.Makeup:
+    return tcav.Makeup.of(found.cases if found.known_cases else np.arange(len(found)))
+
+
+def _examples(name: str, examples: Collection, against: Collection | None, workspace: Workspace) -> ConceptExamples:
+    def pictured(kind: str, shown: Collection) -> str:
+        path, picture = workspace.picture(f"{kind}-{rank(0, 'concept', name)[:12]}.png")
+        montage(list(shown.pixels(np.linspace(0, len(shown) - 1, SHOWN).astype(int).tolist())), SHOWN).save(path)
+        return picture
+
     return ConceptExamples(
-        name=name, patches=len(examples), cases=cases.nunique() if all(cases) else None, picture=picture
+        name=name,
+        patches=len(examples),
+        cases=examples.known_cases,
+        picture=pictured("concept", examples),
+        against_patches=len(against) if against else None,
+        against_cases=against.known_cases if against else None,
+        against_picture=pictured("against", against) if against else None,
     )
 
 

@@ -8,7 +8,7 @@ from validation.studies.explanation.results import Cluster, ConceptEffect
 
 
 def concepts(pairs: list[ConceptEffect]) -> Figure:
-    """One biomarker's TCAV scores, beside the effects that decide whether each concept is each."""
+    """One biomarker's TCAV scores, beside the effects that decide whether each concept is found."""
     figure, [scores, effects] = panels(2, 0.9 + 0.24 * len(pairs), columns=2, sharey=True)
     for row, each in enumerate(pairs):
         colour, outcome = (BLUE, "Found") if each.found else (GREY, "Not found")

@@ -31,7 +31,7 @@ def findings(
     if blurred := dict.fromkeys(effect.concept for effect in effects if effect.accuracy < WELL_LEARNT):
         yield finding("concepts-not-learnt", concepts=list(blurred))
     tests = sum(effect.p_value is not None for effect in effects)
-    if tests / (1 + protocol.tcav.random_concepts) > 1 - protocol.intervals.confidence:
+    if tests / (1 + protocol.random_concepts) > 1 - protocol.intervals.confidence:
         yield finding("too-few-random-concepts", tests=tests)
     yield finding("explanation-is-not-accuracy")
     yield finding("concepts-are-broad")

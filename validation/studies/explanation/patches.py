@@ -1,6 +1,6 @@
 """The patches that an explanation looks at."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from validation.develop.tile_cache import Tiler, slides_of
 from validation.stats.clustered import numbered
 from validation.stats.estimate import Integers
 from validation.studies.explanation.plan import ExplanationPlan
-from validation.studies.explanation.protocol import ExplanationProtocol
+from validation.studies.explanation.protocol import ExplanationProtocol, PatchSet
 
 BATCH = 256
 MOST_IN_A_FOLDER = 20_000
@@ -41,6 +41,11 @@ class Collection:
     @property
     def cases(self) -> Integers:
         return numbered(self.rows["case_id"].to_numpy(dtype=str))
+
+    @property
+    def known_cases(self) -> int | None:
+        """How many there are. A folder does not say."""
+        return self.rows["case_id"].nunique() if all(self.rows["case_id"]) else None
 
     def pixels(self, numbers: Sequence[int]) -> Pixels:
         chosen = self.rows.iloc[list(numbers)]
@@ -66,9 +71,11 @@ def tissue(
     return Collection.of((case, slide, store, range(len(store))) for case, slide, store in stores if store)
 
 
-def concepts(protocol: ExplanationProtocol, plan: ExplanationPlan, scheduler: str | None) -> dict[str, Collection]:
-    found = {name: _from_folder(images, plan) for name, images in plan.folders.items()}
-    if labels := {name: concept.labels for name, concept in protocol.concepts.items() if concept.labels}:
+def named(
+    sets: Mapping[str, PatchSet], protocol: ExplanationProtocol, plan: ExplanationPlan, scheduler: str | None
+) -> dict[str, Collection]:
+    found = {name: _from_folder(plan.folders[each.folder], plan) for name, each in sets.items() if each.folder}
+    if labels := {name: each.labels for name, each in sets.items() if each.labels}:
         rows, slides = plan.files.rows, protocol.slides
         labelling = Labelling(labels, slides.coverage if slides else 1.0, exclusive=False)
         cutter = Cutter(
@@ -76,7 +83,7 @@ def concepts(protocol: ExplanationProtocol, plan: ExplanationPlan, scheduler: st
         )
         cut = cutter.cut(rows.dropna(subset="annotations") if slides else rows, scheduler)
         found |= {name: _of_class(cut, number) for number, name in enumerate(labels)}
-    return {name: found[name] for name in protocol.concepts}
+    return {name: found[name] for name in sets}
 
 
 def _from_folder(images: Sequence[Path], plan: ExplanationPlan) -> Collection:

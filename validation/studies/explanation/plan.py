@@ -13,7 +13,7 @@ from validation.analysis.listings import Listing
 from validation.cohort.inputs import Inputs
 from validation.develop.patches.listing import Files, expect, images_in, list_files
 from validation.develop.patches.models import scorer_of
-from validation.studies.explanation.protocol import ExplanationProtocol
+from validation.studies.explanation.protocol import ExplanationProtocol, PatchSet
 from validation.studies.study import Plan
 from validation.wording import counted, listed
 
@@ -24,8 +24,8 @@ class ExplanationPlan(Plan):
     bundle: Bundle
     scorers: dict[str, Classifier]
     preprocessing: Preprocessing
-    folders: dict[str, list[Path]]
-    """The images of each concept that has its own."""
+    folders: dict[Path, list[Path]]
+    """The images in each folder that a concept names."""
 
 
 def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
@@ -35,10 +35,10 @@ def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
     for scorer, _ in models.values():
         scorer.timm_networks()  # refuses a model that cannot be looked into
     files = list_files(protocol, inputs)
-    files.require([label for concept in protocol.concepts.values() for label in concept.labels or []], files.labels())
-    folders = {name: images_in(concept.folder) for name, concept in protocol.concepts.items() if concept.folder}
-    for name, images in folders.items():
-        expect(images, name, inputs)
+    files.require([label for each in protocol.patch_sets for label in each.labels or []], files.labels())
+    folders = {each.folder: images_in(each.folder) for each in protocol.patch_sets if each.folder}
+    for folder, images in folders.items():
+        expect(images, folder, inputs)
     cases = files.rows[["case_id", "site"]].drop_duplicates("case_id")
     cases = cases.merge(pd.DataFrame({"biomarker": protocol.subjects, "set": "explained"}), how="cross")
     scorers = {name: scorer for name, (scorer, _) in models.items()}
@@ -51,8 +51,15 @@ def describe(protocol: ExplanationProtocol, plan: ExplanationPlan) -> Iterator[L
     yield Listing(
         "Patches", notes=[f"{listed(protocol.subjects)} of {plan.bundle.manifest.name}, on {files} of {cases}."]
     )
-    sources = [
-        (name, f"labelled {listed(concept.labels)}" if concept.labels else counted(len(plan.folders[name]), "image"))
-        for name, concept in protocol.concepts.items()
+    rows = [
+        (name, _source(concept, plan), _source(concept.against, plan)) for name, concept in protocol.concepts.items()
     ]
-    yield Listing("Concepts", ["Concept", "Examples"], sources)
+    yield Listing("Concepts", ["Concept", "Examples", "Set against"], rows)
+
+
+def _source(patches: PatchSet | None, plan: ExplanationPlan) -> str:
+    if patches is None:
+        return "random tissue"
+    if patches.folder:
+        return counted(len(plan.folders[patches.folder]), "image")
+    return f"labelled {listed(patches.labels or [])}"

@@ -14,9 +14,7 @@ from validation.protocol.text import place_of
 Side = Literal["positive", "negative", "tumour", "other"]
 
 
-class Concept(Frozen):
-    """Examples of something that a pathologist can name."""
-
+class PatchSet(Frozen):
     labels: Several[Name] | None = None
     """Those of the study's regions or patches that have one of these labels."""
     folder: LocalPath | None = None
@@ -29,13 +27,27 @@ class Concept(Frozen):
         return self
 
 
+class Concept(PatchSet):
+    """Examples of something that a pathologist can name."""
+
+    against: PatchSet | None = None
+    """Patches that lack it. By default it is set against random tissue, which suits only a concept that is rare."""
+
+    @model_validator(mode="after")
+    def _differs_from_its_contrast(self) -> Self:
+        other = self.against
+        if other and ({*(self.labels or [self.folder])} & {*(other.labels or [other.folder])}):
+            raise ValueError("against must name other patches than the concept's own")
+        return self
+
+
 class Tcav(Frozen):
     repeats: int = Field(20, ge=5, le=1000)
-    """Linear classifiers for each concept, each on a new draw of examples and random patches."""
+    """Linear classifiers for each concept, each on a new draw of examples and of patches to set them against."""
     examples: int = Field(100, ge=10, le=10_000)
-    """Of the concept, and as many random ones, for each classifier. Half of the concept's patches, if that is fewer."""
-    random_concepts: int = Field(999, ge=99, le=100_000)
-    """How many to test each concept against. The smallest p-value is one over this."""
+    """Of the concept, and as many others, for each classifier. Half of the smaller set, if that is fewer."""
+    random_concepts: int | None = Field(None, ge=99, le=100_000)
+    """The most to test each concept against. By default, twice what it takes to find one, and at least 199."""
     layer: Name | None = None
     """A module of the network, as torch names it. By default, the end of the stage before the last."""
 
@@ -81,8 +93,22 @@ class ExplanationProtocol(PatchesProtocol):
         """The class of high scores, and that of low ones."""
         return ("positive", "negative") if self.explain else ("tumour", "other")
 
+    @property
+    def contrasts(self) -> dict[str, PatchSet]:
+        """By concept, for those that name one."""
+        return {name: concept.against for name, concept in self.concepts.items() if concept.against}
+
+    @property
+    def patch_sets(self) -> list[PatchSet]:
+        return [*self.concepts.values(), *self.contrasts.values()]
+
+    @property
+    def random_concepts(self) -> int:
+        tests = len(self.subjects) * len(self.concepts) * len(self.sides)
+        return self.tcav.random_concepts or max(200, round(2 * tests / (1 - self.intervals.confidence))) - 1
+
     def problems(self) -> Iterator[str]:
-        if any(concept.labels for concept in self.concepts.values()):
+        if any(each.labels for each in self.patch_sets):
             yield from self.missing_labels("concepts with labels")
         yield from criteria_problems(self.acceptance, self.subjects)
         for criterion in self.acceptance:

@@ -11,6 +11,10 @@ class ConceptExamples(Frozen):
     cases: int | None = None
     """Not known for a folder."""
     picture: str
+    against_patches: int | None = None
+    """What the concept is set against, unless that is random tissue."""
+    against_cases: int | None = None
+    against_picture: str | None = None
 
 
 class Heatmap(Frozen):
