@@ -15,9 +15,11 @@ slides:
   annotations: concepts       # regions that mark examples of concepts
 patches_per_slide: 60
 
-concepts:                     # labels of regions, or {folder: a folder of patches}; `against` can name patches that lack one
+concepts:                     # labels of regions, or {folder: a folder of patches}
   Small nuclei: {labels: small nuclei}  # planted: this is how ER-positive tumour looks on the synthetic slides
-  Cell borders: {labels: cell borders}  # plain to see, and unrelated to ER
+  Cell borders:                         # plain to see, and unrelated to ER
+    labels: cell borders
+    against: {labels: no cell borders}  # other tumour: against random tissue, the concept would also mean "tumour"
 
 tcav: {repeats: 20, examples: 100}
 clusters: {count: 10}

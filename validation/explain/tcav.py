@@ -19,7 +19,7 @@ ENOUGH_MATCHES = 20
 @dataclass(frozen=True)
 class Direction:
     vector: Floats
-    """Of length 1, from the contrasting patches towards the concept."""
+    """From the contrasting patches towards the concept. That of one classifier has length 1."""
     accuracy: float
     """Balanced, on the patches that it was not fitted to."""
 
@@ -73,20 +73,23 @@ def random_directions(
     concept: Makeup,
     contrast: Makeup,
     size: int,
-    repeats: int,
+    real: Sequence[Direction],
     rng: np.random.Generator,
 ) -> Iterator[Direction]:
-    """One random concept after another, each as the mean of as many directions as a real one gets.
+    """One random concept after another, each as the mean of as many directions as the real one has.
 
-    Its effect is thus the mean of theirs. Its two sides share no patch, and as few cases as they can.
+    Its two sides share no patch, and as few cases as they can. The directions of a concept that is plain to see agree,
+    so their mean is long whichever way it points. Each random mean gets that length, and only the way is compared.
     """
+    length = np.linalg.norm(_mean_vector(real))
     while True:
         order = rng.permutation(cases.max() + 1)[cases]
         examples = _from_first_cases(order, min(concept.patches, len(pool) // 2), concept.cases, rng)
         rest = np.setdiff1d(np.arange(len(pool)), examples)
         others = rest[_from_first_cases(-order[rest], min(contrast.patches, len(rest)), contrast.cases, rng)]
-        draws = ([pool[rng.choice(side, size, replace=False)] for side in (examples, others)] for _ in range(repeats))
-        yield Direction(np.mean([_fit(first, second, rng).vector for first, second in draws], axis=0), 0.5)
+        draws = ([pool[rng.choice(side, size, replace=False)] for side in (examples, others)] for _ in real)
+        total = np.sum([_fit(first, second, rng).vector for first, second in draws], axis=0)
+        yield Direction(length * unit_rows(total), 0.5)
 
 
 def until_settled(
@@ -97,13 +100,17 @@ def until_settled(
     The p-value stays valid (Besag and Clifford, 1991). `classes` holds the gradients of each class's patches.
     """
     gradients = np.array([each.mean(axis=0) for each in classes if len(each)]).reshape(-1, len(real[0].vector))
-    effects = np.abs(gradients @ np.mean([each.vector for each in real], axis=0))
+    effects = np.abs(gradients @ _mean_vector(real))
     matched = np.zeros(len(gradients))
     for number, direction in enumerate(islice(random, most), 1):
         yield direction
         matched += np.abs(gradients @ direction.vector) >= effects
         if number >= FEWEST_RANDOM_CONCEPTS and np.all(matched >= ENOUGH_MATCHES):
             return
+
+
+def _mean_vector(directions: Sequence[Direction]) -> Floats:
+    return np.asarray(np.mean([each.vector for each in directions], axis=0))
 
 
 def _from_first_cases(order: Integers, patches: int, cases: int, rng: np.random.Generator) -> Integers:

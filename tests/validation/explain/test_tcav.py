@@ -70,28 +70,30 @@ def test_examples_from_a_few_cases_are_not_mistaken_for_a_concept():
     cases, gradient = np.repeat(np.arange(60), 20), np.eye(30)[:1]
     pool = rng.normal(size=(len(cases), 30)) + 1.5 * rng.normal(size=(60, 1))[cases] * gradient
     trios = [pool[cases // 3 == trio] for trio in range(20)]
-    effects = np.abs(
-        [np.mean([each.effect(gradient) for each in tcav.directions(trio, pool, 30, 3, rng)]) for trio in trios]
-    )
+    fitted = [list(tcav.directions(trio, pool, 30, 3, rng)) for trio in trios]
+    effects = np.abs([np.mean([each.effect(gradient) for each in real]) for real in fitted])
 
     def found(makeup):
-        random = tcav.random_directions(pool, cases, makeup, tcav.Makeup(1200, 1200), 30, 3, rng)
+        random = tcav.random_directions(pool, cases, makeup, tcav.Makeup(1200, 1200), 30, fitted[0], rng)
         return np.sum(effects > np.quantile([abs(each.effect(gradient)) for each in islice(random, 100)], 0.95))
 
     assert tcav.Makeup.of(cases[:60]) == tcav.Makeup(patches=60, cases=3)
     assert found(tcav.Makeup(60, 3)) <= 2 < found(tcav.Makeup(60, 60))
 
 
-def test_random_concepts_vary_as_much_as_real_ones_that_mean_nothing():
+@pytest.mark.parametrize("plainness", [0, 4])
+def test_random_concepts_vary_as_much_as_real_ones_that_the_model_ignores(plainness):
     """Wider, and true concepts are missed; narrower, and false ones are found."""
     rng = np.random.default_rng(0)
     pool, gradient, makeup = rng.normal(size=(400, 30)), np.eye(30)[:1], tcav.Makeup(150, 400)
-    meaningless = [
-        np.mean([each.effect(gradient) for each in tcav.directions(*rng.normal(size=(2, 150, 30)), 15, 6, rng)])
-        for _ in range(80)
-    ]
-    random = islice(tcav.random_directions(pool, np.arange(400), makeup, makeup, 15, 6, rng), 80)
-    assert np.std([each.effect(gradient) for each in random]) == pytest.approx(np.std(meaningless), rel=0.25)
+    ignored, random = [], []
+    for look in plainness * tcav.unit_rows(rng.normal(size=(80, 30))):
+        real = list(tcav.directions(look + rng.normal(size=(150, 30)), rng.normal(size=(150, 30)), 15, 6, rng))
+        ignored.append(np.mean([each.effect(gradient) for each in real]))
+        random.append(
+            next(tcav.random_directions(pool, np.arange(400), makeup, makeup, 15, real, rng)).effect(gradient)
+        )
+    assert np.std(random) == pytest.approx(np.std(ignored), rel=0.25)
 
 
 @pytest.mark.parametrize(("effects", "drawn"), [((0.1, 0.1), 99), ((0.1, 0.9), 500)])

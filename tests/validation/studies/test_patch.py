@@ -135,7 +135,6 @@ def test_tcav_finds_the_planted_concept_and_not_the_irrelevant_one(unseen):
         report=True,
         acceptance=claims,
         heatmaps=1,
-        tcav={"random_concepts": 199},
         clusters={"count": 4},
     )
     findings = {each.concept: each for each in record.results.effects if each.side == "positive"}

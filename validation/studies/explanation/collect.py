@@ -136,7 +136,7 @@ def _tcav(
     contrast = view.probe.look(against.batches()).activations if against else random
     real = list(tcav.directions(view.probe.look(examples.batches()).activations, contrast, size, settings.repeats, rng))
     makeups = _makeup(examples), _makeup(against) if against else tcav.Makeup(len(pool), len(pool))
-    alike = tcav.random_directions(random, pool.cases, *makeups, size, settings.repeats, rng)
+    alike = tcav.random_directions(random, pool.cases, *makeups, size, real, rng)
     chance = tcav.until_settled(alike, real, list(by_class.values()), protocol.random_concepts)
     for is_random, directions in enumerate((real, list(chance))):
         for direction in directions:

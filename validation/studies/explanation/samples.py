@@ -16,7 +16,11 @@ from validation.studies.patch import samples as patch_samples
 from validation.studies.patch.protocol import PatchProtocol
 from validation.studies.starters import ready_made
 
-CONCEPTS = {"small nuclei": ("ER_regions", "Positive"), "cell borders": ("HER2_regions", "Positive")}
+CONCEPTS = {
+    "small nuclei": ("ER_regions", "Positive"),
+    "cell borders": ("HER2_regions", "Positive"),
+    "no cell borders": ("HER2_regions", "Negative"),
+}
 """Where the generator drew each: its column of annotation files, and the label in them."""
 
 
