@@ -1,4 +1,4 @@
-"""How often TCAV finds meaningless concepts, and a true one, on the BRCA-M2C crops and a ResNet-18 with a tumour head."""
+"""How often TCAV finds meaningless concepts, and a true one, on the BRCA-M2C crops and a ResNet-18."""
 
 import os
 import tempfile
