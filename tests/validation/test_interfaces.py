@@ -49,6 +49,8 @@ def live_through(protocol, folder, *options):
     for name in ("results.json", "cases.csv", "protocol.resolved.json"):
         assert (first / name).read_bytes() == (second / name).read_bytes(), name
         assert str(folder).encode() not in (first / name).read_bytes(), name
+    shared = (path for path in first.rglob("*.*") if path.is_file() and not path.name.startswith(("protocol", "lock")))
+    assert [path.name for path in shared if b".svs" in path.read_bytes()] == [], "a slide's name may hold a patient's"
     found = validation.verify(first)
     assert (found.problems, found.passed) == ([], status == 0)
     assert found.record.manifest.lock.status in ("prespecified", "no test set")

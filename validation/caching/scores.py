@@ -1,6 +1,7 @@
 """Slide results that are kept, so that a study resumes and a second run scores nothing."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -86,8 +87,14 @@ def _self_test(bundle: Path, _digest: str, biomarkers: tuple[str, ...] | None) -
 
 
 def _predict(bundle: Path, digest: str, options: Options, slide: HashedSlide) -> SlideResult:
+    """The result goes into the cache and the record, so it loses the file's name. Decoders quote it in their errors."""
     _self_test(bundle, digest, options.biomarkers)
-    return device.predict_slide(bundle, slide.path, replace(options, feature_cache=cache_folder("features")), slide.mpp)
+    result = device.predict_slide(
+        bundle, slide.path, replace(options, feature_cache=cache_folder("features")), slide.mpp
+    )
+    spellings = (slide.path.resolve(), slide.path, slide.path.name)
+    message = result.message and re.sub("|".join(re.escape(str(each)) for each in spellings), "slide", result.message)
+    return result.model_copy(update={"slide": "", "message": message})
 
 
 def _read(entry: Path) -> SlideResult | None:

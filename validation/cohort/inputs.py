@@ -20,6 +20,8 @@ class Inputs:
         """The programs that a run would start, which the user must allow."""
         self.afterwards: list[Callable[[], None]] = []
         """To be called once the record is whole."""
+        self.private: set[str] = set()
+        """The names that the protocol does not give. They may hold a patient's, so no lock or record does."""
         self._hashes: dict[str, str] = {}
         self._unhashed: dict[str, Callable[[], str]] = {}
 
@@ -32,9 +34,11 @@ class Inputs:
         self._hashes[self.name(path)] = hashlib.sha256(content).hexdigest()
         return content
 
-    def add(self, path: Path, digest: Callable[[Path], str] = sha256) -> None:
+    def add(self, path: Path, digest: Callable[[Path], str] = sha256, *, in_protocol: bool = False) -> None:
         """Note an input that something else reads. It may be large, so it is hashed only when asked for."""
         self._unhashed[self.name(path)] = lambda: digest(path)
+        if not in_protocol:
+            self.private.add(self.name(path))
 
     def hashes(self) -> dict[str, str]:
         self._hashes |= hash_each(lambda name: self._unhashed[name](), self._unhashed)

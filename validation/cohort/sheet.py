@@ -72,6 +72,7 @@ def read_sheets(
         return
     for path in _matching(table.file, inputs):
         sheet = _read(path, table, [name for name in wanted if name != FILE_NAME], optional, inputs)
+        inputs.private.add(inputs.name(path))  # tools name such files after the slides
         stem = unpacked_name(path).stem
         yield replace(sheet, frame=sheet.frame.assign(**{FILE_NAME: stem}) if FILE_NAME in wanted else sheet.frame)
 

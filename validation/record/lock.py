@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from device.schema import Frozen
 from validation.record.formats import FORMAT, Format, first
 from validation.record.ledger import Ledger
 from validation.record.manifest import Amendment, LockState, Status
+from validation.record.privacy import ALL_NAMES, without_file_names
 from validation.record.study_cases import StudyCases
 
 MOST_LINES = 40
@@ -65,8 +66,13 @@ class LockFile:
             return first.resolved(document, document["kind"])
         return fixed.resolved.get(digest)
 
+    def inputs(self, today: Mapping[str, str]) -> dict[str, str]:
+        """Its inputs, named as in `today`. Format 1 held the file names of slides."""
+        inputs = self.lock.fixed.inputs
+        return without_file_names(inputs, public=today) if self.lock.format == 1 and ALL_NAMES in today else inputs
+
     def changes(self, now: Fixed) -> list[str]:
-        fixed = self.lock.fixed
+        fixed = self.lock.fixed.model_copy(update={"inputs": self.inputs(now.inputs)})
         if self.lock.format == 1:
             fixed = fixed.model_copy(update={"split": first.set_names(fixed.split, now.split)})
         return _changes(fixed, now)
@@ -132,7 +138,10 @@ def same_test_sets(old: Fixed, new: Fixed) -> bool:
 
 def _changes(old: Fixed, new: Fixed) -> list[str]:
     lines = list(_protocol_changes(old.protocol, new.protocol))
-    lines += [f"input {line}" for line in differences(old.inputs, new.inputs)]
+    inputs = differences(old.inputs, new.inputs)
+    lines += [f"input {line}" for line in inputs if not line.startswith(ALL_NAMES)]
+    if inputs == [f"{ALL_NAMES}: changed"]:
+        lines.append("input files: the same contents, but some have other names or have changed places")
     for name in sorted({*old.split, *new.split}):
         if old.split.get(name) != new.split.get(name):
             was, is_now = (split[name].cases if name in split else 0 for split in (old.split, new.split))

@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 from device.errors import IntegrityError
 from validation import drawing
 from validation.record.branding import LOGO, TEMPLATES
-from validation.record.record import Record, member_folder, open_record
+from validation.record.privacy import ALL_NAMES, stand_in
+from validation.record.record import PROTOCOL, Record, member_folder, open_record
 from validation.report.ci import SYNTHETIC
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
@@ -53,6 +54,14 @@ class Page:
         if name not in self._record.manifest.files:
             raise IntegrityError(f"{self._record.folder} has no picture {name}.")
         return _data_url(mimetypes.guess_type(name)[0], (self._record.folder / name).read_bytes())
+
+    def named_inputs(self) -> list[str]:
+        """Those whose names can be shown. A record of format 1 lists its slides by name, but no protocol does."""
+        manifest = self._record.manifest
+        if manifest.format == 1:
+            protocol = (self._record.folder / PROTOCOL).read_text(encoding="utf-8")
+            return [name for name in manifest.inputs if Path(name).name in protocol]
+        return [name for name, digest in manifest.inputs.items() if name not in (stand_in(digest), ALL_NAMES)]
 
     def caption(self, text: str) -> Markup:
         self._tables += 1

@@ -16,6 +16,7 @@ from validation.findings import Finding
 from validation.protocol.base import Protocol
 from validation.record.corrections import Corrected
 from validation.record.lock import LockFile
+from validation.record.privacy import without_file_names
 from validation.record.tables import Tables
 from validation.record.workspace import Workspace
 from validation.scoring.source import Source
@@ -56,10 +57,20 @@ class Prepared:
     members: Mapping[str, "Prepared"]
 
     def input_hashes(self) -> dict[str, str]:
+        """As a lock or a record holds them."""
+        hashes = self.hashes_by_name()
+        private = {
+            self.inputs.name(each.path.parent / name)
+            for each in (self, *self.members.values())
+            for name in each.inputs.private
+        }
+        return without_file_names(hashes, public=hashes.keys() - private)
+
+    def hashes_by_name(self) -> dict[str, str]:
         """A suite's inputs are its members' protocols, and their inputs."""
         hashes = self.inputs.hashes()
         for member in self.members.values():
-            theirs = {member.path.name: hashlib.sha256(member.text).hexdigest(), **member.input_hashes()}
+            theirs = {member.path.name: hashlib.sha256(member.text).hexdigest(), **member.hashes_by_name()}
             hashes |= {self.inputs.name(member.path.parent / name): digest for name, digest in theirs.items()}
         return hashes
 

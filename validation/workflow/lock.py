@@ -9,6 +9,7 @@ from device.files import staged
 from validation.record.ledger import Locked, held_ledger
 from validation.record.lock import Fixed, Lock, LockFile, drawn_sets, read_lock, same_test_sets
 from validation.record.manifest import Amendment, LockState, now
+from validation.record.privacy import stand_in
 from validation.record.study_cases import StudyCases
 from validation.studies.study import Prepared
 from validation.workflow.prepare import prepare
@@ -17,9 +18,11 @@ from validation.workflow.prepare import prepare
 def honour(prepared: Prepared) -> Prepared:
     """It is an error if anything has changed since the protocol, or one of its members, was locked."""
     if prepared.lock and (changes := prepared.lock.changes(_fixed(prepared))):
+        hashes = prepared.hashes_by_name()
+        hints = {f"input {stand_in(digest)}: extra": f" ({name})" for name, digest in hashes.items()}
         raise InputError(
             f"{prepared.path} is not as it was locked in {prepared.lock.path}:",
-            *(f"  {change}" for change in changes),
+            *(f"  {change}{hints.get(change, '')}" for change in changes),
             "Undo the changes, or record them with `greyzone lock --amend REASON`.",
         )
     _honour_members(prepared)

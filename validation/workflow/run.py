@@ -2,7 +2,7 @@
 
 import shlex
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,6 +17,7 @@ from validation.record.devices import Tested
 from validation.record.ledger import Concluded, default_path, held_ledger
 from validation.record.lock import LockFile, find_lock
 from validation.record.manifest import History, LockState, RecordManifest, now
+from validation.record.privacy import SlideLabels
 from validation.record.record import (
     FIRST_COLUMNS,
     LOCK,
@@ -70,6 +71,7 @@ class _Setting:
     ledger: Path
     lock: LockFile | None
     lock_of_suite: bool = False
+    slide_labels: SlideLabels = field(default_factory=SlideLabels)
 
     def for_member(self, member: Prepared) -> Self:
         return replace(self, lock=member.lock or self.lock, lock_of_suite=member.lock is None)
@@ -136,7 +138,8 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
         }
         tables = prepared.study.collect(prepared.protocol, prepared.plan, Workspace(folder, setting.scheduler))
         for name, table in tables.items():
-            write_csv(_contract_first(table) if name == "cases" else table, folder / f"{name}.csv")
+            shared = setting.slide_labels.relabel(table)
+            write_csv(_contract_first(shared) if name == "cases" else shared, folder / f"{name}.csv")
         concluded = {name: member.conclusion for name, member in members.items()}
         conclusion = conclude(folder, prepared.protocol, read_tables(folder), concluded)
         results = conclusion.results

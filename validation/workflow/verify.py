@@ -11,6 +11,7 @@ from device.errors import GreyzoneError, InputError, IntegrityError
 from device.files import SIGNATURES, hash_folder, odd_entries
 from validation.record.keys import read_trusted
 from validation.record.lock import read_lock
+from validation.record.privacy import ALL_NAMES
 from validation.record.record import (
     LOCK,
     PROTOCOL,
@@ -180,15 +181,18 @@ def _against_lock(record: Record) -> Iterator[str]:
         yield f"{LOCK}: not the lock that the manifest states"
     elif manifest.lock:
         try:
-            fixed = read_lock(record.folder / LOCK).lock.fixed
+            lock = read_lock(record.folder / LOCK)
         except InputError:
             yield f"{LOCK}: not a lock"
             return
+        fixed = lock.lock.fixed
         if manifest.lock.suite:
             agrees = manifest.files.get(PROTOCOL) in fixed.inputs.values()
         else:
             as_run = (record.folder / PROTOCOL).read_bytes()
-            agrees = fixed.protocol.encode() == as_run and fixed.inputs.items() <= manifest.inputs.items()
+            # A run may read more files than its plan named, and the hash of all names then differs.
+            inputs = {name: digest for name, digest in lock.inputs(manifest.inputs).items() if name != ALL_NAMES}
+            agrees = fixed.protocol.encode() == as_run and inputs.items() <= manifest.inputs.items()
         if not agrees:
             yield f"{PROTOCOL}: it or its inputs are not those of {LOCK}"
 

@@ -97,7 +97,7 @@ def test_a_slide_is_chosen_by_the_seed_alone(tmp_path):
         run_study(tmp_path / "one", {"device.scores.slide": "slide"}, scores=slides).folder / "cases.csv"
     ):
         first = min("abc", key=lambda name: hashlib.sha256(f"1:{row['case_id']}:{name}".encode()).hexdigest())
-        assert (row["slide"], row["call"]) == (first, {"a": "positive", "b": "no_result", "c": "negative"}[first])
+        assert row["call"] == {"a": "positive", "b": "no_result", "c": "negative"}[first]
     pooled = run_study(tmp_path / "pool", {"device.scores.slide": "slide", "device.scores.pool": "mean"}, scores=slides)
     assert {row["score"] for row in read_rows(pooled.folder / "cases.csv")} == {"0.55"}
     assert any("pools its slides" in caveat for caveat in pooled.results.caveats)

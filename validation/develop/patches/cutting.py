@@ -33,7 +33,7 @@ from validation.work.hashing import hash_each
 from validation.work.progress import track
 
 Place = tuple[int, int] | str
-"""A level-0 corner, or a file's name."""
+"""A level-0 corner, or the start of a file's hash. Its name may hold a patient's."""
 
 
 class Cut(Frozen):
@@ -132,7 +132,9 @@ class Cutter:
             except Refusal as refusal:
                 return Cut(failure=str(refusal.reason)), []
             pixels = (normalise(patch, profile, stain) for patch in pixels)
-        return Cut(places=[path.name for path, _ in chosen], classes=[number for _, number in chosen]), pixels
+        return Cut(
+            places=[slide_hash(path)[:12] for path, _ in chosen], classes=[number for _, number in chosen]
+        ), pixels
 
     def _read(self, path: Path) -> Pixels:
         size = self.preprocessing.tiles.size

@@ -46,7 +46,7 @@ class BundleScoring(SlideSource):
         columns: Iterable[str] = (),
     ) -> Self:
         bundle = open_bundle(device.bundle)
-        inputs.add(device.bundle, lambda _: bundle.digest)
+        inputs.add(device.bundle, lambda _: bundle.digest, in_protocol=True)
         known = bundle.manifest.biomarkers
         if problems := [line for name in biomarkers for line in unknown_name(name, f"in {device.bundle}", known)]:
             raise InputError(*problems)

@@ -48,7 +48,7 @@ class CommandSource(SlideSource, DeclaredSource, Alterable):
     ) -> Self:
         hashes = _hashes(device, inputs.folder)
         for path in hashes:
-            inputs.add(path, lambda path: hashes[path])
+            inputs.add(path, lambda path: hashes[path], in_protocol=True)
         digest = _identity(device, hashes)
         program = Program(list(map(str, device.command)), inputs.folder.absolute(), device.timeout)
         # Nothing shows that a declared device is still the same, so its replies only serve to finish this study.

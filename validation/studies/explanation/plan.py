@@ -30,7 +30,7 @@ class ExplanationPlan(Plan):
 
 def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
     bundle = open_bundle(protocol.bundle)
-    inputs.add(protocol.bundle, lambda _: bundle.digest)
+    inputs.add(protocol.bundle, lambda _: bundle.digest, in_protocol=True)
     models = {name: scorer_of(bundle, name if protocol.explain else None) for name in protocol.subjects}
     for scorer, _ in models.values():
         scorer.timm_networks()  # refuses a model that cannot be looked into

@@ -148,5 +148,5 @@ def _open_model(protocol: PatchProtocol, inputs: Inputs) -> tuple[Bundle, Classi
         return None
     assert protocol.bundle
     bundle = open_bundle(protocol.bundle)
-    inputs.add(protocol.bundle, lambda _: bundle.digest)
+    inputs.add(protocol.bundle, lambda _: bundle.digest, in_protocol=True)
     return bundle, *scorer_of(bundle, protocol.biomarker)

@@ -124,5 +124,5 @@ def _tumour_bundle(protocol: SelectionProtocol, inputs: Inputs) -> Bundle | None
     bundle = open_bundle(protocol.device.tumour.bundle)
     if bundle.manifest.tumour is None:
         raise InputError(f"{bundle.folder} holds no tumour model. A `patch` study trains one.")
-    inputs.add(bundle.folder, lambda _: bundle.digest)
+    inputs.add(bundle.folder, lambda _: bundle.digest, in_protocol=True)
     return bundle

@@ -13,6 +13,7 @@ import yaml
 import device
 import validation
 from device.errors import InputError
+from device.slide.files import slide_hash
 from validation.cohort.inputs import Inputs
 from validation.develop.synthetic import Design, Site, generate
 from validation.studies import read_protocol, study_of
@@ -54,8 +55,10 @@ def test_both_backbones_and_both_decoders_reach_a_pdf_and_a_bundle_that_repeats_
     frozen, cases = device.load(run.folder / "bundle"), pd.read_csv(run.folder / "cases.csv")
     assert frozen.manifest.synthetic and frozen.digest == run.results.devices[0].digest
     assert frozen.manifest.biomarkers["ER"].thresholds == found.winner.thresholds
+    files = {slide_hash(path): path for path in cohort.folder.glob("slides/*.svs")}
+    hashes = pd.read_csv(run.folder / "slides.csv").set_index("slide")["slide_hash"]
     for case in cases[cases.set == "test"].itertuples():
-        result = frozen.predict(cohort.folder / case.slide).biomarkers["ER"]
+        result = frozen.predict(files[hashes[case.slide]]).biomarkers["ER"]
         assert (result.call, result.score or 0) == (case.call, pytest.approx(case.score if result.score else 0))
     network, thresholds = frozen.manifest.uses("ER", cases=cases.case_id, sites=["A", "B"])
     assert (set(network.cases), network.sites) == (set(cases.case_id[cases.set != "excluded"]), ("A",))
