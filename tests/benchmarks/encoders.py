@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 import device
-from tests.device.forms import wrap
+from tests.device.forms import export, wrap
 from tests.device.full_size import write_large
 
 TILES = {"size": 256, "mpp": 0.5}
@@ -70,8 +70,6 @@ def peak_memory(bundle, slide, cache):
 
 def memory(folder):
     """Tiny tiles and a tiny encoder, because only the features grow with the slide."""
-    from tests.device.forms import export
-
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 16 * 16, 1024))
     encoder = {"onnx": export(network, torch.zeros(2, 3, 16, 16), folder / "encoder.onnx")}
     model = {"encoder": encoder, "head": write_clam(folder / "head.pt")}
@@ -86,7 +84,7 @@ def memory(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiles", type=int, default=100)
+    parser.add_argument("--tiles", type=int, default=49)
     tiles = parser.parse_args().tiles
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as temporary:

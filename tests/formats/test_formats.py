@@ -107,3 +107,12 @@ def test_the_ledger_still_shows_earlier_use(stored, spelling, tmp_path):
     ids = [spelling.format(int(case[-4:])) for case in [*tested, "9999"]]
     ledger = read_ledger(Path(shutil.copy(stored / "studies/ledger.jsonl", tmp_path)))
     assert ledger.uses(StudyCases(pd.DataFrame({"case_id": ids, "set": "test"})))[1] == len(tested)
+
+
+def test_the_first_releases_bundle_keeps_its_digest_and_its_scores(tmp_path):
+    """The figures are those that 0.1.0 gave."""
+    model = device.load(Path(__file__).parent / "1/bundle")
+    result = model.predict(write_slide(tmp_path / "slide.svs"))
+    assert model.digest == "1c20571199064a64ddcaf69b784429a6b7b8d1a24031cdbdad0c8d282c79647d"
+    assert result.biomarkers["ER"].score == pytest.approx(0.5912998, abs=1e-6)
+    assert result.tile_scores.scores["ER"][:3] == pytest.approx([0.5888145, 0.5924489, 0.5925866], abs=1e-6)

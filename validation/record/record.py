@@ -36,6 +36,7 @@ _LIBRARIES = {
     "pandas": "pandas",
     "torch": "torch",
     "timm": "timm",
+    "onnxruntime": "onnxruntime",
     "openslide": "openslide-python",
 }
 
