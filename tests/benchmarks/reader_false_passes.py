@@ -26,6 +26,8 @@ def families():
     yield "readers who follow the device", [models.following(0.8, 0.9, device) for device in (0.9, 0.85)], DESIGNS
     for name in models.FIGURES:
         yield name, [models.figure(name, 0.4, 0.5)], DESIGNS[1:8:2]
+    for name in ("mean absolute error", "ICC"):
+        yield f"{name}, skewed", [models.skewed(name, 0.2, 0.3)], DESIGNS[1:8:2]
     yield "the device among readers", [models.device_as_reader(0.4, 0.5)], DESIGNS[1:8:2]
 
 
@@ -45,7 +47,9 @@ def main(repeats=2000):
         ("sensitivity, non-inferiority", models.binary("LH", 0.88, 0.88), 0.10),
     ):
         for design in POWERED:
-            power = replace(models.planned(model, design), margin=margin).power(design.readers, design.patients.count)
+            power = replace(models.planned(model, design, 300), margin=margin).power(
+                design.readers, design.patients.count
+            )
             print(
                 f"{name:30} {power:.2f} {models.passes(model, design, repeats // 2, margin)[0]:.2f}  {design}",
                 flush=True,

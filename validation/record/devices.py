@@ -5,8 +5,9 @@ from typing import Literal
 from device.decision import Thresholds
 from device.schema import Frozen
 
-Known = Literal["hashed", "declared", "unobserved"]
-"""How a device's identity is known: by the hash of what ran, by its stated name, or not at all, as it never ran."""
+Known = Literal["hashed", "declared", "unobserved", "named"]
+"""How a device's identity is known: by the hash of what ran, by its stated name, or not at all, as it never ran.
+One that is only `named` gave no answers either: readers used it."""
 
 
 class Tested(Frozen):

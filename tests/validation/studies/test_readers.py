@@ -120,6 +120,7 @@ def test_one_arm_without_a_reference_asks_how_the_device_agrees(tmp_path):
     assert run.results.biomarkers["ER"].metrics["pairwise_agreement"].sides["only"].estimate.value == pytest.approx(
         between
     )
+    assert run.results.biomarkers["ER"].with_others["r1"].value == pytest.approx((calls[:, :1] == calls[:, 1:]).mean())
     assert run.passed
 
 

@@ -72,7 +72,9 @@ def reach(
     """How far the limit on one side (-1 or 1) lies from a mean, or from its difference with the mean `less`."""
     value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence)
     grown, unseen = _grown(value, side * half, less, range), _unseen(value, side, known.evidence, range, confidence)
-    if less is not None:
+    if less is None:
+        half = grown  # Nothing cancels the skew of one mean, so its two allowances add up.
+    else:
         # Either arm could be the one that is off.
         less = np.asarray(less, dtype=np.float64)
         grown = np.maximum(grown, _grown(less, -side * half, value, range))

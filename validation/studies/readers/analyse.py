@@ -17,9 +17,9 @@ from validation.record.devices import Tested
 from validation.record.tables import Tables, rows_of
 from validation.stats.estimate import Estimate, Floats
 from validation.stats.readers.agreement import device_among_readers, unanimous
-from validation.stats.readers.jackknife import ByReader
+from validation.stats.readers.jackknife import DISTANCE, SHARE, ByReader, ratio
 from validation.stats.readers.means import each_reader, reader_difference, reader_mean
-from validation.stats.readers.metrics import reader_rates
+from validation.stats.readers.metrics import reader_averages, reader_rates
 from validation.studies.readers.design import design_of, washout_of
 from validation.studies.readers.findings import findings
 from validation.studies.readers.grid import ReadGrid
@@ -92,6 +92,7 @@ def _biomarker(protocol: ReadersProtocol, name: str, grid: ReadGrid, flow: Flow)
         by_reader={
             key: _each_reader(grid, measured[key], confidence) for key in [k for k in own if k in chief] or own[:1]
         },
+        with_others=_with_others(grid, confidence) if has_calls and alone else {},
         device={key: _device_alone(grid, *metric, confidence) for key, metric in asked("device", headline).items()},
         device_agreement={
             key: _device_agreement(grid, *metric, confidence)
@@ -124,6 +125,18 @@ def _each_reader(grid: ReadGrid, arms: Mapping[str, ByReader], confidence: float
         name: OwnResult(sides={role: own[role][row] for role in own}, difference=differences and differences[row])
         for row, name in enumerate(grid.names)
     }
+
+
+def _with_others(grid: ReadGrid, confidence: float) -> dict[str, Estimate]:
+    values, classes = grid.unaided.values, grid.biomarker.classes
+    others, means = np.isfinite(values).sum(axis=0) - 1, []
+    for own in values:
+        apart = grid.biomarker.distance(own, values)
+        # Each reader is among these, at no distance from themselves.
+        total = (apart == 0).sum(axis=0) - 1 if classes else np.nansum(apart, axis=0)
+        means.append(ratio(total, others * np.isfinite(own)))
+    found = reader_averages(np.array(means), SHARE if classes else DISTANCE, grid.patients)
+    return dict(zip(grid.names, each_reader(found, confidence), strict=True))
 
 
 def _device_alone(grid: ReadGrid, metric: str, qualifiers: Qualifiers, confidence: float) -> Sides:
@@ -184,7 +197,8 @@ def _groups(
         )
         part = grid.among(readers, cases)
         metrics = {key: _sides(_by_arm(part, *metric), confidence) for key, metric in asked.items()}
-        return Subset(readers=readers.sum(), cases=cases.sum(), metrics=metrics)
+        made = np.any([reads.made for reads in part.arms.values()], axis=0)
+        return Subset(readers=made.any(axis=1).sum(), cases=made.any(axis=0).sum(), metrics=metrics)
 
     return {
         str(name): {group: subset(name, group) for group in in_order(members[f"group:{name}"].unique(), factor)}

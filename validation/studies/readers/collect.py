@@ -13,12 +13,13 @@ def collect(protocol: ReadersProtocol, plan: ReadersPlan, workspace: Workspace) 
     cases = plan.cases.assign(synthetic=plan.cohort.synthetic)
     tables = {"reads": plan.reads, "readers": plan.readers, "values": plan.values, "rows": plan.rows}
     if isinstance(protocol.device, NamedDevice):
-        named = Tested(name=str(protocol.device.name), version=str(protocol.device.version), known="declared")
+        named = Tested(name=str(protocol.device.name), version=str(protocol.device.version), known="named")
         tables["devices"] = table_of([named])
     if plan.source:
         stated = {name: b.thresholds_of_device for name, b in protocol.biomarkers.items() if b.thresholds_of_device}
         source = plan.source.with_thresholds(stated, None, workspace.folder / BUNDLE)
-        tables["devices"] = table_of([source.verified(plan.test)])
+        tested = source.verified(plan.test)
         tables["thresholds"] = table_of(source.operating_points(protocol.biomarkers))
         cases = cases.join(source.score(plan.test, workspace.scheduler).drop(columns=plan.cases.columns))
+        tables["devices"] = table_of([source.after_scoring(tested)])
     return tables | {"cases": cases}

@@ -11,6 +11,8 @@ from validation.studies.readers.protocol import ReadersProtocol
 from validation.studies.readers.results import OwnResult, ReadResults, Sides
 from validation.wording import metric_name
 
+FEWEST_CASES, FEWEST_READERS = 20, 3
+"""The interval of a smaller group would leave no room for the others."""
 _ARMS = {"control": ("Control arm", 1), "test": ("Test arm", 0), "only": ("", 0)}
 
 
@@ -21,13 +23,13 @@ def readers(protocol: ReadersProtocol, name: str, results: ReadResults, key: str
 
 
 def groups(protocol: ReadersProtocol, name: str, results: ReadResults, key: str) -> Figure:
-    """The same for the groups that have an interval."""
+    """The same for the groups that are large enough."""
     rows = [
         (f"{factor}: {group}", _as_own(found.metrics[key]))
         for factors in (results.case_groups, results.reader_groups)
         for factor, by_group in factors.items()
         for group, found in by_group.items()
-        if all(side.estimate.lower is not None for side in found.metrics[key].sides.values())
+        if found.cases >= FEWEST_CASES and found.readers >= FEWEST_READERS
     ]
     return _forest(protocol, name, key, [*rows[:60], ("All readers and cases", _as_own(results.metrics[key]))])
 

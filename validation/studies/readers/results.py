@@ -92,6 +92,8 @@ class ReadResults(Frozen):
     """By arm: the cases on which all readers agree, and those with two or more reads."""
     by_reader: dict[str, dict[str, OwnResult]]
     """By key, then by reader."""
+    with_others: dict[str, Estimate]
+    """With one arm, by reader: how often they make another reader's call, or how far their measurements are from one."""
     device: dict[str, Sides]
     """The device alone, and the readers without it, against the reference."""
     device_agreement: dict[str, Sides]

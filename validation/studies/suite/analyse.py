@@ -54,10 +54,10 @@ def _devices(members: Mapping[str, Results]) -> list[Tested]:
     """The models that the members' verdicts are about. If they differ, each has its members' names for a role."""
     models: dict[Tested, list[str]] = {}
     tested = {name: results.devices[0] for name, results in members.items() if results.devices}
-    observed = {(each.name, each.version): each for each in tested.values() if each.known != "declared"}
+    observed = {(each.name, each.version): each for each in tested.values() if each.known != "named"}
     for name, own in tested.items():
         # A reader study may only name the model that another member tests.
-        best = observed.get((own.name, own.version), own) if own.known == "declared" else own
+        best = observed.get((own.name, own.version), own) if own.known == "named" else own
         models.setdefault(
             Tested(**best.model_dump(include={"name", "version", "known", "hashed", "digest"})), []
         ).append(name)

@@ -138,6 +138,17 @@ def figure(name, control_noise, test_noise):
     return draw, *_population(draw, Design(40, 1000), 100)
 
 
+def skewed(name, control_noise, test_noise):
+    """Errors grow with the level, and on a few cases of an arm all readers are far off together."""
+
+    def draw(random, design):
+        truth, arms = measured(random, design, (control_noise, test_noise))
+        sizes = np.exp(0.4 * truth + 0.7 * random.standard_normal((2, 1, design.cases)))
+        return [FIGURES[name](truth, reads, design.patients) for reads in truth + (arms - truth) * sizes]
+
+    return draw, *_population(draw, Design(20, 4000), 100)
+
+
 def device_as_reader(reader_noise, device_noise):
     """The control is the readers' agreement with each other, and the test is a device's with them."""
 
@@ -174,14 +185,14 @@ def passes(model, design, repeats, margin=None, seed=0):
     return passed / repeats
 
 
-def planned(model, design):
+def planned(model, design, count=40):
     """A plan from the variances that large pilots show, for the layout of this design."""
     draw, control, test = model
     random, large = (
         np.random.default_rng(7),
         Design(40, 600, "clustered" if design.layout == "clustered" else "crossed"),
     )
-    pilots = [draw(random, large) for _ in range(40)]
+    pilots = [draw(random, large) for _ in range(count)]
     seen = [reader_difference(after, before, 0.95) for before, after in pilots]
     variances = {name: np.mean([getattr(each.variances, name) for each in seen]) for name in ("reader", "case", "read")}
     return ReaderPlan(
