@@ -80,7 +80,12 @@ def _limit(limit: float, metric: str) -> str:
 
 def observed(line: Judgement) -> str:
     """With as many digits as it takes to tell the number from its limit."""
-    differs = (n for n in range(9) if figure(line.observed, form(line), n) != figure(line.limit, form(line), n))
+
+    def digits(value: float | None, extra: int) -> str:
+        """Without the sign, so that −0.000 is not taken to differ from 0.000."""
+        return figure(value, form(line), extra).lstrip("−")
+
+    differs = (n for n in range(9) if digits(line.observed, n) != digits(line.limit, n))
     return figure(line.observed, form(line), next(differs, 0))
 
 

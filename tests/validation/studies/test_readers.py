@@ -7,6 +7,7 @@ import yaml
 
 import validation
 from device.errors import InputError
+from tests.validation.sources import SOURCE_STUDIES
 from tests.validation.studies.reader_studies import (
     ONE_ARM,
     WITH_ANSWERS,
@@ -202,7 +203,8 @@ def test_rows_of_another_arm_are_counted_on_page_one(tmp_path):
         (criterion("icc", margin=0), READS, 'no metric "icc"'),
         ({}, READS.assign(reader=READS["reader"].mask(CASE == 5, "")), 'row 7, column "reader": "" names no reader'),
         ({}, READS.assign(call=READS["call"].astype(object).mask(CASE == 5, "yse")), "map it under reads.values"),
-        ({"reads.date": "day"}, READS.assign(day="03/04/2024"), "is not a date"),
+        ({"reads.date": "day"}, READS.assign(day="03/04/2024"), "more than one date"),
+        ({"reads.reader": None, "reads.calls.ER": ["call", "r2"]}, READS[FIRST].assign(r2=""), "no read by r2"),
         ({"reads.seconds": "score"}, READS, "is not a reading time"),
         ({"cases.patient": "patient"}, READS.assign(patient=""), "no patient is named"),
     ],
@@ -259,3 +261,16 @@ def test_a_clinical_study_may_name_the_pathologist_of_each_slide(tmp_path):
         for slide in range(2)
     ]
     assert run_study(tmp_path, {"device.scores.slide": "slide"}, cases, slides).passed
+
+
+@pytest.mark.parametrize("source", SOURCE_STUDIES)
+def test_the_device_may_be_of_any_source(tmp_path, source):
+    path, options = SOURCE_STUDIES[source](tmp_path)
+    clinical, reads = yaml.safe_load(path.read_text()), READS[CASE <= 12].assign(case="c" + CASE.astype(str))
+    biomarker = {"reference": "er", "device_thresholds": clinical["biomarkers"]["ER"].get("thresholds")}
+    changes = {"cases": clinical["cases"], "device": clinical["device"], "biomarkers.ER": biomarker}
+    protocol = write_readers(tmp_path, changes | criterion("accuracy", margin=0.3, compares="device"), reads)
+    run = validation.run(protocol, tmp_path / "record", report=False, allow_command=bool(options))
+    assert run.results.biomarkers["ER"].device["accuracy"].sides["device"].estimate.value == 1
+    assert found(run, "device-undecided") == {"biomarker": "ER", "undecided": 1, "cases": 13}
+    validation.verify(run.folder)

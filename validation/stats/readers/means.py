@@ -101,7 +101,7 @@ class _Mean:
         if not below + above:
             return Estimate(value=self.point, reason=NO_VARIATION)
         lower, upper = max(self.point - below, min(lowest, self.point)), min(self.point + above, highest)
-        return Estimate(value=self.point, lower=lower, upper=upper)
+        return Estimate(value=self.point, lower=lower, upper=upper, denominator=self.patients)
 
     def over_readers(self, confidence: float) -> OverReaders:
         estimate = self.estimate(confidence) if self.readers > 1 else Estimate(value=self.point, reason=TOO_FEW_READERS)

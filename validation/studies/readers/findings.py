@@ -5,7 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from validation.analysis.criteria import Judgement
-from validation.analysis.findings import about_exclusions, about_judging, about_unknown_cases, repeated_slides
+from validation.analysis.findings import (
+    about_exclusions,
+    about_judging,
+    about_unknown_cases,
+    calls_equal_reference,
+    repeated_slides,
+)
 from validation.analysis.flow import Flow, RowOutcome
 from validation.analysis.patients import repeated_patients
 from validation.findings import Finding, finding
@@ -77,7 +83,9 @@ def findings(
         yield from _about_open_answers(protocol, name, grid, biomarkers[name])
         if TEST in grid.arms:
             yield from _about_differences(protocol, name, grid, biomarkers[name], criteria)
-        yield from repeated_slides(grid.cases)
+        if grid.device:
+            yield from calls_equal_reference(name, grid.cases)
+            yield from repeated_slides(grid.cases)
     for criterion in protocol.acceptance:
         # A reader without a result of their own, as one who made no positive call has no PPV, is in no mean.
         results = biomarkers[criterion.biomarker]

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date
 from functools import cache, partial
 from typing import Any
 
@@ -15,7 +15,8 @@ import pandas as pd
 from device.decision import Call, Thresholds
 from device.errors import InputError, gather
 from validation.cohort.cases import tally_rows
-from validation.cohort.cells import as_number, is_missing, read_categories, read_ids, read_numbers
+from validation.cohort.cells import as_number, read_categories, read_ids, read_numbers
+from validation.cohort.dates import DateOrder, read_days
 from validation.cohort.groups import read_groups
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import require_match
@@ -62,7 +63,7 @@ def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, whole: Sheet) -> 
 
     answers = gather((name, partial(_answers, protocol, name, sheet)) for name in protocol.biomarkers)
     per_row: dict[str, Any] = {"seconds": _seconds(sheet, table.seconds)} if table.seconds else {}
-    per_row |= {"date": _dates(sheet, table.date)} if table.date else {}
+    per_row |= {"date": _dates(sheet, table.date, table.dates)} if table.date else {}
     stated = [table.seconds, table.date, *columns]
     repeats = _repeats(keys, sheet.frame[list(dict.fromkeys(filter(None, stated)))])
     known, studied = (keys["case_id"].isin(ids) for ids in (cases["case_id"], cases["case_id"][cases["set"] == "test"]))
@@ -73,7 +74,9 @@ def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, whole: Sheet) -> 
     ]
     reads = pd.concat(parts, ignore_index=True)
     if not table.reader:  # An empty cell of a wide table may as well be a case that was never this reader's.
-        reads = reads[reads["call"] != Call.NO_RESULT.value]
+        named, reads = set(reads["reader"]), reads[reads["call"] != Call.NO_RESULT.value]
+        if silent := sorted(named - set(reads["reader"])):
+            raise InputError(f"{table.file} has no read by {listed(silent)}. Fill them in, or drop them from `reads`.")
     reads = reads[[*KEYS, *reads.columns.drop(KEYS)]].sort_values(KEYS)
     return ReadRows(reads, _raw_values(protocol, sheet), tally_rows("reads", pd.Series(outcomes)))
 
@@ -133,15 +136,9 @@ def _seconds(sheet: Sheet, column: str) -> "pd.Series[float]":
     return seconds
 
 
-def _dates(sheet: Sheet, column: str) -> "pd.Series[str]":
-    def day(cell: str) -> str | None:
-        try:
-            return datetime.fromisoformat(cell).date().isoformat()
-        except ValueError:
-            return "" if is_missing(cell) else None
-
-    advice = "Write dates as 2024-03-31, since 03/04/2024 could be in March or in April."
-    return sheet.translate(column, day, "is not a date", advice)
+def _dates(sheet: Sheet, column: str, order: DateOrder | None) -> "pd.Series[str]":
+    [days] = read_days(sheet, [column], order, "reads.dates")
+    return days.map({day: date.fromordinal(int(day)).isoformat() for day in days.dropna().unique()}).fillna("")
 
 
 def _repeats(keys: pd.DataFrame, cells: pd.DataFrame) -> "pd.Series[bool]":

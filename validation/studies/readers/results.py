@@ -93,7 +93,7 @@ class ReadResults(Frozen):
     by_reader: dict[str, dict[str, OwnResult]]
     """By key, then by reader."""
     with_others: dict[str, Estimate]
-    """With one arm, by reader: how often they make another reader's call, or how far their measurements are from one."""
+    """With one arm, by reader: how often they make another's call, or how far they measure from another."""
     device: dict[str, Sides]
     """The device alone, and the readers without it, against the reference."""
     device_agreement: dict[str, Sides]

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from pydantic import Field, model_validator
 
 from device.schema import Frozen
+from validation.cohort.dates import DateOrder
 from validation.protocol.cohort import Factor
 from validation.protocol.fields import Name
 from validation.protocol.tables import CaseTable, Table
@@ -57,7 +58,9 @@ class ReadTable(Table):
     seconds: Name | None = None
     """The column of the time that each read took."""
     date: Name | None = None
-    """The column of the day of each read, as in 2024-03-31. It gives the washout between the arms."""
+    """The column of the day of each read. It gives the washout between the arms."""
+    dates: DateOrder | None = None
+    """How to read 03/04/2024, if no date in the column shows it."""
 
     def columns_of(self, answers: ReadColumns, biomarker: str) -> list[ReadColumn]:
         match answers.get(biomarker):
