@@ -50,4 +50,4 @@ def _net_benefit(ax: Axes, benefits: Mapping[str, Sequence[NetBenefit]]) -> None
     ax.set(title="Decision curve", xlabel="Probability at which a case is treated", ylabel="Net benefit")
     ax.set(xlim=(0, min(1, max(useful, default=0.5) + 0.05)), ylim=(-0.15 * top, top))
     as_percent(ax.xaxis)
-    ax.legend(loc="upper right")
+    ax.legend(loc="best")

@@ -75,14 +75,15 @@ def hazard_ratio(
         terms = np.column_stack([terms, varying / varying.std(axis=0)])
     if events <= terms.shape[1]:
         return Influenced.undefined("too few events for the terms of the model")
+    fewer = int(min(np.sum(categories == 0), np.sum(categories == category)))
     found = coefficient(Cox(follow_up, terms), 0, events, confidence)
     value, lower, upper = (math.exp(log) if log < 700 else None for log in found[:3])
     if found.influences is not None and value is not None:
         influences = value * found.influences
         reason = None if upper else "too few events for an upper limit"
-        estimate = Estimate(value=value, lower=lower, upper=upper, reason=reason)
+        estimate = Estimate(value=value, lower=lower, upper=upper, denominator=fewer, reason=reason)
         return Influenced(estimate, influences, events, as_seen(influences))
     if not lower and upper is None:
         return Influenced.undefined("the cases cannot tell this category's effect from that of the other terms")
-    reason = "no finite estimate, because the events of one category all come first"
-    return Influenced(Estimate(value=value, lower=lower, upper=upper, reason=reason))
+    reason = "no finite estimate, as when one of the two categories has no event"
+    return Influenced(Estimate(value=value, lower=lower, upper=upper, denominator=fewer, reason=reason))

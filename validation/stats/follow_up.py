@@ -60,6 +60,10 @@ class LifeTable(NamedTuple):
         free = _before(1 - (self.events + self.competing) / self.at_risk)
         return np.minimum(np.cumsum(free * self.events / self.at_risk), 1)
 
+    def staying(self) -> Floats:
+        """At each time, the share of the cases without an event that are not censored."""
+        return 1 - self.censored / np.maximum(self.at_risk - self.events - self.competing, 1)
+
 
 def _before(factors: Floats) -> Floats:
     """The product of the factors before each row."""
@@ -78,7 +82,7 @@ def outcome_weights(follow_up: FollowUp, horizon: float) -> Floats:
     """Each case's share in a mean over outcomes at the horizon. One censored earlier leaves its share to the rest."""
     cut = follow_up.until(horizon)
     table = LifeTable.of(cut)
-    uncensored = _before(1 - table.censored / np.maximum(table.at_risk - table.events - table.competing, 1))
+    uncensored = _before(table.staying())
     known = (cut.endings != CENSORED) | (cut.times >= horizon)
     return np.asarray(known / uncensored[np.searchsorted(table.times, cut.times)] / len(known))
 
@@ -96,7 +100,7 @@ def risk(follow_up: FollowUp, horizon: float, confidence: float) -> Estimate:
     lower = _beta_quantile(at_risk, table.events, table.competing, tail(confidence))
     with_added = np.append(at_risk, follow_up.reaching(horizon) + 1), np.append(table.events, 1)
     upper = _beta_quantile(*with_added, np.append(table.competing, 0), 1 - tail(confidence))
-    return Estimate(value=value, lower=min(lower, value), upper=max(upper, value))
+    return Estimate(value=value, lower=min(lower, value), upper=max(upper, value), denominator=len(follow_up.times))
 
 
 def _beta_quantile(at_risk: Floats, events: Floats, competing: Floats, chance: float) -> float:
@@ -144,11 +148,11 @@ def numbers_at_risk(follow_up: FollowUp, times: Floats) -> list[int]:
 def share_followed(follow_up: FollowUp, horizon: float) -> float:
     """By reverse Kaplan-Meier: the share of cases that would have been followed to the horizon, had none an event."""
     table = LifeTable.of(follow_up)
-    return float(np.prod((1 - table.censored / table.at_risk)[table.times < horizon]))
+    return float(np.prod(table.staying()[table.times < horizon]))
 
 
 def median_follow_up(follow_up: FollowUp) -> float | None:
     """By reverse Kaplan-Meier: the time by which half the cases would have been censored, had none had an event."""
     table = LifeTable.of(follow_up)
-    past_half = np.cumprod(1 - table.censored / table.at_risk) <= 0.5
+    past_half = np.cumprod(table.staying()) <= 0.5
     return float(table.times[past_half][0]) if past_half.any() else None

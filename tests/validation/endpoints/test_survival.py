@@ -224,6 +224,11 @@ LENIENT = [criterion("risk", category="low", at_most=0.9)]
         ("risks-reversed", {}, {"p": 1 - CASES["p"]}),
         ("risks-equal-outcome", {}, {"p": CASES["event"]}),
         ("category-never-given", {}, {"p": CASES["p"] / 3}),
+        (
+            "estimate-on-few-cases",
+            {"biomarkers.R.categories.high": 0.035, "acceptance": [LENIENT[0] | {"judge": "estimate"}]},
+            {},
+        ),
         ("no-prognosis-shown", {}, {"p": CASES["p"].to_numpy()[::-1]}),
         (
             "no-prognosis-shown",
@@ -301,3 +306,46 @@ def test_a_comparison_passes_the_better_device_and_fails_the_worse(tmp_path, pla
 )
 def test_a_useless_baseline_lets_nothing_pass(tmp_path, noisy, code):
     assert code in failing(run(tmp_path, COMPARISON, CASES.assign(noisy=noisy)))
+
+
+def test_a_loss_of_ranking_that_no_criterion_looks_at_fails(tmp_path):
+    changes = COMPARISON | {"acceptance": [criterion("observed_over_expected", margin=0.3)]}
+    worse = CASES.assign(p=CASES["noisy"].mask(CASES.index % 4 == 0, 0.4), noisy=CASES["p"])
+    assert "unjudged-regression" in failing(run(tmp_path, changes, worse))
+
+
+MIXED = {
+    "device.scores.columns": {"R": "p", "Old": "p_old", "Age": "guessed"},
+    "biomarkers.R.adjust_for": "lab",
+    "biomarkers.Old": {"reference": "old", "probabilities": True, "thresholds": {"negative": 0.3, "positive": 0.7}},
+    "biomarkers.Age": {"type": "continuous", "reference": "age", "unit": "years"},
+    "thresholds": {"method": "fixed"},
+}
+MIXED_METRICS = {"R": "c_index", "Old": "brier", "Age": "mean_absolute_error"}
+
+
+def mixed_cases():
+    guessed = CASES["age"] + np.random.default_rng(1).normal(0, 4, len(CASES)).round(1)
+    probability = (1 / (1 + np.exp((62 - guessed) / 2.3))).round(3)
+    return CASES.assign(old=(CASES["age"] > 62) * 1, guessed=guessed, p_old=probability)
+
+
+def mixed_study():
+    limits = {"R": {"at_least": 0.6}, "Old": {"at_most": 0.2}, "Age": {"at_most": 5}}
+    acceptance = [criterion(metric, biomarker=name, **limits[name]) for name, metric in MIXED_METRICS.items()]
+    return MIXED | {"acceptance": acceptance, "subgroups": {"lab": {"column": "lab"}}}
+
+
+def mixed_comparison():
+    acceptance = [criterion(metric, biomarker=name, margin=0.5) for name, metric in MIXED_METRICS.items()]
+    baseline = changed(PROGNOSIS["device"], {"scores.columns": MIXED["device.scores.columns"] | {"R": "noisy"}})
+    return MIXED | {"kind": "comparison", "baselines": {"old": baseline}, "acceptance": acceptance}
+
+
+def test_types_may_be_mixed(tmp_path, plain):
+    study = run(tmp_path / "a", mixed_study(), mixed_cases())
+    assert study["verdict"] == "pass" and metrics(plain).items() < metrics(study).items()
+    assert run(tmp_path / "b", mixed_comparison(), mixed_cases())["verdict"] == "pass"
+    for folder in "ab":
+        assert greyzone("report", tmp_path / folder / "record", "--out", tmp_path / f"{folder}.html").returncode == 0
+        assert "Kaplan-Meier curves" in (tmp_path / f"{folder}.html").read_text()

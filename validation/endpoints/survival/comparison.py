@@ -1,6 +1,6 @@
 """A survival biomarker in a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,10 @@ class ComparedSurvival(SurvivalBiomarker, Compared):
         """A candidate that sets the categories further apart is the better one."""
         own = super().measures
         return {metric: replace(own[metric], better="higher") if metric in RATIOS else own[metric] for metric in own}
+
+    @property
+    def guarded(self) -> Mapping[str, Collection[str]]:
+        return {**super().guarded, "c_index": ["c_index", "brier", *RATIOS]}
 
     def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> SurvivalStandalone:
         sample = Prognoses.of(self, answers)
