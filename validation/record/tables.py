@@ -47,7 +47,8 @@ def numbers(column: "pd.Series[str]") -> NDArray[np.float64]:
     """A column of a record's table as the very floats that were written, with NaN where it is empty."""
     if pd.api.types.is_float_dtype(column):
         return column.to_numpy(np.float64)
-    return np.array([float(cell or "nan") for cell in column.to_numpy(dtype=object)], dtype=np.float64)
+    cells = column.to_numpy(dtype=object)
+    return np.where(cells == "", np.nan, cells).astype(np.float64)
 
 
 def table_of(rows: Iterable[BaseModel]) -> pd.DataFrame:

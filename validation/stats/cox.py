@@ -7,7 +7,7 @@ import numpy as np
 from validation.stats.estimate import Estimate, Floats, Integers
 from validation.stats.follow_up import FollowUp
 from validation.stats.influential import Influenced, as_seen
-from validation.stats.likelihood import Height, coefficient
+from validation.stats.likelihood import FirstTerm, Height
 
 
 class Cox:
@@ -15,48 +15,51 @@ class Cox:
 
     def __init__(self, follow_up: FollowUp, terms: Floats) -> None:
         self.order = np.argsort(-follow_up.times, kind="stable")
-        times, self.events = -follow_up.times[self.order], follow_up.events[self.order]
-        self.terms = terms[self.order] - terms.mean(axis=0)
+        times, self.events = -follow_up.times[self.order], np.flatnonzero(follow_up.events[self.order])
+        self.terms = np.asfortranarray(terms[self.order] - terms.mean(axis=0))
         event_times = times[self.events]
         self.last_at_risk = np.searchsorted(times, event_times, "right") - 1
         self.first_met = np.searchsorted(event_times, times)
         _, self.tie_starts, self.tie, sizes = np.unique(event_times, True, True, True)
         # Efron takes the tied events out of the risk set a little at a time.
         self.gone = (np.arange(len(event_times)) - self.tie_starts[self.tie]) / sizes[self.tie]
+        self.of_events = self.terms[self.events].sum(axis=0)
 
     def height(self, coefficients: Floats) -> Height:
-        logs, totals, means = self._risk_sets(coefficients)
-        expected = np.exp(logs) * self._over_events_met(1 / totals[:, None])[:, 0]
+        hazards, totals, means = self._risk_sets(coefficients)
+        expected = hazards * self._over_events_met(1 / totals)
         return Height(
-            float(logs[self.events].sum() - np.log(totals).sum()),
-            self.terms[self.events].sum(axis=0) - means.sum(axis=0),
-            (self.terms.T * expected) @ self.terms - means.T @ means,
+            float(np.log(hazards[self.events] / totals).sum()),
+            self.of_events - means.sum(axis=1),
+            (self.terms.T * expected) @ self.terms - means @ means.T,
         )
 
     def residuals(self, coefficients: Floats) -> Floats:
-        logs, totals, means = self._risk_sets(coefficients)
-        hazard = self._over_events_met(1 / totals[:, None])
-        found = np.exp(logs)[:, None] * (self._over_events_met(means / totals[:, None]) - hazard * self.terms)
-        found[self.events] += self.terms[self.events] - self._over_ties(means) / np.bincount(self.tie)[self.tie, None]
-        return np.asarray(found[np.argsort(self.order)])
+        hazards, totals, means = self._risk_sets(coefficients)
+        found = np.array([self._over_events_met(mean / totals) for mean in means])
+        found = hazards * (found - self._over_events_met(1 / totals) * self.terms.T)
+        ties = np.array([self._over_ties(mean) for mean in means]) / np.bincount(self.tie)[self.tie]
+        found[:, self.events] += self.terms[self.events].T - ties
+        return np.asarray(found.T[np.argsort(self.order)])
 
     def _risk_sets(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each case's log hazard; and for each event, its risk set's total hazard and mean terms."""
+        """Each case's hazard; and for each event, its risk set's total hazard and its mean of each term."""
         logs = self.terms @ coefficients
-        logs = np.maximum(logs - logs.max(), -600)
-        weighted = np.exp(logs)[:, None] * np.column_stack([np.ones(len(logs)), self.terms])
-        sums = weighted.cumsum(axis=0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(weighted[self.events])
-        return logs, sums[:, 0], sums[:, 1:] / sums[:, :1]
+        hazards = np.exp(np.maximum(logs - logs.max(), -600))
+        totals = self._over_risk_sets(hazards)
+        return hazards, totals, np.array([self._over_risk_sets(hazards * term) for term in self.terms.T]) / totals
+
+    def _over_risk_sets(self, by_case: Floats) -> Floats:
+        return by_case.cumsum()[self.last_at_risk] - self.gone * self._over_ties(by_case[self.events])
 
     def _over_ties(self, by_event: Floats) -> Floats:
         return np.asarray(np.add.reduceat(by_event, self.tie_starts)[self.tie])
 
     def _over_events_met(self, by_event: Floats) -> Floats:
         """For each case, the sum over the events at which it was at risk."""
-        running = np.vstack([by_event[::-1].cumsum(axis=0)[::-1], np.zeros(by_event.shape[1])])
-        found = running[self.first_met]
-        found[self.events] -= self._over_ties(self.gone[:, None] * by_event)
-        return np.asarray(found)
+        found = np.append(by_event[::-1].cumsum()[::-1], 0)[self.first_met]
+        found[self.events] -= self._over_ties(self.gone * by_event)
+        return found
 
 
 def hazard_ratio(
@@ -76,8 +79,9 @@ def hazard_ratio(
     if events <= terms.shape[1]:
         return Influenced.undefined("too few events for the terms of the model")
     fewer = int(min(np.sum(categories == 0), np.sum(categories == category)))
-    found = coefficient(Cox(follow_up, terms), 0, events, confidence)
-    value, lower, upper = (math.exp(log) if log < 700 else None for log in found[:3])
+    found = FirstTerm(Cox(follow_up, terms), events)
+    logs = found.value, found.limit(-1, confidence), found.limit(1, confidence)
+    value, lower, upper = (math.exp(log) if log < 700 else None for log in logs)
     if found.influences is not None and value is not None:
         influences = value * found.influences
         reason = None if upper else "too few events for an upper limit"

@@ -23,7 +23,7 @@ from validation.stats.follow_up import (
     risk_among,
 )
 from validation.stats.influential import Influenced, as_seen, reach_up
-from validation.stats.likelihood import Height, Regression, coefficient
+from validation.stats.likelihood import FirstTerm, Height, Regression
 
 MOST_GROUPS, FEWEST_IN_GROUP = 10, 30
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
@@ -87,12 +87,14 @@ class Logistic(NamedTuple):
     weights: Floats
 
     def height(self, coefficients: Floats) -> Height:
-        logits = self.terms @ coefficients
-        chances, complements = special.expit(logits), special.expit(-logits)
+        signs = 2.0 * self.outcomes - 1
+        of_outcome = signs * (self.terms @ coefficients)
+        odds = np.exp(-np.abs(of_outcome))
+        missed = np.where(of_outcome > 0, odds, 1) / (1 + odds)
         return Height(
-            float(self.weights @ special.log_expit(np.where(self.outcomes, logits, -logits))),
-            (self.weights * np.where(self.outcomes, complements, -chances)) @ self.terms,
-            (self.terms.T * (self.weights * chances * complements)) @ self.terms,
+            float(self.weights @ (np.minimum(of_outcome, 0) - np.log1p(odds))),
+            (self.weights * signs * missed) @ self.terms,
+            (self.terms.T * (self.weights * odds / (1 + odds) ** 2)) @ self.terms,
         )
 
     def residuals(self, coefficients: Floats) -> Floats:
@@ -107,7 +109,7 @@ def logistic_slope(follow_up: FollowUp, horizon: float, probabilities: Floats, c
 
     def model(cases: FollowUp, predictor: Floats) -> Logistic:
         weights = outcome_weights(cases, horizon)
-        return Logistic(np.column_stack([predictor, np.ones(len(weights))]), cases.events, weights / np.sum(weights**2))
+        return Logistic(np.array([predictor, np.ones(len(weights))]).T, cases.events, weights / np.sum(weights**2))
 
     cut = follow_up.until(horizon)
     rarer = min(int(cut.events.sum()), cut.reaching(horizon) + int(np.sum(cut.endings == COMPETING)))
@@ -143,14 +145,14 @@ def _slope(
         return Influenced.undefined("every case has the same probability")
     scale = float(predictor.std())
     standard = (predictor - predictor.mean()) / scale
-    found = coefficient(model(cut, standard), 0, events, confidence)
+    found = FirstTerm(model(cut, standard), events)
     if found.influences is None:
         return Influenced.undefined("no finite slope, because the probabilities separate the outcomes completely")
-    least, (low, high) = found.lower, np.quantile(standard, [0.025, 0.975])
+    least, (low, high) = found.limit(-1, confidence), np.quantile(standard, [0.025, 0.975])
     for time, ending, extreme in (cut.times.max(), CENSORED, high), (cut.times.min(), EVENT, low):
         added = FollowUp(np.append(cut.times, time), np.append(cut.endings, ending))
-        least = min(least, coefficient(model(added, np.append(standard, extreme)), 0, events, confidence).lower)
-    lower, upper = (limit / scale if math.isfinite(limit) else None for limit in (least, found.upper))
+        least = min(least, FirstTerm(model(added, np.append(standard, extreme)), events, found).limit(-1, confidence))
+    lower, upper = (limit / scale if math.isfinite(limit) else None for limit in (least, found.limit(1, confidence)))
     reason = "too few events for both limits" if None in (lower, upper) else None
     estimate = Estimate(value=found.value / scale, lower=lower, upper=upper, reason=reason)
     return Influenced(estimate, found.influences / scale, events, as_seen(found.influences / scale))
@@ -178,15 +180,17 @@ def calibration_curve(
 
 def decision_curve(follow_up: FollowUp, horizon: float, probabilities: Floats) -> list[NetBenefit]:
     """Net benefit (Vickers and Elkin) at each threshold, from the risk among the cases that would be treated."""
-    cut = follow_up.until(horizon)
+    order = np.argsort(follow_up.times)  # once, which spares each life table most of its work
+    cut, ordered = FollowUp(follow_up.times[order], follow_up.endings[order]).until(horizon), probabilities[order]
 
-    def benefit(treated: Bools, threshold: float) -> float | None:
-        if not treated.any():
+    def benefit(threshold: float) -> float | None:
+        treated = cut.among(ordered >= threshold)
+        if not len(treated.times):
             return 0.0
-        if not is_known_at(cut.among(treated), horizon):
+        if not is_known_at(treated, horizon):
             return None
-        incidence = LifeTable.of(cut.among(treated)).incidence()[-1]
-        return float(treated.mean() * (incidence - threshold) / (1 - threshold))
+        incidence = LifeTable.of(treated).incidence()[-1]
+        return float(len(treated.times) / len(order) * (incidence - threshold) / (1 - threshold))
 
     if not is_known_at(cut, horizon):
         return []
@@ -194,7 +198,7 @@ def decision_curve(follow_up: FollowUp, horizon: float, probabilities: Floats) -
     return [
         NetBenefit(
             threshold=threshold,
-            device=benefit(probabilities >= threshold, threshold),
+            device=benefit(threshold),
             treat_all=(overall - threshold) / (1 - threshold),
         )
         for threshold in DECISION_THRESHOLDS.tolist()
