@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 import pandas as pd
 
+from device.errors import InputError
 from validation.cohort.amounts import as_ages, is_age, read_amounts, without_codes
 from validation.cohort.cells import as_number
 from validation.cohort.header import folded
 from validation.cohort.sheet import Sheet
 from validation.protocol.tables import Rule, Table
+from validation.protocol.text import place_of
 
 _BARE_FRACTION = re.compile(r"(?<!\d)(?=[.,]\d)")
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0+$")
@@ -39,6 +42,15 @@ def spelling(cell: str) -> str:
     """One form for `Pos` and `pos`, and for `0` and SPSS's `.00`. Leading zeros are kept: `01` may be a code."""
     text = folded(cell)
     return text if as_number(text, ",") is None else _ZERO_FRACTION.sub("", _BARE_FRACTION.sub("0", text))
+
+
+def by_spelling(name: str, values: Mapping[str, str]) -> dict[str, str]:
+    """A biomarker's `values`, by the spelling of each raw value."""
+    known: dict[str, str] = {}
+    for raw, meaning in values.items():
+        if known.setdefault(spelling(raw), meaning) != meaning:
+            raise InputError(f'{place_of(name)}biomarkers.{name}.values gives "{raw}" two meanings.')
+    return known
 
 
 def _matches(sheet: Sheet, column: str, rule: Rule) -> "pd.Series[bool]":

@@ -52,6 +52,11 @@ class Sheet:
             raise InputError(*self._problems(column, error.failure_cases, problem), advice) from None
         return pd.Series(np.array(meanings, object)[codes], self.frame.index, object, column)
 
+    def refuse(self, column: str, rows: "pd.Series[bool]", problem: str, advice: str) -> None:
+        """An error that points to the cells of these rows, if there are any."""
+        if rows.any():
+            self.where(rows).translate(column, lambda _: None, problem, advice)
+
     def _problems(self, column: str, failures: pd.DataFrame, problem: str) -> Iterator[str]:
         by_cell = failures.groupby("failure_case", sort=False)["index"]
         for cell, positions in islice(by_cell, MOST_PROBLEMS):

@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 
 from device.schema import Frozen
-from validation.cohort.cells import as_number, is_missing
 from validation.cohort.sheet import Sheet
 from validation.cohort.specimens import read_score
 from validation.endpoints.clinical import TARGET_POWER, Outlook
@@ -103,29 +102,17 @@ class Forecast:
 
 def read_probabilities(sheet: Sheet, columns: list[str]) -> Mapping[str, "pd.Series[float]"]:
     """Shares from 0 to 1, or percentages that each have their sign."""
-    cells = sheet[columns[0]]
-    in_percent = any(cell.endswith("%") for cell in cells.unique())
-    if in_percent:
-
-        def signed(cell: str) -> str | None:
-            return (
-                cell.removesuffix("%").strip()
-                if cell.endswith("%") or is_missing(cell) or as_number(cell) == 0
-                else None
-            )
-
+    column, cells = columns[0], sheet[columns[0]]
+    if any(cell.endswith("%") for cell in cells.unique()):
+        numbers = read_score(replace(sheet, frame=cells.str.removesuffix("%").str.strip().to_frame()), columns)["score"]
         advice = "Write every probability as a share, or every one with a percent sign."
-        bare = sheet.translate(columns[0], signed, "has no percent sign, where other cells do", advice)
-        scores = read_score(replace(sheet, frame=bare.to_frame()), columns)["score"].div(100).round(15)
+        unsigned = (numbers.abs() > 0) & ~cells.str.endswith("%")
+        sheet.refuse(column, unsigned, "has no percent sign, where other cells do", advice)
+        scores = numbers.div(100).round(15)
     else:
         scores = read_score(sheet, columns)["score"]
-    if outside := set(cells[(scores < 0) | (scores > 1)]):
-        sheet.translate(
-            columns[0],
-            lambda cell: None if cell in outside else cell,
-            "is not a probability between 0 and 1",
-            "Give percentages their percent sign. For any other kind of score, remove `probabilities: true`.",
-        )
+    advice = "Give percentages their percent sign. For any other kind of score, remove `probabilities: true`."
+    sheet.refuse(column, (scores < 0) | (scores > 1), "is not a probability between 0 and 1", advice)
     return {"score": scores}
 
 

@@ -59,7 +59,7 @@ class Cox:
         """For each case, the sum over the events at which it was at risk."""
         found = np.append(by_event[::-1].cumsum()[::-1], 0)[self.first_met]
         found[self.events] -= self._over_ties(self.gone * by_event)
-        return found
+        return np.asarray(found)
 
 
 def hazard_ratio(

@@ -55,7 +55,7 @@ class FirstTerm:
 
     def __init__(self, model: Regression, events: int, near: "FirstTerm | None" = None) -> None:
         self.model, zeros = model, np.zeros(model.terms.shape[1])
-        self.best = self._climb(self._at(near.best.coefficients if near else zeros), zeros, EXACT)
+        self.best: Point = self._climb(self._at(near.best.coefficients if near else zeros), zeros, EXACT)
         covariance = _inverse(self.best.height.information)[0]
         self.value = float(self.best.coefficients[0])
         self.influences: Floats | None = None

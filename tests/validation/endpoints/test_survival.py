@@ -276,6 +276,20 @@ def test_a_device_that_gives_the_category_itself(tmp_path, plain):
     assert results["biomarkers"]["R"]["categories"] == plain["biomarkers"]["R"]["categories"]
 
 
+def test_a_program_that_answers_with_categories_the_wrong_way_round(tmp_path, monkeypatch):
+    monkeypatch.setenv("GREYZONE_CACHE", str(tmp_path / "cache"))
+    cases = CASES[:120].assign(path=CASES["id"] + ".json")
+    for number, (path, score) in enumerate(zip(cases["path"], cases["p"], strict=True)):
+        (tmp_path / path).write_text(json.dumps({"R": "low" if score >= 0.4 else "high"}) + " " * number)
+    slides = {"file": "cases.csv", "id": "id", "path": "path"}
+    device = {"name": "Vendor", "version": "1", "command": ["cat", "{slide}"], "slides": slides}
+    protocol = write_study(
+        tmp_path, {"device": device, "acceptance": LENIENT}, cases.to_dict("records"), base=PROGNOSIS
+    )
+    results = validation.run(protocol, tmp_path / "record", report=False, allow_command=True).results
+    assert results.criteria[0].passed and "risks-reversed" in {each.code for each in results.findings if each.fails}
+
+
 def test_a_split_and_a_criterion_in_every_subgroup(tmp_path):
     cases = CASES.assign(p=CASES["p"].mask(CASES["lab"] == "C", CASES["p"].to_numpy()[::-1]))
     changes = {

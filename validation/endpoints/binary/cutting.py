@@ -10,9 +10,9 @@ from pydantic import AfterValidator
 
 from validation.cohort.cells import as_number
 from validation.cohort.quantities import doubtful_shares, parts_of, read_quantities, refuse, refuse_codes
-from validation.cohort.rules import spelling
+from validation.cohort.rules import by_spelling, spelling
 from validation.cohort.sheet import Sheet
-from validation.endpoints.binary.status import STATUS_WORDS, Meaning, mapped_values
+from validation.endpoints.binary.status import STATUS_WORDS, Meaning
 
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
@@ -29,7 +29,7 @@ Cut = Annotated[str, AfterValidator(_is_a_cut)]
 
 def read_cut(sheet: Sheet, column: str, name: str, cut: str, values: Mapping[str, Meaning]) -> "pd.Series[str]":
     """`positive`, `negative` or nothing for each row. `<1%` will do if all that it covers is on one side."""
-    known, cells = STATUS_WORDS | mapped_values(name, values), sheet[column]
+    known, cells = STATUS_WORDS | by_spelling(name, values), sheet[column]
     side, written, in_percent = parts_of(cut)
     limit, advice = as_number(written) or 0, f"Map it under biomarkers.{name}.values, as positive, negative or none."
     found = read_quantities(sheet, column, known, advice)

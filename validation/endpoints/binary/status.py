@@ -5,12 +5,10 @@ from typing import Literal
 
 import pandas as pd
 
-from device.errors import InputError
 from validation.cohort.cells import as_number, is_missing
-from validation.cohort.rules import spelling
+from validation.cohort.rules import by_spelling, spelling
 from validation.cohort.sheet import Sheet
 from validation.cohort.undecided import INCONCLUSIVE, undecided
-from validation.protocol.text import place_of
 
 Meaning = Literal["positive", "negative", "none"]
 
@@ -27,7 +25,7 @@ def read_status(
     """`positive`, `negative` or nothing for each row. `whole` is the table before rules left rows out."""
     advice = f"Use positive or negative, or map it under biomarkers.{name}.values."
     if values is not None:
-        known = mapped_values(name, values)
+        known = by_spelling(name, values)
         advice = f"Add it to biomarkers.{name}.values, as positive, negative or none."
     elif _has_other_numbers(whole[column].unique()):
         known = STATUS_WORDS
@@ -58,14 +56,6 @@ def read_calls(sheet: Sheet, column: str) -> "pd.Series[str]":
 
     advice = "Use positive, negative, indeterminate or no_result, or map it under the device's calls.values."
     return sheet.translate(column, meaning, "is not a known call", advice)
-
-
-def mapped_values(name: str, values: Mapping[str, Meaning]) -> dict[str, str]:
-    known: dict[str, str] = {}
-    for raw, meaning in values.items():
-        if known.setdefault(spelling(raw), meaning) != meaning:
-            raise InputError(f'{place_of(name)}biomarkers.{name}.values gives "{raw}" two meanings.')
-    return known
 
 
 def _has_other_numbers(cells: Iterable[str]) -> bool:

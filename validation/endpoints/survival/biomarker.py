@@ -17,7 +17,7 @@ from validation.cohort.undecided import undecided
 from validation.endpoints.endpoint import Referenced
 from validation.endpoints.probabilities import OF_PROBABILITIES, read_probabilities
 from validation.endpoints.survival.endings import Ending, read_endings
-from validation.endpoints.survival.reference import FollowUpColumns, Scale, TimeUnit, as_text, read_adjusting
+from validation.endpoints.survival.reference import FollowUpColumns, TermKind, TimeUnit, as_text, read_adjusting
 from validation.protocol.criteria import Measure, MetricChoice, unknown_name
 from validation.protocol.fields import Name, Several
 from validation.protocol.text import place_of
@@ -59,7 +59,7 @@ class SurvivalBiomarker(Referenced):
     categories: dict[Name, float | None] | list[Name] = Field({}, max_length=MOST_CATEGORIES)
     """From the lowest risk up, each with the score at which it begins, which the first may leave `null`. For a device
     that gives the category itself, a list will do."""
-    adjust_for: dict[Name, Scale] | Several[Name] = []
+    adjust_for: dict[Name, TermKind] | Several[Name] = []
     """Columns of the case table, for `adjusted_hazard_ratio`. One that mixes numbers and words needs its scale."""
 
     calls_the_reference: ClassVar[bool] = False
@@ -124,10 +124,10 @@ class SurvivalBiomarker(Referenced):
         read = read_probabilities(sheet, columns) if self.probabilities else super().read_scores(sheet, columns)
         if self.categories and not self.starts:
             advice = "Give each of the categories the score at which it begins, as in {low: 0, high: 0.5}."
-            sheet.where(read["score"].notna()).translate(columns[0], lambda _: None, "is in no category", advice)
+            sheet.refuse(columns[0], read["score"].notna(), "is in no category", advice)
         for first, start in list(self.starts.items())[:1]:
             advice = f"{first} begins at {start:g}. If it has no lower end, write `{first}: null`."
-            sheet.where(read["score"] < start).translate(columns[0], lambda _: None, "is in no category", advice)
+            sheet.refuse(columns[0], read["score"] < start, "is in no category", advice)
         return read
 
     def read_calls(self, sheet: Sheet, column: str) -> "pd.Series[str]":

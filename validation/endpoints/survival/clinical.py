@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from validation.analysis.findings import uncovered
 from validation.analysis.flow import Flow, by_class
 from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, Outlook, Validated
-from validation.endpoints.probabilities import WANTED_OF_PROBABILITIES, about_reliability
+from validation.endpoints.probabilities import about_reliability
 from validation.endpoints.survival import findings, power
-from validation.endpoints.survival.biomarker import RATIOS, SurvivalBiomarker
+from validation.endpoints.survival.biomarker import SurvivalBiomarker
 from validation.endpoints.survival.performance import by_group, prognosis
 from validation.endpoints.survival.power import ExpectedPrognosis
 from validation.endpoints.survival.prognoses import Prognoses, follow_up_of
@@ -63,19 +62,19 @@ class ValidatedSurvival(SurvivalBiomarker, Validated):
         # The cohort's own risk is right on the whole by definition, so that alone is no weakness of a criterion.
         if weak := [criterion.id for criterion in met if criterion.metric != "observed_over_expected"]:
             yield finding("met-without-prognosis", criteria=weak)
-        wanted = {"trr": ["trr"], "ranking": ["c_index", *RATIOS]}
-        judged = [criterion.metric for criterion in terms.criteria]
-        yield from uncovered(terms.name, judged, {**wanted, **(WANTED_OF_PROBABILITIES if self.probabilities else {})})
+        yield from findings.unjudged(self, terms.name, terms.criteria)
 
     def inspect(self, terms: ClinicalTerms, cases: pd.DataFrame, set_name: str) -> Iterator[Finding]:
         """The test set is left to `findings`, which has its C index at hand."""
         if set_name != "test":
-            yield from findings.misread(terms.name, set_name, Prognoses.of(self, cases).ranking())
+            yield from findings.misread(
+                terms.name, set_name, Prognoses.of(self, cases).ranking(terms.intervals.confidence)
+            )
 
     def findings(self, terms: ClinicalTerms, answered: Answered, results: Accounting) -> Iterator[Finding]:
         assert isinstance(results, SurvivalResults)
         name, sample = terms.name, Prognoses.of(self, answered.test)
-        ranking = results.metrics["c_index"] if terms.has_scores else sample.ranking(terms.intervals.confidence)
+        ranking = sample.ranking(terms.intervals.confidence, results.metrics["c_index"])
         yield from findings.misread(name, "test", ranking)
         yield from findings.equal_to_outcome(name, "test", sample, answered.test, "device")
         if not findings.is_prognostic(ranking, results):

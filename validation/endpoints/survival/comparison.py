@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
-from validation.analysis.findings import uncovered
-from validation.analysis.flow import Flow
+from validation.analysis.flow import ByClass, Flow
 from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms, Standalone
-from validation.endpoints.probabilities import WANTED_OF_PROBABILITIES
 from validation.endpoints.survival import findings
 from validation.endpoints.survival.biomarker import RATIOS, SurvivalBiomarker
 from validation.endpoints.survival.performance import prognosis
@@ -20,6 +18,7 @@ from validation.findings import Finding, finding
 from validation.protocol.criteria import Margin, Measure
 from validation.stats.estimate import Estimate, Intervals
 from validation.stats.paired import Paired, mcnemar, paired_difference, rate_difference
+from validation.stats.power import cases_for_perfect
 
 TESTED = ("c_index", "brier")
 """The metrics whose difference has a p-value: those of the whole score, with a better and a worse side."""
@@ -44,25 +43,25 @@ class ComparedSurvival(SurvivalBiomarker, Compared):
     def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> SurvivalStandalone:
         sample = Prognoses.of(self, answers)
         found = prognosis(sample, terms.intervals)
-        ranking = found.metrics["c_index"]
-        return SurvivalStandalone(**dict(found), ranking=sample.ranking() if ranking.value is None else ranking)
+        ranking = sample.ranking(terms.intervals.confidence, found.metrics["c_index"])
+        return SurvivalStandalone(**dict(found), ranking=ranking)
 
     def differences(
         self, terms: ComparisonTerms, candidate: pd.DataFrame, baseline: pd.DataFrame, has_calls: bool
     ) -> dict[str, Paired]:
         new, old, confidence = Prognoses.of(self, candidate), Prognoses.of(self, baseline), terms.intervals.confidence
         found = {"trr": _results_given(new, old, terms.intervals)}
-        both = new.answered & old.answered
         for key in keys_of(self)[1:]:
+            of_scores = key in self.measures and self.measures[key].of_scores
+            both = new.scored & old.scored if of_scores else new.answered & old.answered
             first, second = (each[both].measure(key, confidence) for each in (new, old))
             found[key] = paired_difference(first, second, confidence, tested=key in TESTED)
         return found
 
     def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
         yield from findings.about_events(terms.name, flow)
-        wanted = {"trr": ["trr"], "ranking": ["c_index", *RATIOS]}
-        judged = [criterion.metric for criterion in terms.criteria]
-        yield from uncovered(terms.name, judged, {**wanted, **(WANTED_OF_PROBABILITIES if self.probabilities else {})})
+        yield from _too_few_cases(terms, flow.sets["test"])
+        yield from findings.unjudged(self, terms.name, terms.criteria)
 
     def findings(
         self,
@@ -102,6 +101,19 @@ def _results_given(new: Prognoses, old: Prognoses, intervals: Intervals) -> Pair
     gained, lost = int(np.sum(new.answered & ~old.answered)), int(np.sum(old.answered & ~new.answered))
     difference = rate_difference(gained, lost, len(new.answered), intervals.confidence)
     return Paired(first=first, second=second, difference=difference, p_value=mcnemar(gained, lost))
+
+
+def _too_few_cases(terms: ComparisonTerms, test: ByClass) -> Iterator[Finding]:
+    """Criteria that a copy of the baseline would fail. An unseen event costs at least half of its pairs."""
+    counted = {"trr": (1, test.total, "cases"), "c_index": (2, test["event"], "events")}
+    for criterion in terms.criteria:
+        if criterion.metric in counted and criterion.judge == "bound":
+            factor, have, of = counted[criterion.metric]
+            needed = cases_for_perfect(
+                factor * criterion.margin, False, Intervals(confidence=terms.intervals.confidence)
+            )
+            if needed and have < needed:
+                yield finding("too-few-for-margin", criterion=criterion.id, needed=needed, of=of, cases=have)
 
 
 def _within_margin_of_a_constant(criterion: Margin, rivals: list[Standalone]) -> Iterator[Finding]:

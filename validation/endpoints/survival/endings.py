@@ -6,11 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-from device.errors import InputError
 from validation.cohort.cells import as_number, is_missing
-from validation.cohort.rules import spelling
+from validation.cohort.rules import by_spelling, spelling
 from validation.cohort.sheet import Sheet
-from validation.protocol.text import place_of
 
 Ending = Literal["event", "censored", "competing", "none"]
 ENDINGS = ("censored", "event", "competing")
@@ -31,7 +29,7 @@ def read_endings(
     """One of `ENDINGS` or nothing for each row. `whole` is the table before rules left rows out."""
     advice = f"Map each value under biomarkers.{name}.values, to event, censored, competing or none."
     if values is not None:
-        known = _mapped(name, values)
+        known = by_spelling(name, values)
     else:
         spellings = set(map(spelling, whole[column].unique()))
         known, doubt = _usual(column, spellings)
@@ -63,11 +61,3 @@ def _usual(column: str, spellings: set[str]) -> tuple[dict[str, str], str]:
 
 def _has_other_numbers(spellings: Iterable[str]) -> bool:
     return any(as_number(cell, ",") is not None and cell not in _ANSWERS for cell in spellings)
-
-
-def _mapped(name: str, values: Mapping[str, Ending]) -> dict[str, str]:
-    known: dict[str, str] = {}
-    for raw, meaning in values.items():
-        if known.setdefault(spelling(raw), meaning) != meaning:
-            raise InputError(f'{place_of(name)}biomarkers.{name}.values gives "{raw}" two meanings.')
-    return known

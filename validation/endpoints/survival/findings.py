@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from validation.analysis.criteria import judge
-from validation.analysis.findings import beyond_reach
+from validation.analysis.findings import beyond_reach, uncovered
 from validation.analysis.flow import Flow
 from validation.endpoints.clinical import ClinicalTerms
+from validation.endpoints.probabilities import WANTED_OF_PROBABILITIES
 from validation.endpoints.survival.biomarker import RATIOS, SurvivalBiomarker
 from validation.endpoints.survival.prognoses import Prognoses, follow_up_of
 from validation.endpoints.survival.results import Prognosis
@@ -47,6 +48,12 @@ def about_horizon(name: str, biomarker: SurvivalBiomarker, cases: pd.DataFrame) 
         if reaching < needed:
             figures = {"horizon": horizon, "unit": biomarker.unit, "reaching": reaching, "needed": needed}
             yield finding("horizon-out-of-reach", biomarker=name, cases=len(cases), **figures)
+
+
+def unjudged(biomarker: SurvivalBiomarker, name: str, criteria: Sequence[MetricChoice]) -> Iterator[Finding]:
+    wanted = {"trr": ["trr"], "ranking": ["c_index", *RATIOS]}
+    of_probabilities = WANTED_OF_PROBABILITIES if biomarker.probabilities else {}
+    return uncovered(name, (criterion.metric for criterion in criteria), {**wanted, **of_probabilities})
 
 
 def out_of_reach(terms: ClinicalTerms, flow: Flow) -> Iterator[Finding]:

@@ -113,7 +113,7 @@ class Prognoses:
         if metric in OF_PROBABILITIES:
             return self.forecast.measure(metric, confidence)
         if metric == "c_index":
-            scored = self[np.isfinite(self.scores)]
+            scored = self[self.scored]
             if not len(scored.scores):
                 return Influenced.undefined("no case has a score")
             return c_index(scored.follow_up, scored.scores, confidence)
@@ -125,9 +125,13 @@ class Prognoses:
         assert self.biomarker.horizon
         return risk_among(called.follow_up, called.categories == category, self.biomarker.horizon, confidence)
 
-    def ranking(self, confidence: float = 0.95) -> Estimate:
-        """The C index of the scores, or of the categories where there are no scores."""
-        if np.isfinite(self.scores).any():
-            return self.measure("c_index", confidence).estimate
+    @property
+    def scored(self) -> Bools:
+        return np.isfinite(self.scores)
+
+    def ranking(self, confidence: float, of_scores: Estimate | None = None) -> Estimate:
+        """The C index of the scores, which may be known already, or of the categories where there are no scores."""
+        if self.scored.any():
+            return of_scores or self.measure("c_index", confidence).estimate
         ranks = np.where(self.categories < 0, np.nan, self.categories)
         return replace(self, scores=ranks).measure("c_index", confidence).estimate

@@ -1,6 +1,5 @@
 """How long each case was followed, and the columns that a hazard ratio is adjusted for."""
 
-from collections.abc import Iterable
 from functools import reduce
 from typing import Literal, Self
 
@@ -17,7 +16,7 @@ from validation.protocol.text import place_of
 from validation.wording import counted
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
-Scale = Literal["number", "category"]
+TermKind = Literal["number", "category"]
 DAYS: dict[TimeUnit, float] = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 MOST_YEARS = 110
 MOST_LEVELS = 30
@@ -66,16 +65,11 @@ class FollowUpColumns(Frozen):
         for column, span in zip(columns, spans, strict=True):
             used = span == times
             negative = "is a negative time" if self.time else f'comes before "{self.start}"'
-            _refuse(sheet, column, used & (span < 0), negative, "Mend the cell, empty it, or `exclude` the case.")
+            sheet.refuse(column, used & (span < 0), negative, "Mend the cell, empty it, or `exclude` the case.")
             too_long = used & (span * DAYS[unit] > MOST_YEARS * DAYS["years"])
             advice = f"Check that the times are in {unit}, as biomarkers.{name}.unit says, and that this is no code."
-            _refuse(sheet, column, too_long, f"makes for more than {MOST_YEARS} years of follow-up", advice)
+            sheet.refuse(column, too_long, f"makes for more than {MOST_YEARS} years of follow-up", advice)
         return times
-
-
-def _refuse(sheet: Sheet, column: str, wrong: "pd.Series[bool]", problem: str, advice: str) -> None:
-    if wrong.any():
-        sheet.where(wrong).translate(column, lambda _: None, problem, advice)
 
 
 def as_text(numbers: "pd.Series[float]") -> "pd.Series[str]":
@@ -83,17 +77,17 @@ def as_text(numbers: "pd.Series[float]") -> "pd.Series[str]":
     return pd.Series([repr(each + 0.0) if each == each else "" for each in numbers.tolist()], numbers.index, object)
 
 
-def read_adjusting(sheet: Sheet, column: str, scale: Scale | None, name: str) -> tuple[Scale, "pd.Series[str]"]:
+def read_adjusting(sheet: Sheet, column: str, scale: TermKind | None, name: str) -> tuple[TermKind, "pd.Series[str]"]:
     """A column is of numbers if all its cells are, and of categories if none is."""
     advice = f"Under biomarkers.{name}.adjust_for, say `{column}: number` or `{column}: category`."
     cells = [cell for cell in sheet[column].unique() if not is_missing(cell)]
-    numbers, words = _numbers_and_words(cells)
-    if numbers and words and not scale:
+    numbers = [cell for cell in cells if as_number(cell, ",") is not None]
+    if numbers and not scale:
         problem = f'stands beside numbers such as "{numbers[0]}"'
-        _refuse(sheet, column, sheet[column].isin(words), problem, advice)
+        sheet.refuse(column, sheet[column].isin(set(cells) - set(numbers)), problem, advice)
     if scale == "number" or (numbers and not scale):
         values = read_numbers(sheet, column)
-        _refuse(sheet, column, values.abs() > 1e100, "is too large", "Mend the cell, or empty it.")
+        sheet.refuse(column, values.abs() > 1e100, "is too large", "Mend the cell, or empty it.")
         return "number", as_text(values)
     categories = read_categories(sheet[column].where(sheet[column].isin(cells), ""))
     if (levels := categories[categories != ""].nunique()) > MOST_LEVELS:
@@ -102,8 +96,3 @@ def read_adjusting(sheet: Sheet, column: str, scale: Scale | None, name: str) ->
             f"and a hazard ratio can be adjusted for {MOST_LEVELS} at most. Merge the rare ones."
         )
     return "category", categories
-
-
-def _numbers_and_words(cells: Iterable[str]) -> tuple[list[str], list[str]]:
-    is_word = {cell: as_number(cell, ",") is None for cell in cells}
-    return [cell for cell in is_word if not is_word[cell]], [cell for cell in is_word if is_word[cell]]
