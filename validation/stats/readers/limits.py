@@ -1,7 +1,7 @@
 """The confidence limits of a mean over readers: Obuchowski and Rockette's, and how they are widened.
 
-With few readers, few cases or results near the top of their range, their limits pass an arm that is at the margin up
-to 40% of the time, where 2.5% is meant. docs/statistics.md has the simulations behind each widening.
+With few readers, few cases or results near the top of their range, their limits can pass an arm that is at the margin
+more than 10% of the time, where 2.5% is meant. docs/statistics.md has each widening and the simulations.
 """
 
 import math
@@ -17,6 +17,7 @@ from validation.stats.readers.jackknife import MetricRange
 
 FEW_READERS = 4
 """So few readers look alike by chance too often for Hillis's degrees of freedom, which then run into the hundreds."""
+MOST_GROWTH = 2
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,17 @@ def reach(
     """How far the limit on one side (-1 or 1) lies from a mean, or from its difference with the mean `less`."""
     value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence)
     grown, unseen = _grown(value, side * half, less, range), _unseen(value, side, known.evidence, range, confidence)
-    if less is None:
-        half = grown  # Nothing cancels the skew of one mean, so its two allowances add up.
-    else:
+    if less is not None:
         # Either arm could be the one that is off.
         less = np.asarray(less, dtype=np.float64)
         grown = np.maximum(grown, _grown(less, -side * half, value, range))
         unseen = np.maximum(unseen, _unseen(less, -side, known.evidence, range, confidence))
+    grown = np.minimum(grown, half * (MOST_GROWTH if known.readers > 1 else 1))
     variance = np.maximum(np.maximum(known.variance, known.of_cases), 1e-100)
-    shift = half**2 * max(side * known.third_moment, 0) / (2 * variance**2)
-    return np.asarray(np.maximum(np.maximum(grown, shift + np.hypot(shift, half)), unseen))
+    shift = half**2 * np.maximum(side * known.third_moment, 0) / (2 * variance**2)
+    skewed = shift + np.hypot(shift, half)
+    # Much of the skew cancels between two arms. In one mean, that of the readers and that of the cases add up.
+    return np.asarray(np.maximum(grown + skewed - half if less is None else np.maximum(grown, skewed), unseen))
 
 
 def _grown(value: Floats, step: Floats, other: ArrayLike | None, range: MetricRange) -> Floats:

@@ -158,6 +158,12 @@ def test_flawless_readers_vouch_only_for_the_cases_that_they_read():
     assert (difference.standard_error, difference.degrees_of_freedom, difference.p_value) == (0, None, None)
 
 
+@pytest.mark.parametrize("misses", [1, 3, 10, 22])
+def test_the_interval_of_one_reader_is_close_to_the_exact_one(misses):
+    [found] = each_reader(rates((np.arange(45) >= misses)[None] * 1.0), 0.95)
+    assert (found.lower, found.upper) == pytest.approx(stats.binomtest(45 - misses, 45).proportion_ci(), abs=0.03)
+
+
 def test_what_is_undefined_has_a_reason():
     assert reader_mean(rates(np.full((3, 10), np.nan)), 0.95).estimate.value is None
     assert reader_mean(reader_aucs(np.ones(10, dtype=bool), noisy(3, 10), apart(10)), 0.95).estimate.reason

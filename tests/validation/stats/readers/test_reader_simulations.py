@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from scipy import stats
 
 from tests.validation.stats.readers.reader_models import Design, binary, following, passes, planned, roe_metz
 from validation.stats.readers.jackknife import AREA
+from validation.stats.readers.means import reader_difference
 from validation.stats.readers.power import ReaderPlan, ReaderVariances
 
 VAN_DYKE = ReaderVariances(reader=0.0004008, case=0.02395, read=0.07994)
@@ -47,3 +49,10 @@ def test_van_dyke_as_a_pilot_has_about_the_power_of_hillis_formula():
 def test_variances_come_back_from_the_uncertainty_that_they_give(each):
     seen = ReaderVariances.seen(VAN_DYKE.uncertainty(8, 200, each, 80), 200, each)
     assert seen.model_dump() == pytest.approx(VAN_DYKE.model_dump())
+
+
+def test_the_textbook_interval_alone_would_be_too_liberal():
+    (draw, control, test), random = following(0.8, 0.95, 0.90), np.random.default_rng(0)
+    studies = (draw(random, Design(10, 40)) for _ in range(400))
+    lower = [reader_difference(after, before, 0.95).textbook.lower for before, after in studies]
+    assert np.mean(np.array(lower) >= test - control) > 0.1
