@@ -15,6 +15,7 @@ from validation.cohort.sheet import Sheet
 from validation.cohort.undecided import undecided
 
 _WRITTEN = re.compile(r"(?P<side>[<>]=?|[≤≥])? ?(?P<number>[-+−]?[\d.,]+([eE][-+]?\d+)?) ?(?P<percent>[%％]|percent)?")
+_PLAIN = re.compile(r"-?[0-9]{1,50}(\.[0-9]+)?")
 _SIDES = {None: "", "≤": "<=", "≥": ">="}
 LARGEST = 1e60
 """Past this, the powers of a value that an interval needs would overflow."""
@@ -42,13 +43,16 @@ def read_quantities(sheet: Sheet, column: str, mapped: Collection[str], advice: 
             return ("", "", False) if undecided(cell) else None
         return (side, number, percent) if abs(value) < LARGEST else ("", "", False) if math.isinf(value) else None
 
-    known = {cell: split(cell) for cell in sheet[column].unique()}
+    # Most cells are plain, and a large table would spend seconds on taking each of them apart.
+    cells = sheet[column]
+    plain = np.array([not mapped and bool(_PLAIN.fullmatch(cell)) for cell in cells.tolist()], bool)
+    known = {cell: split(cell) for cell in cells[~plain].unique()}
     refuse(sheet, column, [cell for cell, parts in known.items() if parts is None], "is not a number", advice)
-    found = pd.DataFrame(
-        [known[cell] for cell in sheet[column].tolist()], sheet.frame.index, ["side", "number", "percent"]
-    )
-    numbers = read_numbers(replace(sheet, frame=found[["number"]].set_axis([column], axis=1)), column)
-    return found.assign(number=numbers, percent=found["percent"].astype(bool))
+    rows = [known.get(cell) or ("", cell, False) for cell in cells.tolist()]
+    found = pd.DataFrame(rows, cells.index, ["side", "number", "percent"], object).astype({"percent": bool})
+    if any("," in number for number in found["number"][~plain]):
+        return found.assign(number=read_numbers(replace(sheet, frame=found["number"].to_frame(column)), column))
+    return found.assign(number=[float(number.replace("−", "-") or "nan") for number in found["number"].tolist()])
 
 
 def refuse(sheet: Sheet, column: str, cells: Collection[str], problem: str, advice: str) -> None:

@@ -83,13 +83,14 @@ class ContinuousBiomarker(Continuous, Labelled):
         reference = super().read_reference(name, sheet, whole)
         meanings, listed = {}, {}
         for column, labels in reference.meanings.items():
-            pairs = list(zip(sheet[column].tolist(), labels.tolist(), strict=True))
-            known = {pair: self._listed(*pair) for pair in set(pairs)}
-            rows = pd.DataFrame([known[pair] for pair in pairs], labels.index, ["cell", "meaning"], object)
+            entries = map(self._listed, sheet[column].tolist(), labels.tolist())
+            rows = pd.DataFrame(list(entries), labels.index, ["cell", "meaning"], object)
             listed[column], meanings[column] = rows["cell"], rows["meaning"]
         return replace(reference, meanings=meanings, listed=listed)
 
     def _listed(self, cell: str, label: str) -> tuple[str, str]:
+        if label and cell == label:
+            return "any number", "that number"
         side, number, percent = parts_of(cell)
         written = as_number(number, ",")
         if side or not label or written is None or cell in self.values:

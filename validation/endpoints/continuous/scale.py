@@ -69,7 +69,7 @@ class MeasuringScale(Frozen):
         factor = np.where(found["percent"], whole / 100, whole / (stated or whole))
         numbers = found["number"].copy()
         # Rounded, since 0.07 times 100 is not quite 7, and could fall on the other side of a cut-off.
-        numbers[factor != 1] = [float(f"{number:.15g}") for number in (numbers * factor)[factor != 1]]
+        numbers[factor != 1] = [float(f"{number:.15g}") for number in (numbers * factor)[factor != 1].tolist()]
         numbers = self._close_open_ends(sheet, column, numbers, found, whole)
         if self.range:
             (low, high), slack = self.range, OVERSHOOT * self.span if of_device else 0
