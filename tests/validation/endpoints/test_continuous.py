@@ -277,3 +277,22 @@ def test_a_failed_scan_agrees_with_none(tmp_path):
 def test_a_precision_protocol_that_cannot_work_is_refused(tmp_path, line, changes, message):
     with pytest.raises(InputError, match=message):
         repeated(tmp_path, scans(tmp_path, lambda sample, n: n), [line], changes)
+
+
+def test_a_protocol_may_mix_types(tmp_path):
+    changes = {
+        "biomarkers.High": {
+            "reference": "ki67",
+            "positive_if": ">= 40",
+            "thresholds": {"negative": 38, "positive": 42},
+        },
+        "device.scores.columns.High": "p",
+        "thresholds": {"method": "fixed"},
+        "acceptance": [criterion("icc", at_least=0.8), criterion("accuracy", biomarker="High", at_least=0.9)],
+    }
+    results = run(tmp_path, changes)
+    assert (results["verdict"], results["biomarkers"]["High"]["flow"]["cohort"]["positive"]) == (
+        "pass",
+        sum(LEVELS >= 40),
+    )
+    assert "<h3>High</h3>" in (tmp_path / "report.html").read_text()

@@ -18,6 +18,7 @@ from validation.stats.measurements import PairedMeasurements
 from validation.stats.metrics import METRICS
 from validation.stats.paired import Answers, Paired, compare
 from validation.stats.power import cases_for_perfect
+from validation.wording import metric_name
 
 
 class ContinuousStandalone(Standalone):
@@ -89,7 +90,7 @@ class ComparedContinuous(ContinuousBiomarker, Compared):
                 rivals = [devices[role].metrics[criterion.key].value for role in terms.rivals[criterion.id]]
                 if value is not None and all(r is not None and sign * (r - value) <= criterion.margin for r in rivals):
                     yield finding(
-                        "constant-within-margin", criterion=criterion.id, metric=criterion.metric, value=value
+                        "constant-within-margin", criterion=criterion.id, metric=metric_name(criterion.key), value=value
                     )
 
 
