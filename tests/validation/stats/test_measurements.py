@@ -91,7 +91,7 @@ def test_a_constant_answer_has_no_agreement_and_no_slope():
 
 
 def test_flawless_results_still_have_intervals_that_narrow_with_the_study():
-    small, large = (Measurements.of(np.linspace(0, 1, n), np.linspace(0, 1, n)) for n in (30, 1000))
+    small, large = (Measurements.of(np.linspace(0, 99, n), np.linspace(0, 99, n)) for n in (30, 1000))
     for quantity in QUANTITIES.values():
         few, many = small.estimate(quantity, 0.95), large.estimate(quantity, 0.95)
         assert few.upper - few.lower > many.upper - many.lower > 0
