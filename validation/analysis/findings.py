@@ -9,6 +9,7 @@ from validation.analysis.flow import Flow, RowOutcome
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Limit
 from validation.record.devices import Tested
+from validation.stats.confusion_power import TablePlan
 from validation.stats.estimate import Intervals
 from validation.stats.power import cases_for_perfect
 
@@ -100,3 +101,13 @@ def beyond_reach(criterion: Limit, cases: int, intervals: Intervals, of: str = "
             yield finding("limit-unreachable", criterion=criterion.id)
         elif cases < needed:
             yield finding("too-few-for-limit", criterion=criterion.id, cases=cases, of=of, needed=needed)
+
+
+def table_beyond_reach(criterion: Limit, plan: TablePlan, cases: int) -> Iterator[Finding]:
+    """The same for a criterion on kappa or balanced accuracy."""
+    if plan.perfect_passes(cases):
+        return
+    if needed := plan.cases_for_perfect():
+        yield finding("too-few-for-limit", criterion=criterion.id, cases=cases, of="cases", needed=needed)
+    else:
+        yield finding("limit-unreachable", criterion=criterion.id)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from validation.stats.confusion import TableStatistic, bootstrap_moments, distances, table_lower
 from validation.stats.estimate import Floats
@@ -69,9 +69,9 @@ class TablePlan:
 
 
 def _decay_at(target: float, falling: Callable[[float], float]) -> float:
-    if falling(0) <= target:
-        return 0.0
-    return 1.0 if falling(1) >= target else float(optimize.brentq(lambda decay: falling(decay) - target, 0, 1))
+    # By halving, since scipy's root finders take a tenth of a second to import.
+    steps = 2**24
+    return bisect_left(range(steps), True, key=lambda step: falling(step / steps) <= target) / steps
 
 
 def _fewest(enough: Callable[[int], bool]) -> int | None:

@@ -91,10 +91,11 @@ class BinaryBiomarker(Binary, Labelled):
 
     @property
     def measures(self) -> Mapping[str, Measure]:
-        return {metric: MEASURES[metric] for metric in self.metrics}
+        kappa = {} if self.negative_only else {"kappa": Measure(range=(-1, 1), form="decimal")}
+        return {metric: MEASURES[metric] for metric in self.metrics} | kappa
 
     def criterion_problems(self, criterion: MetricChoice, has_scores: bool) -> Iterator[str]:
-        if self.negative_only and criterion.metric in NEEDS_POSITIVE_CALLS:
+        if self.negative_only and criterion.metric in {*NEEDS_POSITIVE_CALLS, "kappa"}:
             yield f"{place_of(criterion.id)}{criterion.biomarker} is negative-only, so it has no {criterion.metric}."
         else:
             yield from super().criterion_problems(criterion, has_scores)

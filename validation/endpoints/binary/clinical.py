@@ -15,8 +15,9 @@ from validation.endpoints.binary import findings, power, sizes
 from validation.endpoints.binary.biomarker import OF_CALLS
 from validation.endpoints.binary.curves import histogram, trade_offs
 from validation.endpoints.binary.fitting import FIT_LIMITS, FittedBiomarker, fit_thresholds, targets_of
+from validation.endpoints.binary.kappa import kappa_of
 from validation.endpoints.binary.misreading import misread
-from validation.endpoints.binary.performance import Performance, Sample, as_metric
+from validation.endpoints.binary.performance import Performance, Sample
 from validation.endpoints.binary.power import Expected
 from validation.endpoints.binary.probabilities import ProbableBinary, besides_probabilities, forecast_of
 from validation.endpoints.binary.results import BinaryResults, EarlyCalling, Restored
@@ -33,7 +34,7 @@ from validation.record.tables import numbers
 from validation.stats.auc import auc_within, roc
 from validation.stats.differences import score_shift
 from validation.stats.estimate import Estimate, Intervals
-from validation.stats.metrics import at_prevalence, context
+from validation.stats.metrics import NEGATIVE_ONLY, at_prevalence, context
 
 
 class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
@@ -91,13 +92,15 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
     def estimate(self, criterion: MetricChoice, cases: pd.DataFrame, intervals: Intervals) -> Estimate:
         if criterion.metric in OF_PROBABILITIES:
             return forecast_of(Sample.of(cases)).measure(criterion.metric, intervals.confidence).estimate
-        return Sample.of(cases).estimate(as_metric(criterion.metric), intervals)
+        return Sample.of(cases).estimate(criterion.metric, intervals)
 
     def analyse(self, terms: ClinicalTerms, answered: Answered, accounting: Accounting) -> BinaryResults:
         intervals, fitting, test, point = terms.intervals, terms.fitting, answered.test, answered.point
 
         def measured(sample: Sample) -> Performance:
-            return sample.performance(intervals, self.negative_only)
+            found = sample.performance(intervals, self.negative_only)
+            kappa = NEGATIVE_ONLY if self.negative_only else kappa_of(found.counts, intervals)
+            return Performance(counts=found.counts, metrics=found.metrics | {"kappa": kappa})
 
         sample, calibration = Sample.of(test), Sample.of(answered.cases[answered.cases["set"] == "threshold"])
         performance, calibrated = measured(sample), "threshold" in accounting.flow.sets

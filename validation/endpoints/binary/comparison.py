@@ -22,6 +22,7 @@ from validation.findings import Finding, finding
 from validation.protocol.text import place_of
 from validation.stats.auc import roc
 from validation.stats.estimate import Intervals
+from validation.stats.levels import compare_levels, two_levels
 from validation.stats.metrics import Metric
 from validation.stats.paired import Answers, Paired, compare, paired_difference
 from validation.stats.power import cases_for_perfect
@@ -72,6 +73,9 @@ class ComparedBinary(ProbableBinary, Compared):
         found: dict[str, Paired] = {
             metric: compare(metric, new.positive, *answers, terms.intervals) for metric in metrics
         }
+        if has_calls and not self.negative_only:
+            calls = two_levels(new.positive, new.calls), two_levels(old.positive, old.calls)
+            found["kappa"] = compare_levels("kappa", *calls, terms.intervals)
         both, confidence = np.isfinite(new.scores) & np.isfinite(old.scores), terms.intervals.confidence
         for key in OF_PROBABILITIES if self.probabilities else ():
             first, second = (forecast_of(each[both]).measure(key, confidence) for each in (new, old))
@@ -146,8 +150,10 @@ def _within_margin_of_a_constant(
     constants = {"auc": 0.5, "accuracy": max(share, 1 - share), "ppv": share, "npv": 1 - share}
     for criterion in besides_probabilities(terms.criteria):
         constant = constants.get(criterion.metric)
+        if constant is None:
+            continue
         rivals = [devices[role].metrics[criterion.metric].value for role in terms.rivals[criterion.id]]
-        if constant is not None and all(value is not None and constant >= value - criterion.margin for value in rivals):
+        if all(value is not None and constant >= value - criterion.margin for value in rivals):
             yield finding("constant-within-margin", criterion=criterion.id, metric=criterion.metric, value=constant)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from device.schema import Frozen
+from validation.endpoints.binary.kappa import kappa_of
 from validation.record.tables import numbers
 from validation.stats.auc import auc
 from validation.stats.estimate import Bools, Estimate, Floats, Integers, Intervals, Texts, proportion
@@ -37,7 +38,10 @@ class Sample:
     def __getitem__(self, rows: Bools | Integers) -> Self:
         return type(self)(self.positive[rows], self.scores[rows], self.calls[rows])
 
-    def estimate(self, metric: Metric, intervals: Intervals) -> Estimate:
+    def estimate(self, name: str, intervals: Intervals) -> Estimate:
+        if name == "kappa":
+            return kappa_of(count(self.positive, self.calls), intervals)
+        metric = as_metric(name)
         if metric == "auc":
             return auc(self.positive, self.scores, intervals.confidence)
         return proportion(*fraction(count(self.positive, self.calls), metric), intervals, if_empty=IF_EMPTY[metric])

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from validation.analysis.flow import ByClass
+from validation.endpoints.binary.kappa import kappa_outlook
 from validation.endpoints.binary.performance import as_metric
 from validation.endpoints.clinical import TARGET_POWER, Outlook
 from validation.endpoints.probabilities import (
@@ -59,6 +60,8 @@ def outlook(criterion: MetricLimit, expected: Expected, test: ByClass, intervals
             auc_power(test["positive"], test["negative"], expected.auc, limit, intervals.confidence),
             auc_cases_needed(prevalence, expected.auc, limit, intervals.confidence, TARGET_POWER),
         )
+    if criterion.metric == "kappa":
+        return kappa_outlook(criterion, _per_million(expected, prevalence), test, intervals)
     hits, of = fraction(_per_million(expected, prevalence), as_metric(criterion.metric))
     if not of:
         return None

@@ -7,6 +7,7 @@ import numpy as np
 from validation.analysis.criteria import judge
 from validation.analysis.findings import beyond_reach
 from validation.analysis.flow import ByClass, Flow
+from validation.endpoints.binary.kappa import kappa_out_of_reach
 from validation.endpoints.binary.performance import Sample, as_metric
 from validation.endpoints.binary.results import SizeCheck
 from validation.endpoints.clinical import ClinicalTerms
@@ -56,7 +57,9 @@ def about_sizes(terms: ClinicalTerms, flow: Flow) -> Iterator[Finding]:
 def out_of_reach(terms: ClinicalTerms, test: ByClass, negative_only: bool) -> Iterator[Finding]:
     """The criteria that even a perfect device could not meet."""
     for criterion in terms.criteria:
-        if criterion.metric != "auc":
+        if criterion.metric == "kappa":
+            yield from kappa_out_of_reach(criterion, test, terms.intervals)
+        elif criterion.metric != "auc":
             cases, of = _denominator(as_metric(criterion.metric), test, negative_only)
             yield from beyond_reach(criterion, cases, terms.intervals, of)
         elif criterion.judge == "bound" and (
@@ -79,9 +82,7 @@ def met_by_a_constant(terms: ClinicalTerms, test: ByClass, negative_only: bool) 
     commoner_first = sorted(test.sizes, key=lambda label: -test[label])
     for answer in ["negative", "indeterminate"] if negative_only else commoner_first:
         constant = Sample(positive, np.zeros(test.total), np.full(test.total, answer))
-        met = [
-            each for each in waiting if judge(each, constant.estimate(as_metric(each.metric), terms.intervals)).passed
-        ]
+        met = [each for each in waiting if judge(each, constant.estimate(each.metric, terms.intervals)).passed]
         if met:
             yield finding("met-by-constant", criteria=[each.id for each in met], biomarker=terms.name, answer=answer)
             waiting = [each for each in waiting if each not in met]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from validation.analysis.findings import beyond_reach
+from validation.analysis.findings import beyond_reach, table_beyond_reach
 from validation.endpoints.clinical import TARGET_POWER, Outlook
 from validation.endpoints.nominal.biomarker import Question
 from validation.findings import Finding, finding
@@ -54,11 +54,8 @@ def out_of_reach(
         yield from beyond_reach(criterion, counted, intervals, of)
     elif OF_THE_TABLE[criterion.metric].why_undefined(np.diag(classes).astype(float)):
         yield finding("too-few-levels-for-metric", criterion=criterion.id, metric=criterion.metric)
-    elif not (plan := _plan(criterion, classes, False, intervals)).perfect_passes(cases):
-        if needed := plan.cases_for_perfect():
-            yield finding("too-few-for-limit", criterion=criterion.id, cases=cases, of="cases", needed=needed)
-        else:
-            yield finding("limit-unreachable", criterion=criterion.id)
+    else:
+        yield from table_beyond_reach(criterion, _plan(criterion, classes, False, intervals), cases)
 
 
 def outlook(
