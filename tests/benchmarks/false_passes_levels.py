@@ -6,8 +6,11 @@ the figure.
 
 from itertools import product
 
+import numpy as np
+
 from tests.validation.stats import graders
 from tests.validation.stats.graders import CHANGES, ERRORS, MIXES, STATISTICS
+from validation.stats.confusion import bootstrap_moments, table_estimate
 
 SIZES = (30, 100, 1000)
 SOME_MIXES = ("2 levels, one rare", "4 levels, one rare", "6 levels")
@@ -34,9 +37,27 @@ def report(metric):
         worst(f"{metric}, repeat scans", lambda *setting: graders.repeat_passes(metric, *setting), *repeats)
 
 
+def far_errors():
+    """Quadratic kappa on six levels turns on errors so rare that a sample may hold none."""
+    kappa, near = STATISTICS["quadratic_kappa"], graders.noisy(6, 0.45) / 6
+    chances = graders.device("6 levels", "near misses, and guesses 5%")
+    truth, passed = graders.true_value("quadratic_kappa", chances), 0
+    for table in graders.draw(chances, 90, 10_000):
+        found, deviation = table_estimate(kappa, table, 0.95), bootstrap_moments(table, kappa.influences(table)[1])[0]
+        passed += max(found.lower, found.upper - 1.7 * 2 * 1.96 * deviation) >= truth
+    print(f"\nQuadratic kappa on 90 cases, if the interval were cut to 1.7 textbook widths: {passed / 10_000:.1%}")
+    for cases in SIZES:
+        ends = np.zeros((6, 6))
+        ends[0, -1] = ends[-1, 0] = 0.5
+        devices = [near + count / cases * (ends - near) for count in (2, 2.5, 3, 3.5)]
+        share = max(graders.table_passes("quadratic_kappa", each, cases, 2000) for each in devices)
+        print(f"Near misses, and about three calls in {cases} at the far end of the scale: {share:.1%}")
+
+
 def main():
     for metric in STATISTICS:
         report(metric)
+    far_errors()
     print("\nWidth over the textbook's, at 90, 300 and 1,000 cases")
     ordinary = ("near misses, many", "near misses, and guesses 5%")
     for metric, mix, errors in product(STATISTICS, ("3 levels", "4 levels, one rare", "6 levels"), ordinary):
