@@ -59,11 +59,15 @@ class Kappa:
         return float(1 - observed / by_chance), moves / table.sum()
 
     def wrong_case(self, table: Floats) -> Floats:
-        """It falls where guesses lose the most agreement, or, while few errors have been seen, at the worst place."""
+        """Part of it falls where guesses lose the most agreement, and part at the worst place of all.
+
+        A third at the worst place is the least that kept false passes down for rare calls at the far end of a scale.
+        While hardly any error has been seen, nothing is known of their size, and more of it falls there.
+        """
         costs, errors = self.costs(len(table)), table.sum() - table.trace()
         guessed = costs * np.outer(table.sum(axis=1) + 0.5, table.sum(axis=0) + 0.5)
-        worst = guessed * (costs == costs.max())
-        return np.asarray((errors * guessed / guessed.sum() + worst / worst.sum()) / (errors + 1))
+        worst, share = guessed * (costs == costs.max()), max(1 / 3, 1 / (errors + 1))
+        return np.asarray((1 - share) * guessed / guessed.sum() + share * worst / worst.sum())
 
 
 @dataclass(frozen=True)
