@@ -26,7 +26,7 @@ biomarkers:
     reference: diagnosis
     reference_method: The final diagnosis, with immunohistochemistry
     # values: {LUAD: adenocarcinoma, LUSC: squamous}   # other spellings in the reference column
-    expected: {trr: 0.99, kappa: 0.88, balanced_accuracy: 0.92, sensitivity: 0.93}   # `greyzone check` gives the power
+    expected: {trr: 0.99, kappa: 0.88, balanced_accuracy: 0.92, sensitivity: 0.93, specificity: 0.97}   # for `greyzone check`
 
 subgroups:
   lab: {column: site}
@@ -40,4 +40,5 @@ acceptance:                   # judged on the confidence bound; the limits here 
     rationale: As high as between pathologists, in every lab.
   - {id: T-2, biomarker: Type, metric: balanced_accuracy, at_least: 0.85, rationale: Rare types count as much as common ones.}
   - {id: T-3, biomarker: Type, metric: sensitivity, level: small cell, at_least: 0.80, rationale: It is treated differently.}
-  - {id: T-4, biomarker: Type, metric: trr, at_least: 0.95, rationale: Few slides may go without a result.}
+  - {id: T-4, biomarker: Type, metric: specificity, level: small cell, at_least: 0.92, rationale: It is treated differently.}
+  - {id: T-5, biomarker: Type, metric: trr, at_least: 0.95, rationale: Few slides may go without a result.}

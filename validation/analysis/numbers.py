@@ -9,6 +9,7 @@ from validation.stats.estimate import Estimate
 from validation.wording import listed, metric_name
 
 UNDEFINED = "n/a"
+_MOST_CLASSES = 12
 _DECIMALS = ("decimal", "auc", "kappa", "icc", "lr_", "score", "tcav")
 
 
@@ -57,6 +58,8 @@ def classes(cases: ByClass) -> str:
         return f"{cases['positive']:,} + / {cases['negative']:,} −"
     if len(cases.sizes) == 1:
         return f"{cases.total:,}"
+    if len(cases.sizes) > _MOST_CLASSES:
+        return f"{cases.total:,} in {len(cases.sizes)} classes"
     return "; ".join(f"{stratum}: {size:,}" for stratum, size in cases.sizes.items())
 
 

@@ -18,6 +18,7 @@ from tests.validation.endpoints.graded import (
     table,
     write,
 )
+from tests.validation.gate import greyzone
 from validation.endpoints.nominal.spelling import find_level
 from validation.studies.starters import write_starter
 from validation.workflow.check import check
@@ -133,6 +134,27 @@ def test_values_map_a_reference_and_a_renumbering_must_be_whole(tmp_path):
     del values["2"]
     with pytest.raises(InputError, match=r'"2" is not a known level'):
         run(tmp_path / "c", {"biomarkers.G.values": values}, shifted)
+
+
+def test_a_level_may_be_called_none(tmp_path):
+    names = dict(zip(LEVELS, ["none", "mild", "moderate", "severe"], strict=True))
+    frame = table().replace({"grade": names, "call": names})
+    assert run(tmp_path, {"biomarkers.G.levels": list(names.values())}, frame).biomarkers["G"].cases == 200
+    assert greyzone("report", tmp_path / "record", "--out", tmp_path / "report.html")[0] == 0
+    assert "no status" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_command_may_print_a_level_or_probabilities(tmp_path):
+    frame = table(12, noise=0.01, seed=3)
+    for row in frame.itertuples():
+        answer = row.call if row.Index % 2 else [row.p0, row.p1, row.p2, row.p3]
+        (tmp_path / f"{row.id}.json").write_text(json.dumps({"G": answer}))
+    slides = {"file": "answers.csv", "id": "id", "path": "path"}
+    device = {"device.calls": None, "device.command": ["cat", "{slide}"], "device.slides": slides}
+    protocol = write(tmp_path, device, frame.assign(path=frame.id + ".json"))
+    greyzone("run", protocol, "--allow-command", "--no-report", "--out", tmp_path / "record")
+    found = json.loads((tmp_path / "record" / "results.json").read_text())["biomarkers"]["G"]
+    assert found["metrics"]["accuracy"]["numerator"] == 12
 
 
 def test_probabilities_may_be_percentages_but_not_logits(tmp_path):

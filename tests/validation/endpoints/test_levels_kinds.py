@@ -18,7 +18,8 @@ from tests.validation.endpoints.graded import (
     table,
     write,
 )
-from tests.validation.study import changed, greyzone
+from tests.validation.gate import greyzone
+from tests.validation.study import changed
 
 OLD = {"name": "model", "version": "1", "calls": CALLS | {"columns": {"G": "old"}}}
 COMPARISON = changed(
@@ -132,7 +133,7 @@ def test_a_report_shows_both_types_and_keeps_levels_as_text(tmp_path, kind):
         kind, {"baselines.cleared.calls.columns.T": "old_type"}
     )
     assert validation.run(write(tmp_path, changes, frame, base), tmp_path / "record", report=False).passed
-    assert greyzone("report", tmp_path / "record", "--out", tmp_path / "report.html").returncode == 0
+    assert greyzone("report", tmp_path / "record", "--out", tmp_path / "report.html")[0] == 0
     html = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;none" in html
     assert "<b>none" not in html

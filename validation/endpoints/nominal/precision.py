@@ -6,12 +6,17 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from validation.endpoints.nominal.biomarker import KAPPA, NO_CALLS, OF_AN_ORDER, Levelled, Nominal, Question
+from validation.endpoints.nominal.probabilities import probabilities_of
 from validation.endpoints.precision import PrecisionTerms, Repeatability, Repeated
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Measure
 from validation.stats.agreement import Pairs, agreement, within_sd
-from validation.stats.estimate import Bools, Estimate
+from validation.stats.estimate import Bools, Estimate, Texts
 from validation.stats.levels import against_rest, repeat_metric
+
+
+class LevelRepeatability(Repeatability):
+    has_probabilities: bool
 
 
 class RepeatedLevels(Levelled, Repeated):
@@ -43,6 +48,11 @@ class RepeatedLevels(Levelled, Repeated):
             questions[f"positive_agreement:level={level}"] = Question("positive_agreement", self.chosen("level", level))
         questions |= {criterion.key: self.question(criterion) for criterion in terms.criteria}
         return {key: estimate(*question) for key, question in questions.items()}
+
+    def extend(
+        self, terms: PrecisionTerms, results: Repeatability, scans: pd.DataFrame, factors: Mapping[str, Texts]
+    ) -> LevelRepeatability:
+        return LevelRepeatability(**dict(results), has_probabilities=probabilities_of(scans, self.levels) is not None)
 
     def findings(self, terms: PrecisionTerms, results: Repeatability) -> Iterator[Finding]:
         called = results.calls.keys() - NO_CALLS
