@@ -244,9 +244,13 @@ class PairedMeasurements:
         if a.lower is None or a.upper is None or b.lower is None or b.upper is None:
             return Paired(first=a, second=b, difference=Estimate(value=value, reason=a.reason or b.reason))
         moves = Jackknife.of(value, self.first.sampled(quantity).left_out - self.second.sampled(quantity).left_out)
-        apart = float(heavy_tails(self.first.results - self.second.results))
+        gaps, widening = self.first.results - self.second.results, quantity.widening
+        if np.median(np.abs(gaps - np.median(gaps))) < gaps.std() / 10:
+            # The whole difference then rests on the few cases on which the devices part.
+            widening = Widening(*(3 * weight for weight in widening))
+        apart = float(heavy_tails(gaps))
         tails = (self.first.tails + self.second.tails + apart) / 3
-        below, above = moves.reaches(cases, quantity.widening, tails, confidence)
+        below, above = moves.reaches(cases, widening, tails, confidence)
         # Devices that are alike on nearly every case seen may still part on a rare one.
         unseen = (1 - share_seen(cases, confidence)) * math.sqrt(cases) / normal_quantile(confidence)
         least = min(unseen * (1 + 4 * apart / HEAVIEST_TAILS), 1) * max(a.upper - a.lower, b.upper - b.lower) / 2
