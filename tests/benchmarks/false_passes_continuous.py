@@ -18,7 +18,7 @@ def row(name, found, style="15.1%"):
     print(f"{name:58}", *(format(value, style) for value in found.values()), flush=True)
 
 
-def main(repeats=4000):
+def main(repeats=2000):
     heading("Median width over the textbook's", measuring.QUANTITIES)
     for cases, name, change in product((30, 90, 1000), ORDINARY, (None, "similar")):
         found = measuring.typical_widths(ORDINARY[name], cases, 100, change)
@@ -30,7 +30,7 @@ def main(repeats=4000):
     for cases, name, change in product((30, 100, 1000), ("normal errors", "skewed, near 1"), CHANGES):
         row(f"{name}, {change}, {cases} cases", measuring.passes((ORDINARY | HARD)[name], cases, repeats // 2, change))
     heading("False passes of precision", measuring.precision_passes(DESIGNS[0], COMPONENTS[0], "normal", 1))
-    for shape, sds, errors in product(DESIGNS, COMPONENTS, ("normal", "exponential")):
+    for shape, sds, errors in product(DESIGNS, COMPONENTS, ("normal", "exponential", "lognormal 0.8")):
         row(f"{shape}, SDs {sds}, {errors}", measuring.precision_passes(shape, sds, errors, repeats // 2))
 
 
