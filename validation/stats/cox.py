@@ -50,7 +50,7 @@ class Cox:
         return hazards, totals, np.array([self._over_risk_sets(hazards * term) for term in self.terms.T]) / totals
 
     def _over_risk_sets(self, by_case: Floats) -> Floats:
-        return by_case.cumsum()[self.last_at_risk] - self.gone * self._over_ties(by_case[self.events])
+        return np.asarray(by_case.cumsum()[self.last_at_risk] - self.gone * self._over_ties(by_case[self.events]))
 
     def _over_ties(self, by_event: Floats) -> Floats:
         return np.asarray(np.add.reduceat(by_event, self.tie_starts)[self.tie])

@@ -40,6 +40,12 @@ def reach_up(influences: Floats, added: float, confidence: float) -> float:
     return added + math.sqrt(variance / shape) * (float(special.gammainccinv(shape, tail(confidence))) - shape)
 
 
+def freedom_of(influences: Floats) -> float:
+    """Satterthwaite's degrees of freedom for their variance, which are few where a few cases drive it."""
+    squares = influences**2
+    return 2 * float(squares.sum() ** 2 / np.sum(squares**2)) if squares.sum() > 1e-24 else math.inf
+
+
 def as_seen(influences: Floats) -> tuple[float, float]:
     """For an estimate with no bound on what one case can do: the most that any case did, either way."""
     most = float(np.abs(influences).max())

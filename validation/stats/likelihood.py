@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from validation.stats.estimate import Floats, tail
+from validation.stats.influential import freedom_of
 
 STEPS = 60
 EXACT, NEAR = 1e-13, 1e-6
@@ -64,10 +65,8 @@ class FirstTerm:
             self.value, self.best = math.copysign(math.inf, self.value), self._at(zeros)
             return
         self.influences = model.residuals(self.best.coefficients) @ covariance
-        squares = self.influences**2
-        if squares.sum() > FLAT**2:
-            self.freedom = min(self.freedom, 2 * float(squares.sum() ** 2 / np.sum(squares**2)))
-            self.stretch = math.sqrt(max(1, squares.sum() / covariance[0]))
+        self.freedom = min(self.freedom, freedom_of(self.influences))
+        self.stretch = math.sqrt(max(1, np.sum(self.influences**2) / covariance[0]))
 
     def limit(self, side: Literal[-1, 1], confidence: float) -> float:
         """Where the tilted profile has fallen by half the squared quantile."""

@@ -31,7 +31,7 @@ from validation.stats.estimate import (
     proportion,
     tail,
 )
-from validation.stats.influential import Influenced
+from validation.stats.influential import Influenced, freedom_of
 from validation.stats.metrics import IF_EMPTY, Metric, count, fraction
 
 DRAWS = 100_000
@@ -191,7 +191,8 @@ def paired_difference(first: Influenced, second: Influenced, confidence: float, 
         return Paired(first=a, second=b, difference=Estimate(value=value, reason=a.reason or b.reason))
     moves = first.influences - second.influences
     variance, cases = float(np.sum(moves**2)), max(min(first.cases, second.cases), 2)
-    half = half_width(confidence, Spread(variance * cases / (cases - 1), cases))
+    quantile = float(-special.stdtrit(min(cases - 1, freedom_of(moves)), tail(confidence)))
+    half = quantile * math.sqrt(variance * cases / (cases - 1))
     scale = float(np.linalg.norm(first.influences) * np.linalg.norm(second.influences))
     correlation = float(first.influences @ second.influences) / scale if scale else 0.0
     unseen = -math.log(tail(confidence))
