@@ -118,6 +118,7 @@ def test_a_wsinfer_folder_is_fed_as_it_says_and_its_classes_are_read(tmp_path, c
         ({"spacing_um_px": 0.25}, r"16 µm wide.*`tiles: \{size: 64, mpp: 0.25\}`"),
         ({"transform": [{"name": "ToTensor"}, {"name": "Resize", "arguments": {"size": 56}}]}, "transform must be"),
         ({"transform": [{"name": "CenterCrop"}]}, "config.json: transform"),
+        ({"spacing_um_px": float("nan")}, "config.json: mpp: .*finite"),
         ({"architecture": "preactresnet34"}, "no backbone"),
     ],
 )

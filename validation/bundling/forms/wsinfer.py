@@ -55,7 +55,10 @@ class WsinferForm(NetworkForm):
 
     def own_tiles(self) -> Tiles:
         config = self._config()
-        return Tiles(size=config.patch_size_pixels, mpp=config.spacing_um_px)
+        try:
+            return Tiles(size=config.patch_size_pixels, mpp=config.spacing_um_px)
+        except ValidationError as error:
+            raise self._invalid(error) from None
 
     def own_outputs(self, negative: Output, positive: Output) -> list[Output]:
         names = self._config().class_names
