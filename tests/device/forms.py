@@ -15,6 +15,7 @@ from torchvision import transforms
 
 import device
 from tests.device.bundles import SIZE, TINY, tiny_state
+from tests.device.slides import tissue
 from validation.bundling.create import create_bundle
 from validation.bundling.specification import Specification
 from validation.protocol.reading import read_document
@@ -65,6 +66,22 @@ class Attention(nn.Module):
         if isinstance(self.classifiers, nn.Linear):
             return self.classifiers(pooled)[0], raw
         return torch.cat([classifier(row) for classifier, row in zip(self.classifiers, pooled, strict=True)]), raw
+
+
+def tiles_of(pixels):
+    rows, columns = (side // SIZE for side in pixels.shape[:2])
+    return pixels.reshape(rows, SIZE, columns, SIZE, 3).swapaxes(1, 2).reshape(-1, SIZE, SIZE, 3)
+
+
+def fitted_head(seed=0):
+    """Calls tissue with 5% nuclei negative and tissue with 45% positive, by the difference between two such slides."""
+    network = Attention(seed=seed)
+    slides = (tiles_of(tissue(3 * SIZE, 3 * SIZE, n, nuclei)) for n, nuclei in enumerate((0.05, 0.45)))
+    negative, positive = (network.attention_net[0](tiny_encoder()(fed(tiles))).relu().mean(0) for tiles in slides)
+    direction = 6 * (positive - negative) / (positive - negative).square().sum()
+    network.classifiers.weight[:] = torch.stack([0 * direction, direction])
+    network.classifiers.bias[:] = torch.tensor([0, -direction @ (positive + negative) / 2])
+    return network
 
 
 class Steps(nn.Module):

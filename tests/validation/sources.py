@@ -2,7 +2,10 @@
 
 import sys
 
+import torch
+
 from tests.device.bundles import tiny_bundle
+from tests.device.forms import HEAD, fed, fitted_head, tiles_of, tiny_encoder, wrap, write_features
 from tests.device.slides import tissue, write_slide
 from tests.validation.study import write_rows, write_study
 
@@ -36,6 +39,17 @@ def bundle(folder):
     return protocol, []
 
 
+def features(folder):
+    protocol = write_study(folder, OWN_RULE | {"device": {"bundle": "bundle", "features": SLIDES}}, CASES)
+    torch.save(fitted_head().state_dict(), folder / "clam.pt")
+    wrap(folder, HEAD)
+    for n in range(COUNT):
+        tiles = tiles_of(tissue(192, 192, n, 0.45 if n % 2 else 0.05))
+        write_features(folder / f"{n}.h5", tiny_encoder()(fed(tiles)).numpy())
+    write_rows(folder / "slides.csv", [{"id": f"c{n}", "path": f"{n}.h5"} for n in range(COUNT)])
+    return protocol, []
+
+
 def command(folder):
     program = {"command": [sys.executable, "-S", "score.py", "{slide}"], "files": "score.py", "slides": SLIDES}
     protocol = write_study(folder, LENIENT | {"device": {"name": "model", "version": "1", **program}}, CASES)
@@ -46,5 +60,5 @@ def command(folder):
     return protocol, ["--allow-command"]
 
 
-SOURCE_STUDIES = {"command": command, "scores": scores, "calls": calls, "bundle": bundle}
+SOURCE_STUDIES = {"command": command, "scores": scores, "calls": calls, "bundle": bundle, "features": features}
 """Each writes its study into a folder, and gives the protocol and the options that `run` needs."""

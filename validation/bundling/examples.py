@@ -18,7 +18,7 @@ from device.predict import Device
 from device.scorer import Stored
 from device.self_test import Agreement, Values, score_example
 from device.types import Options, Pixels, Refusal
-from validation.bundling.mismatch import Attempt, likely_cause
+from validation.bundling.mismatch import ScoredExample, likely_cause
 from validation.bundling.specification import ExampleSpec
 from validation.wording import did_you_mean
 
@@ -64,7 +64,7 @@ class _Examiner:
         self._device = Device(_Draft(Path(), manifest, "", weights))
         self.runtime = Runtime(self._device.bundle.weights)
 
-    def attempt(self, number: int, spec: ExampleSpec) -> Attempt:
+    def attempt(self, number: int, spec: ExampleSpec) -> ScoredExample:
         known = self._manifest.biomarkers
         if unknown := [name for name in spec.scores if name not in known]:
             raise InputError(*(f'"{name}" is not a biomarker.{did_you_mean(name, known)}' for name in unknown))
@@ -87,7 +87,7 @@ class _Examiner:
         of_sample = found if whole else score(sample)
         rounded = {name: round(value, 4) for name, value in of_sample.items() if not np.isnan(value)}
         stored = self._weights.add_file(save({"values": np.ascontiguousarray(sample)}))
-        return Attempt(
+        return ScoredExample(
             spec.source,
             example.model_copy(update={"weights": stored, "sample_scores": None if whole else rounded}),
             sample,

@@ -39,7 +39,7 @@ _MUCH_CLOSER, _CLOSE = 0.25, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class ScoredExample:
     """A new bundle's answer to one example."""
 
     source: Path
@@ -57,7 +57,7 @@ class _Change:
     fields: dict[str, Any]
 
 
-def likely_cause(name: str, attempts: list[Attempt], manifest: Manifest, runtime: Runtime) -> str:
+def likely_cause(name: str, attempts: list[ScoredExample], manifest: Manifest, runtime: Runtime) -> str:
     worst = sorted(attempts, key=lambda attempt: -attempt.agreements[name].difference)[:_EXAMPLES_TRIED]
     owners = np.array([attempt.agreements[name].expected for attempt in worst])
     tolerances = np.array([attempt.example.tolerance for attempt in worst])
@@ -87,7 +87,7 @@ def _advice(changes: list[_Change]) -> str:
 
 
 def _alternatives(
-    name: str, attempts: list[Attempt], manifest: Manifest, runtime: Runtime
+    name: str, attempts: list[ScoredExample], manifest: Manifest, runtime: Runtime
 ) -> Iterator[tuple[list[_Change], np.ndarray[Any, Any]]]:
     """The examples' scores under other settings, the simplest first. A whole is taken to move as its sample does."""
     biomarker, options = manifest.biomarkers[name], Options(hardware="cpu", biomarkers=(name,))

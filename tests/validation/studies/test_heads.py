@@ -10,7 +10,17 @@ from device.bundle import open_bundle
 from device.errors import InputError
 from device.models.runtime import Runner
 from tests.device.bundles import SIZE
-from tests.device.forms import HEAD, TIMM, Attention, fed, tiny_classifier, tiny_encoder, wrap, write_features
+from tests.device.forms import (
+    HEAD,
+    TIMM,
+    fed,
+    fitted_head,
+    tiles_of,
+    tiny_classifier,
+    tiny_encoder,
+    wrap,
+    write_features,
+)
 from tests.device.slides import tissue, write_slide
 from tests.validation.study import FITTED, read_rows, write_rows, write_study
 
@@ -18,29 +28,15 @@ COUNT = 12
 PIXELS = [tissue(3 * SIZE, 3 * SIZE, n, 0.45 if n % 2 else 0.05) for n in range(COUNT)]
 
 
-def tiles_of(pixels):
-    return pixels.reshape(3, SIZE, 3, SIZE, 3).swapaxes(1, 2).reshape(-1, SIZE, SIZE, 3)
-
-
-def head(seed=0):
-    """Its classifier is the difference between the first two slides, so that it calls them all rightly."""
-    network, features = Attention(seed=seed), (tiny_encoder()(fed(tiles_of(pixels))) for pixels in PIXELS[:2])
-    negative, positive = (network.attention_net[0](each).relu().mean(0) for each in features)
-    direction = 6 * (positive - negative) / (positive - negative).square().sum()
-    network.classifiers.weight[:] = torch.stack([0 * direction, direction])
-    network.classifiers.bias[:] = torch.tensor([0, -direction @ (positive + negative) / 2])
-    return network
-
-
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     folder, owners = tmp_path_factory.mktemp("lab"), []
-    torch.save(head().state_dict(), folder / "clam.pt")
+    torch.save(fitted_head().state_dict(), folder / "clam.pt")
     for n, pixels in enumerate(PIXELS):
         write_slide(folder / f"{n}.svs", pixels)
         features = tiny_encoder()(fed(tiles_of(pixels)))
         write_features(folder / f"{n}.h5", features.numpy(), "clam" if n < 2 else "trident")
-        owners.append(head()(features)[0].softmax(0)[1].item())
+        owners.append(fitted_head()(features)[0].softmax(0)[1].item())
     wrap(folder, HEAD, examples=[{"slide": "1.svs", "scores": {"ER": owners[1]}}])
     return folder, owners
 
@@ -78,7 +74,7 @@ def test_on_slides_the_gallery_shows_attention_and_a_new_head_runs_no_encoder(la
     assert "the four tiles of most attention" in page and "highest and four lowest scoring" not in page
     assert "gave the expected scores for 1 example" in page
 
-    torch.save(head(seed=1).state_dict(), tmp_path / "clam.pt")
+    torch.save(fitted_head(seed=1).state_dict(), tmp_path / "clam.pt")
     newer = wrap(tmp_path, HEAD)
     expected = [newer.predict(slide).biomarkers["ER"].score for slide in files(lab, "svs")]
     monkeypatch.setattr(Runner, "__call__", None)
