@@ -20,7 +20,9 @@ __all__ = ["FAST", "REFERENCE", "Device", "Options", "Reason", "SlideResult", "l
 def load(bundle: str | Path) -> "Device":
     """Verify a bundle, and return the device that it describes."""
     from device.bundle import open_bundle
+    from device.extras import require_extra
 
+    require_extra("slides", "Scoring with a bundle")
     verified = open_bundle(bundle)  # first, so that a refusal does not wait for torch
     from device.predict import Device
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-import cv2
 import numpy as np
 
 from device.types import Pixels, Reason, Refusal
@@ -65,6 +64,8 @@ class Pyramid(Protocol):
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """By the mean over each new pixel's area, as a coarser sensor would see it; bicubic when enlarging."""
+    import cv2  # which a study that only hashes slides does without
+
     if pixels.shape[:2] == (height, width):
         return pixels
     method = cv2.INTER_AREA if width <= pixels.shape[1] else cv2.INTER_CUBIC

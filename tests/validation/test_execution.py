@@ -117,5 +117,5 @@ def test_an_address_with_no_scheduler_is_a_clear_error(monkeypatch):
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"greyzone\[cluster\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[cluster\]'"):
         list(each(abs, [1], "tcp://127.0.0.1:0"))

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import AwareDatetime
 
+from device.extras import has_extra
 from device.files import new_folder
 from device.schema import Frozen
 from validation.qualification import slides, statistics, study
@@ -29,20 +30,26 @@ class Qualification(Frozen):
     code: str
     """One SHA-256 over the installed source files and templates."""
     machine: list[Capability]
+    covers_slides: bool
+    """False in the plain install, which cannot read any."""
     checks: list[CheckResult]
     packages: dict[str, str]
 
 
 def qualify(machine: list[Capability]) -> Qualification:
     """Neither the user's ledger nor any of their files is touched."""
+    covers_slides = has_extra("slides")
     with TemporaryDirectory() as scratch:
-        checks = [*statistics.checks(), *study.checks(Path(scratch)), *slides.checks(Path(scratch))]
+        checks = [*statistics.checks(), *study.checks(Path(scratch))]
+        if covers_slides:
+            checks += slides.checks(Path(scratch))
         outcomes = [check.run() for check in track(checks, "Checking known answers")]
     return Qualification(
         time=now(),
         passed=all(each.passed for each in outcomes) and all(each.ok for each in machine if each.required),
         code=installed_hash(),
         machine=machine,
+        covers_slides=covers_slides,
         checks=outcomes,
         packages=dict(sorted((str(each.name).lower(), each.version) for each in distributions())),
     )

@@ -9,6 +9,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from device.bundle import device_version
+from device.extras import MODULES, Extra, has_extra, how_to_install
 from device.files import cache_folder
 from device.schema import Frozen
 from validation.wording import counted
@@ -27,21 +28,26 @@ class Capability(Frozen):
 
 def examine() -> list[Capability]:
     """Tries each ability rather than looking for its package."""
-    reinstall = "Reinstall greyzone with its dependencies."
     return [
-        _try("greyzone", _release, reinstall),
-        _try("Slides", _slides, "pip install --force-reinstall openslide-python openslide-bin imagecodecs simplejpeg"),
-        _try("Networks", _networks, "pip install --force-reinstall torch torchvision timm"),
+        _try("greyzone", _release, "Reinstall greyzone with its dependencies."),
         _try(
             "PDF reports",
             _pdf,
             "Install Pango: `apt install libpango-1.0-0 libpangoft2-1.0-0` or `brew install pango`.",
         ),
         _try("Cache", _cache, "Set GREYZONE_CACHE to a folder that you may write to."),
+        *(_for_slides() if has_extra("slides") else [_extra("Slides", "slides")]),
+        _extra("HTTP API", "serve"),
+        _extra("Clusters", "cluster"),
+    ]
+
+
+def _for_slides() -> list[Capability]:
+    return [
+        _try("Slides", _slides, "pip install --force-reinstall openslide-python openslide-bin imagecodecs simplejpeg"),
+        _try("Networks", _networks, "pip install --force-reinstall torch torchvision timm"),
         _try("bfloat16", _bfloat16, "A processor with AVX-512 BF16 has it.", required=False),
         _try("GPU", _gpu, "Install NVIDIA's driver, and a CUDA build of torch from pytorch.org.", required=False),
-        _extra("HTTP API", "serve", "fastapi", "uvicorn", "prometheus_client", "requests", "highdicom"),
-        _extra("Clusters", "cluster", "distributed"),
     ]
 
 
@@ -53,13 +59,15 @@ def _try(name: str, attempt: Callable[[], str], remedy: str, *, required: bool =
         return Capability(name=name, ok=False, required=required, detail=cause, remedy=remedy)
 
 
-def _extra(name: str, extra: str, *modules: str) -> Capability:
+def _extra(name: str, extra: Extra) -> Capability:
     def attempt() -> str:
-        for module in modules:
+        if not has_extra(extra):
+            raise LookupError(f'the extra "{extra}" is not installed')
+        for module in sorted({*MODULES[extra]} - {*MODULES["slides"]}):  # those have lines of their own
             import_module(module)
         return "installed"
 
-    return _try(name, attempt, f"In a clone of greyzone, run: pip install '.[{extra}]'", required=False)
+    return _try(name, attempt, how_to_install(extra), required=False)
 
 
 def _release() -> str:

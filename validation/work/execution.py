@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from device.errors import CrashError, GreyzoneError, InputError
+from device.extras import require_extra
 from validation.work.progress import console
 
 J = TypeVar("J")
@@ -50,10 +51,8 @@ def each(function: Callable[[J], R], jobs: Sequence[J], scheduler: str | None = 
 
 @contextmanager
 def _connected(scheduler: str) -> Iterator[Any]:
-    try:
-        distributed = import_module("distributed")
-    except ImportError:
-        raise InputError("--scheduler needs Dask. In a clone of greyzone, run: pip install '.[cluster]'") from None
+    require_extra("cluster", "--scheduler")
+    distributed = import_module("distributed")
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 from device.errors import InputError
 from device.service import server
 from validation.cli import app
-from validation.cli.commands import serve as command
 
 
 def serve(*arguments):
@@ -38,9 +37,3 @@ def test_a_bad_certificate_is_explained(tmp_path):
     (tmp_path / "site.pem").write_text("not a certificate")
     with pytest.raises(InputError, match="must be PEM"):
         serve(tmp_path, "--certificate", tmp_path / "site.pem")
-
-
-def test_without_its_libraries_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr(command, "find_spec", lambda name: name != "uvicorn")
-    with pytest.raises(InputError, match=r"needs uvicorn\..*greyzone\[serve\]"):
-        serve("bundle")

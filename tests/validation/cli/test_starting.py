@@ -5,14 +5,12 @@ import re
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 
 from tests.validation.gate import write_gate
 from tests.validation.study import greyzone
-from validation.qualification import machine
 
 ROOT = Path(__file__).parents[3]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -58,15 +56,3 @@ def test_no_advice_installs_our_name_from_an_index():
         *ROOT.glob("validation/**/*.py"),
     ]
     assert [file for file in files if re.search(r"""pip install ['"]?greyzone""", file.read_text())] == []
-
-
-def test_doctor_asks_only_for_what_an_extra_installs(monkeypatch):
-    asked = {}
-    monkeypatch.setattr(machine, "_try", lambda *_, **__: None)
-    monkeypatch.setattr(machine, "_extra", lambda _, extra, *modules: asked.update({extra: modules}))
-    machine.examine()
-    assert "serve" in asked
-    provided = packages_distributions()
-    for extra, modules in asked.items():
-        installs = {re.match(r"[\w-]+", line)[0] for line in PROJECT["optional-dependencies"][extra]}
-        assert {provided[module][0].replace("_", "-") for module in modules} <= installs

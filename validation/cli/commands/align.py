@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from device.extras import require_extra
 from device.files import new_beside
 from validation.cli.arguments import writable
 
@@ -26,6 +27,7 @@ def align(
     moving_mpp: Scale = None,
 ) -> None:
     """Align two serial sections, at any rotation and mirrored. Exits with 1 if they do not match."""
+    require_extra("slides", "Aligning sections")
     import numpy as np
 
     from validation.develop import alignment

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from device.extras import require_extra
 from validation.cli.arguments import writable
 from validation.wording import printable
 
@@ -19,6 +20,7 @@ def create(
     out: Annotated[Path, typer.Option(callback=writable, help="A new or empty folder.")],
 ) -> None:
     """Freeze weights and settings into a bundle."""
+    require_extra("slides", "Creating a bundle")
     from validation.bundling.describe import describe, enlargement_notices
     from validation.bundling.specification import Specification
     from validation.protocol.reading import read_document

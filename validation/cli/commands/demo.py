@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from device.extras import require_extra
 from validation.cli.arguments import writable
 
 app = typer.Typer()
@@ -17,6 +18,7 @@ def demo(
     ] = None,
 ) -> None:
     """Train, select, calibrate and validate a model on synthetic slides, and print the path of its report."""
+    require_extra("slides", "The demo")
     from datetime import UTC, datetime
 
     from validation.cli.printing import show_run

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from device.errors import InputError, SelfTestError
+from device.extras import require_extra
 from validation.cli.arguments import writable
 
 app = typer.Typer()
@@ -28,6 +29,8 @@ def doctor(
 
     if out and not qualify:
         raise InputError("--out goes with --qualify.")
+    if bundle:
+        require_extra("slides", "A bundle's self-test")
     if out:
         require_unused(out)
     findings = examine()

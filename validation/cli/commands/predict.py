@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import device
+from device.extras import require_extra
 from device.files import new_folder
 from validation.cli.arguments import writable
 
@@ -40,6 +41,7 @@ def predict(
     ] = None,
 ) -> None:
     """Give each slide a call for each biomarker. Exits with 1 if any has no result."""
+    require_extra("slides", "Scoring slides")
     from device.features.files import with_feature_files
     from device.slide.files import find_slides
     from validation.bundling.describe import version_notice

@@ -1,17 +1,16 @@
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from device.errors import InputError
+from device.extras import require_extra
 from device.service.settings import Archive, Settings
 
 app = typer.Typer()
 
 _GIB = 2**30
-_EXTRA = {"fastapi", "fastapi_offline", "uvicorn", "prometheus_client", "highdicom", "requests", "python_multipart"}
 
 
 @app.command()
@@ -47,8 +46,7 @@ def serve(
     Requests need a token: GREYZONE_TOKEN or, without it, one from the file `tokens` that is made in the state folder.
     GREYZONE_DICOMWEB_AUTHORIZATION is sent to the DICOMweb server as the Authorization header.
     """
-    if missing := sorted(name for name in _EXTRA if not find_spec(name)):
-        raise InputError(f"serve needs {', '.join(missing)}. In a clone of greyzone, run: pip install '.[serve]'")
+    require_extra("serve", "The HTTP service")
     if dicomweb_token_file and dicomweb is None:
         raise InputError("--dicomweb-token-file needs --dicomweb.")
     from device.service import server

@@ -20,7 +20,6 @@ from validation.cohort.cells import read_categories, read_ids, read_numbers
 from validation.cohort.inputs import Inputs
 from validation.cohort.rules import broken_rules
 from validation.cohort.sheet import Sheet, read_sheet
-from validation.develop.annotations import read_annotations
 from validation.protocol.patches import ImageTable, PatchesProtocol, PatchFolder, PatchTable, RegionTable
 from validation.protocol.text import place_of
 from validation.wording import counted, did_you_mean, listed
@@ -93,6 +92,8 @@ def to_score(rows: pd.DataFrame) -> list[HashedSlide]:
 
 
 def _labels_in(path: Path) -> list[str]:
+    from validation.develop.annotations import read_annotations  # brings in Shapely, which a report does not need
+
     return [region.label for region in read_annotations(path)]
 
 

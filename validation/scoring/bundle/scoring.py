@@ -12,6 +12,7 @@ from device.bundle import Bundle, Weights, open_bundle
 from device.calls import replay_early
 from device.decision import Call, Thresholds
 from device.errors import InputError
+from device.extras import require_extra
 from device.provenance import KINDS, Development, Use
 from device.slide.files import slide_hash
 from device.types import Options, SlideResult
@@ -45,6 +46,7 @@ class BundleScoring(SlideSource):
         inputs: Inputs,
         columns: Iterable[str] = (),
     ) -> Self:
+        require_extra("slides", "A study of a bundle")
         bundle = open_bundle(device.bundle)
         inputs.add(device.bundle, lambda _: bundle.digest, in_protocol=True)
         known = bundle.manifest.biomarkers

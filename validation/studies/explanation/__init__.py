@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from device.extras import require_extra
 from validation.record.workspace import Workspace
 from validation.studies.explanation.analyse import analyse
 from validation.studies.explanation.plan import ExplanationPlan, describe, plan
@@ -18,6 +19,7 @@ def _collect(protocol: ExplanationProtocol, planned: ExplanationPlan, workspace:
 
 
 def _write_samples(folder: Path) -> None:
+    require_extra("slides", "An explanation study")
     from validation.studies.explanation.samples import write_samples
 
     write_samples(folder)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from device.bundle import Bundle, open_bundle
+from device.extras import require_extra
 from device.scorer import Classifier
 from device.settings import Preprocessing
 from validation.analysis.listings import Listing
@@ -29,6 +30,7 @@ class ExplanationPlan(Plan):
 
 
 def plan(protocol: ExplanationProtocol, inputs: Inputs) -> ExplanationPlan:
+    require_extra("slides", "An explanation study")
     bundle = open_bundle(protocol.bundle)
     inputs.add(protocol.bundle, lambda _: bundle.digest, in_protocol=True)
     models = {name: scorer_of(bundle, name if protocol.explain else None) for name in protocol.subjects}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from device.extras import require_extra
 from validation.record.workspace import Workspace
 from validation.studies.patch.analyse import analyse
 from validation.studies.patch.plan import PatchPlan, describe, plan
@@ -18,6 +19,7 @@ def _collect(protocol: PatchProtocol, planned: PatchPlan, workspace: Workspace) 
 
 
 def _write_samples(folder: Path) -> None:
+    require_extra("slides", "A patch study")
     from validation.studies.patch.samples import write_samples
 
     write_samples(folder)

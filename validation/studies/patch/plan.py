@@ -9,6 +9,7 @@ import pandas as pd
 
 from device.bundle import Bundle, open_bundle
 from device.errors import InputError
+from device.extras import require_extra
 from device.scorer import Classifier
 from device.settings import Preprocessing
 from validation.analysis.listings import Listing
@@ -41,6 +42,7 @@ class PatchPlan(Plan):
 
 
 def plan(protocol: PatchProtocol, inputs: Inputs) -> PatchPlan:
+    require_extra("slides", "A patch study")
     split = protocol.split
     files = list_files(protocol, inputs, split.column if split else None)
     labels = _labels(protocol, files)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from device.errors import InputError
+from device.extras import require_extra
 from validation.analysis.listings import Listing, list_cohort, list_findings
 from validation.cohort.cases import CASES, Cohort, load_cohort
 from validation.cohort.inputs import Inputs
@@ -35,6 +36,7 @@ class RobustnessPlan(Plan):
 
 
 def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
+    require_extra("slides", "A robustness study")
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
     source = protocol.device.open(protocol.biomarkers, inputs)
     if not isinstance(source, Alterable):

@@ -5,10 +5,12 @@ from tempfile import TemporaryDirectory
 
 from device.bundle import open_bundle
 from device.decision import Thresholds
+from device.extras import require_extra
 from validation.record.workspace import BUNDLE
 
 
 def write_samples(folder: Path) -> None:
+    require_extra("slides", "A robustness study")
     from validation.studies.explanation import samples  # brings in torch
 
     samples.write_samples(folder)

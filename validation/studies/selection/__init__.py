@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from device.extras import require_extra
 from validation.record.workspace import Workspace
 from validation.studies.selection.analyse import analyse
 from validation.studies.selection.plan import SelectionPlan, describe, plan
@@ -18,6 +19,7 @@ def _collect(protocol: SelectionProtocol, planned: SelectionPlan, workspace: Wor
 
 
 def _write_samples(folder: Path) -> None:
+    require_extra("slides", "A selection study")
     from validation.studies.selection.samples import write_samples
 
     write_samples(folder)

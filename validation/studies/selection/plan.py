@@ -9,6 +9,7 @@ import pandas as pd
 
 from device.bundle import Bundle, open_bundle
 from device.errors import InputError, gather
+from device.extras import require_extra
 from device.slide.files import slide_hash
 from validation.analysis.flow import by_class
 from validation.analysis.listings import Listing, list_cohort
@@ -39,6 +40,7 @@ class SelectionPlan(Plan):
 
 
 def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
+    require_extra("slides", "A selection study")
     cohort, specimens = load_cohort(protocol.cases, protocol.biomarkers, inputs), read_slides(protocol.slides, inputs)
     cases, listed_slides = cohort.cases, specimens.frame
     require_match(set(cases["case_id"]), protocol.cases.file, set(listed_slides["case_id"]), protocol.slides.file)
