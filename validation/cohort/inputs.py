@@ -34,6 +34,10 @@ class Inputs:
         self._hashes[self.name(path)] = hashlib.sha256(content).hexdigest()
         return content
 
+    def note(self, path: Path, digest: str) -> None:
+        """An input whose hash is known."""
+        self._hashes[self.name(path)] = digest
+
     def add(self, path: Path, digest: Callable[[Path], str] = sha256, *, in_protocol: bool = False) -> None:
         """Note an input that something else reads. It may be large, so it is hashed only when asked for."""
         self._unhashed[self.name(path)] = lambda: digest(path)

@@ -53,6 +53,11 @@ class Protocol(Frozen):
         """The protocols of the studies that this one is made of, by name."""
         return {}
 
+    @property
+    def record_files(self) -> Mapping[str, Path]:
+        """The records of earlier studies that this one builds on, by the key that names each."""
+        return {}
+
     def problems(self) -> Iterator[str]:
         """What is wrong between sections, each message opening with its `place_of`."""
         yield from ()

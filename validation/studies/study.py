@@ -17,6 +17,7 @@ from validation.protocol.base import Protocol
 from validation.record.corrections import Corrected
 from validation.record.lock import LockFile
 from validation.record.privacy import without_file_names
+from validation.record.record import Record
 from validation.record.tables import Tables
 from validation.record.workspace import Workspace
 from validation.scoring.source import Source
@@ -49,7 +50,7 @@ class Prepared:
     resolved: JsonValue
     """The protocol with every default written out."""
     study: "AnyStudy"
-    inputs: Inputs
+    inputs: "StudyInputs"
     plan: Plan
     branding: dict[str, bytes]
     lock: LockFile | None
@@ -91,6 +92,21 @@ class Conclusion:
     """The record passed, and with these it would not."""
 
 
+@dataclass(frozen=True)
+class Earlier:
+    """The record of an earlier study, verified."""
+
+    record: Record
+    conclusion: Conclusion
+
+
+class StudyInputs(Inputs):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.records: dict[str, Earlier] = {}
+        """By the keys of the protocol's `record_files`."""
+
+
 P = TypeVar("P", bound=Protocol)
 L = TypeVar("L", bound=Plan)
 
@@ -98,7 +114,7 @@ L = TypeVar("L", bound=Plan)
 @dataclass(frozen=True)
 class Study(Generic[P, L]):
     protocol: type[P]
-    plan: Callable[[P, Inputs], L]
+    plan: Callable[[P, StudyInputs], L]
     """Reads and checks every input, and notes each in `Inputs`. Scores nothing."""
     describe: Callable[[P, L], Iterable[Listing]]
     """For `greyzone check`."""

@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from device.errors import InputError, gather
-from validation.cohort.inputs import Inputs
 from validation.protocol.base import Protocol
 from validation.protocol.text import place_of
 from validation.record.branding import read_branding
 from validation.record.lock import LockFile, find_lock
 from validation.studies import checked, protocol_of, read_outline, resolve, study_of
-from validation.studies.study import Composite, Prepared
+from validation.studies.study import Composite, Earlier, Prepared, StudyInputs
 
 
 def prepare(
@@ -21,12 +20,22 @@ def prepare(
     document, text, holding = read_outline(path), path.read_bytes(), lock or suite_lock
     as_locked = holding.resolved(text, document) if holding else None
     protocol = checked(protocol_of(document, path, as_locked))
-    study, inputs = study_of(protocol.kind), Inputs(path.parent)
+    study, inputs = study_of(protocol.kind), StudyInputs(path.parent)
+    _read_records(protocol, inputs)
     branding, members = read_branding(protocol.report, inputs), _members(protocol, lock)
     plan = study.plan(protocol, members) if isinstance(study, Composite) else study.plan(protocol, inputs)
     if whole and plan.lacks():
         raise InputError(*plan.lacks())
     return Prepared(path, text, protocol, resolve(document, as_locked), study, inputs, plan, branding, lock, members)
+
+
+def _read_records(protocol: Protocol, inputs: StudyInputs) -> None:
+    for key, folder in protocol.record_files.items():
+        from validation.workflow.verify import sound_record  # most studies need no signature library
+
+        record, conclusion = sound_record(folder)
+        inputs.note(folder, record.hash)
+        inputs.records[key] = Earlier(record, conclusion)
 
 
 def _members(protocol: Protocol, lock: LockFile | None) -> Mapping[str, Prepared]:

@@ -119,11 +119,17 @@ def report(folder: Path, out: Path, trust: Sequence[Path] = ()) -> None:
         raise InputError(f"{out}: the name must end in .pdf or .html.")
     if out.exists() or record_around(out):
         raise InputError(f"{out} is in use or inside a record. Name a new file elsewhere; nothing is overwritten.")
+    record, conclusion = sound_record(folder)
+    write_report(record, conclusion, out, read_signatures(folder, read_trusted(trust))[0])
+
+
+def sound_record(folder: Path) -> tuple[Record, Conclusion]:
+    """A record that verifies, whatever its verdict, and what follows from it."""
     if not is_record(folder):
-        raise InputError(f"{folder} is not a record. `greyzone run` writes one.")
-    found = _require(_examine(folder, read_trusted(trust), views=False))
+        raise InputError(f"{folder} is not a record. `greyzone run --out` writes one.")
+    found = _require(_examine(folder, {}, views=False))
     assert found.record and found.conclusion
-    write_report(found.record, found.conclusion, out, found.signatures)
+    return found.record, found.conclusion
 
 
 def _require(found: Verification) -> Verification:
