@@ -55,9 +55,7 @@ PLAIN = brought_by(PROJECT["dependencies"]) | {"greyzone"}
 
 def plainly(folder, *commands):
     """The exit status of each command, and what it printed."""
-    hidden = [
-        module for module, names in PROVIDERS.items() if not names & PLAIN and module not in sys.stdlib_module_names
-    ]
+    hidden = [module for module, names in PROVIDERS.items() if not names & PLAIN]
     given = json.dumps([hidden, [list(map(str, command)) for command in commands]])
     done = subprocess.run([sys.executable, "-c", PROGRAM], input=given, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
