@@ -65,7 +65,7 @@ def judge(
             id=criterion.id,
             passed=observed is not None and (observed >= limit if name == "at least" else observed <= limit),
             biomarker=criterion.biomarker,
-            metric=criterion.metric,
+            metric=criterion.named,
             qualifiers=qualifiers,
             subject=subject,
             basis="estimate" if on_estimate else basis,

@@ -1,15 +1,16 @@
 """A bundle in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from device.bundle import Bundle, device_version
 from device.manifest import Biomarker, Manifest
 from device.provenance import KINDS, Development
-from device.scorer import Classifier, EncoderModel, TileNetwork
+from device.scorer import BiomarkerModel, Classifier, EncoderModel, Mean, TileNetwork
 from device.settings import Stain, Tiles
 from device.types import NumberFormat
-from validation.wording import counted
+from validation.protocol.description import DeviceDescription
+from validation.wording import counted, listed, percent
 
 Line = tuple[str, str]
 
@@ -28,6 +29,54 @@ def describe(bundle: Bundle) -> str:
     return "\n\n".join(
         "\n".join([title, *(f"  {label:<19}{text}" for label, text in lines)]) for title, lines in sections.items()
     )
+
+
+def description_of(manifest: Manifest, biomarkers: Iterable[str]) -> DeviceDescription:
+    """For a report on these biomarkers, or on the tumour model if there are none."""
+    models = {name: manifest.biomarkers[name].model for name in biomarkers}
+    scorers: dict[str, Classifier] = {**models, **({"Tumour model": manifest.tumour} if manifest.tumour else {})}
+    settings, tumour = manifest.preprocessing, manifest.tumour
+    tiles, stain = (tumour.tiles, tumour.stain) if tumour and not models else (settings.tiles, settings.stain)
+    kept = "Only tiles in which the tumour model finds tumour are scored. " if tumour and models else ""
+    early = manifest.early_calls and (
+        f"It may stop before the last tile, at a risk of {percent(manifest.early_calls.risk)} of another call."
+    )
+    coarsest = tiles.mpp * tiles.max_enlargement
+    colours = "Normalised to a reference slide by Macenko's method." if stain else "Stain is not normalised."
+    return DeviceDescription(
+        summary=f"Its bundle states this intended use: {' '.join(manifest.intended_use.split())}",
+        networks=_by_model({name: _networks(scorer) for name, scorer in scorers.items()}),
+        tiles=f"{tiles.size} × {tiles.size} pixels. Background, blurred and inked tiles are left out. {kept}"
+        f"A slide with fewer than {counted(tiles.minimum, 'usable tile')} has no result.",
+        resolution=f"{tiles.mpp:g} µm per pixel. A slide scanned at more than {coarsest:.3g} has no result.",
+        stain_handling=f"{colours} A slide's colour profile is {'applied' if settings.icc == 'apply' else 'ignored'}.",
+        pooling=" ".join(filter(None, [_by_model({name: _pooling(model) for name, model in models.items()}), early]))
+        or None,
+        development_data=_by_model({name: _development(scorer.development) for name, scorer in scorers.items()}),
+    )
+
+
+def _by_model(texts: Mapping[str, str]) -> str:
+    """Each text once, after the models that it is true of."""
+    names = {text: [name for name in texts if texts[name] == text] for text in texts.values()}
+    return " ".join(f"{listed(alike, len(alike))}: {text}." for text, alike in names.items())
+
+
+def _networks(scorer: Classifier) -> str:
+    kinds = listed(dict.fromkeys(map(str, scorer.networks)))
+    if isinstance(scorer, EncoderModel):
+        encoder = f"an encoder ({kinds})" if kinds else f"an encoder outside the bundle ({scorer.encoder_names[0]})"
+        return f"{encoder} gives {scorer.width:,} features for each tile, and a head ({scorer.head}) reads them"
+    if len(scorer.networks) == 1:
+        return f"one network ({kinds}) scores each tile"
+    return f"{len(scorer.networks)} networks ({kinds}) score each tile, and their geometric mean is taken"
+
+
+def _pooling(model: BiomarkerModel | EncoderModel) -> str:
+    if isinstance(model, EncoderModel):
+        return "the head gives the slide's score from the features of all its tiles"
+    how = "the mean" if isinstance(model.aggregator, Mean) else "a logistic regression on the histogram"
+    return f"the slide's score is {how} of the scores of its {'invasive ' if 'other' in model.outputs else ''}tiles"
 
 
 def version_notice(bundle: Bundle) -> str | None:

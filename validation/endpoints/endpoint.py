@@ -102,8 +102,11 @@ class Referenced(Endpoint):
 
     reference_method: Statement | None = None
     """How the reference was found."""
+    reference_set_by: Statement | None = None
+    """Who set the reference, and their qualifications."""
     gold_standard: bool = True
-    """If false, the report speaks of percent agreement instead of sensitivity, specificity and accuracy."""
+    """If false, the report speaks of percent agreement instead of sensitivity, specificity and accuracy. It gives
+    predictive values and likelihood ratios only if a criterion is on a predictive value."""
 
     @property
     @abstractmethod

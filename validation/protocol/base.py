@@ -37,6 +37,18 @@ class Protocol(Frozen):
     """What the device is for, and for whom."""
     specimen_type: Statement | None = None
     """Such as "FFPE resections of primary invasive carcinoma"."""
+    design: Statement | None = None
+    """Such as "retrospective, at three labs that gave no training data"."""
+    enrolment: Statement | None = None
+    """Who was eligible, and how cases were picked: consecutively, at random, or as they came to hand."""
+    dates: Statement | None = None
+    """When the specimens were taken, scanned and read."""
+    blinding: Statement | None = None
+    """What those who set the reference knew of the device's results, and the reverse."""
+    scanners: Statement | None = None
+    """Their makes, models and magnifications."""
+    sample_size_rationale: Statement | None = None
+    """Why this many cases. The report prints it beside any power that greyzone computes."""
     deviations: list[Statement] | None = None
     """Departures from the plan, printed on page one. An empty list states that there are none."""
     synthetic: bool = False

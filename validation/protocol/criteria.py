@@ -3,15 +3,32 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from device.schema import Frozen
 from validation.protocol.fields import Name, Number, Statement
-from validation.protocol.text import place_of
+from validation.protocol.text import Located, place_of
 from validation.wording import did_you_mean
+
+AGREEMENTS = {"ppa": "sensitivity", "npa": "specificity"}
+"""Positive and negative percent agreement are these very fractions, against a reference that may itself be wrong."""
+
+
+class _Synonym(Located):
+    """A metric under the one name that the code knows it by."""
+
+    written: str
+
+
+def _one_name(metric: str) -> str:
+    if metric not in AGREEMENTS:
+        return metric
+    synonym = _Synonym.at(AGREEMENTS[metric], metric.place if isinstance(metric, Located) else metric)
+    synonym.written = str(metric)
+    return synonym
 
 
 class Criterion(Frozen):
@@ -45,6 +62,11 @@ class Limit(Criterion):
         if self.between and self.between[0] >= self.between[1]:
             raise ValueError("between takes the lower limit first")
         return self
+
+    @property
+    def named(self) -> str:
+        """The metric as the protocol wrote it."""
+        return self.metric.written if isinstance(self.metric, _Synonym) else self.metric
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
@@ -93,8 +115,9 @@ class Qualifiers(Frozen):
 class MetricChoice(Qualifiers, Criterion):
     """A criterion on one of the metrics of its biomarker's endpoint."""
 
-    metric: Name
-    """What is measured. The biomarker's type decides which metrics there are."""
+    metric: Annotated[Name, AfterValidator(_one_name)]
+    """What is measured. The biomarker's type decides which metrics there are. Wherever there are `sensitivity` and
+    `specificity`, there are `ppa` and `npa`: positive and negative percent agreement."""
 
     @property
     def qualifiers(self) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """What a record says about each model that was tested."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from device.decision import Thresholds
 from device.schema import Frozen
+from validation.protocol.description import DeviceDescription
 
 Known = Literal["hashed", "declared", "unobserved", "named"]
 """How a device's identity is known: by the hash of what ran, by its stated name, or not at all, as it never ran.
 One that is only `named` gave no answers either: readers used it."""
 
 
-class Tested(Frozen):
+class Tested(DeviceDescription):
     """A row of `devices.csv`."""
 
     role: str = "device"
@@ -47,6 +48,11 @@ class Tested(Frozen):
     """The biomarkers for which nothing shows that the bundle computes what its owner's pipeline does."""
     unnamed_features: int | None = None
     """Test cases' files of features that do not say which encoder made them."""
+
+    def described_as(self, description: DeviceDescription) -> Self:
+        """What is known of it already comes first."""
+        texts = {key: " ".join(filter(None, [getattr(self, key), text])) for key, text in description if text}
+        return self.model_copy(update=texts)
 
 
 class OperatingPoint(Frozen):

@@ -109,7 +109,7 @@ class Source(ABC):
         """The model's identity, with what is known of its independence from these cases. Leakage is an error."""
         uses = {str(name): list(self._uses(str(name), cases)) for name, cases in test.groupby("biomarker", sort=False)}
         return check_independence(
-            self.identity.model_copy(update={"role": role, **self._lists(uses)}),
+            self.identity.described_as(self.device.described).model_copy(update={"role": role, **self._lists(uses)}),
             uses,
             test,
             self.device.accept_shared_sites is not None,

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from device.schema import Frozen
 from validation.analysis.findings import about_independence
 from validation.cohort.inputs import Inputs
 from validation.endpoints.endpoint import Endpoint
 from validation.findings import Finding
+from validation.protocol.description import DescribedDevice
 from validation.protocol.fields import Statement
 from validation.protocol.tables import CaseTable, SpecimenTable
 from validation.protocol.text import place_of
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from validation.scoring.source import Source
 
 
-class StatedDevice(Frozen):
+class StatedDevice(DescribedDevice):
     precision: Literal["full", "fast"] = "full"
     """`fast` scores as `predict` does by default, in reduced precision where a bundle and the hardware allow."""
     accept_shared_sites: Statement | None = None

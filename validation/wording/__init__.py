@@ -8,6 +8,8 @@ _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\
 _NAMES = {
     "fleiss": "Fleiss's",
     "trr": "TRR",
+    "ppa": "positive percent agreement",
+    "npa": "negative percent agreement",
     "ppv": "PPV",
     "npv": "NPV",
     "auc": "AUC",

@@ -30,7 +30,7 @@ MEASURES: dict[str, Measure] = {
     **dict.fromkeys(ERROR_RATES, Measure("lower")),
     "auc": Measure(form="decimal", of_scores=True),
 }
-OF_CALLS = {"trr": ("trr",), "class_errors": ERROR_RATES}
+OF_CALLS = {"trr": ("trr",), "class_errors": (*ERROR_RATES, "sensitivity", "specificity")}
 """What a study of calls against a reference should hold to a criterion."""
 
 

@@ -27,7 +27,7 @@ from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, O
 from validation.endpoints.endpoint import OwnRule
 from validation.endpoints.probabilities import OF_PROBABILITIES, about_reliability
 from validation.findings import Finding
-from validation.protocol.criteria import MetricChoice, MetricLimit
+from validation.protocol.criteria import AGREEMENTS, MetricChoice, MetricLimit
 from validation.protocol.text import place_of
 from validation.record.devices import OperatingPoint
 from validation.record.tables import numbers
@@ -43,7 +43,7 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
     prevalences: list[Annotated[float, Field(gt=0, lt=1)]] = [0.1, 0.25, 0.5, 0.75, 0.9]
     """Shares of positives at which PPV and NPV are also given."""
     expected: Expected | None = None
-    """With this, `greyzone check` gives each criterion's power and the cases needed."""
+    """With this, `greyzone check` and the report give each criterion's power and the cases needed."""
 
     @model_validator(mode="after")
     def _fits_its_calls(self) -> Self:
@@ -51,7 +51,8 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
             raise ValueError("a negative-only biomarker has no positive threshold")
         needed = {"npv"} if self.negative_only else {"sensitivity", "specificity"}
         optional = {"trr", "auc", *OF_PROBABILITIES}
-        if self.expected and set(self.expected.model_dump(exclude_none=True)) - optional != needed:
+        stated = self.expected.model_dump(exclude_none=True, exclude=optional) if self.expected else needed
+        if sorted(AGREEMENTS.get(metric, metric) for metric in stated) != sorted(needed):
             raise ValueError(f"expected takes trr, {', '.join(sorted(needed))} and optionally auc")
         return self
 
@@ -100,7 +101,8 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
         def measured(sample: Sample) -> Performance:
             found = sample.performance(intervals, self.negative_only)
             kappa = NEGATIVE_ONLY if self.negative_only else kappa_of(found.counts, intervals)
-            return Performance(counts=found.counts, metrics=found.metrics | {"kappa": kappa})
+            agreements = {} if self.gold_standard else {name: found.metrics[same] for name, same in AGREEMENTS.items()}
+            return Performance(counts=found.counts, metrics=found.metrics | {"kappa": kappa} | agreements)
 
         sample, calibration = Sample.of(test), Sample.of(answered.cases[answered.cases["set"] == "threshold"])
         performance, calibrated = measured(sample), "threshold" in accounting.flow.sets
@@ -146,7 +148,7 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
         yield from sizes.out_of_reach(terms, flow.sets["test"], self.negative_only)
         yield from sizes.met_by_a_constant(terms, flow.sets["test"], self.negative_only)
         yield from uncovered(terms.name, (criterion.metric for criterion in terms.criteria), OF_CALLS)
-        yield from sizes.about_sizes(terms, flow)
+        yield from sizes.about_sizes(terms, flow, powered=self.expected is not None)
 
     def inspect(self, terms: ClinicalTerms, cases: pd.DataFrame, set_name: str) -> Iterator[Finding]:
         return misread(terms.name, set_name, cases)

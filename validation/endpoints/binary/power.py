@@ -35,6 +35,10 @@ class Expected(ExpectedOfProbabilities):
     """Over definite calls."""
     specificity: Rate | None = None
     """Over definite calls."""
+    ppa: Rate | None = None
+    """In place of `sensitivity`."""
+    npa: Rate | None = None
+    """In place of `specificity`."""
     npv: Rate | None = None
     """For a negative-only biomarker."""
     auc: float | None = Field(None, gt=0.5, lt=1)
@@ -75,8 +79,9 @@ def outlook(criterion: MetricLimit, expected: Expected, test: ByClass, intervals
 def _per_million(expected: Expected, prevalence: float) -> Counts:
     positives, called = round(prevalence * _MILLION), expected.trr
     negatives = _MILLION - positives
-    if expected.sensitivity and expected.specificity:
-        tp, tn = positives * called * expected.sensitivity, negatives * called * expected.specificity
+    sensitivity, specificity = expected.sensitivity or expected.ppa, expected.specificity or expected.npa
+    if sensitivity and specificity:
+        tp, tn = positives * called * sensitivity, negatives * called * specificity
         fn, fp = positives * called - tp, negatives * called - tn
     else:
         tn = min(negatives, _MILLION * called * (expected.npv or 0))

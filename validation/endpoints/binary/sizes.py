@@ -40,7 +40,7 @@ def missing_classes(name: str, test: ByClass) -> Iterator[Finding]:
             yield finding("class-too-small", biomarker=name, label=label, cases=cases, fewest=FEWEST_OF_A_CLASS)
 
 
-def about_sizes(terms: ClinicalTerms, flow: Flow) -> Iterator[Finding]:
+def about_sizes(terms: ClinicalTerms, flow: Flow, powered: bool) -> Iterator[Finding]:
     yield from missing_classes(terms.name, flow.sets["test"])
     if terms.fitting and terms.fitting.fits and "threshold" not in flow.sets:
         yield finding("threshold-set-empty", biomarker=terms.name)
@@ -48,9 +48,9 @@ def about_sizes(terms: ClinicalTerms, flow: Flow) -> Iterator[Finding]:
         if check.needed and not check.passed:
             figures = {"of": check.of, "cases": check.cases.total, "needed": check.needed}
             yield finding("sample-too-small", biomarker=terms.name, **figures)
-    if not terms.sample_size:
+    if not (terms.sample_size or powered):
         yield finding("sample-size-unchecked")
-    elif terms.sample_size.confidence < 0.95:
+    elif terms.sample_size and terms.sample_size.confidence < 0.95:
         yield finding("sample-size-low-confidence", confidence=terms.sample_size.confidence)
 
 

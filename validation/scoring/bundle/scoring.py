@@ -16,6 +16,7 @@ from device.extras import require_extra
 from device.provenance import KINDS, Development, Use
 from device.slide.files import slide_hash
 from device.types import Options, SlideResult
+from validation.bundling.describe import description_of
 from validation.caching.scores import ScoreCache
 from validation.cohort.inputs import Inputs
 from validation.cohort.specimens import read_slides
@@ -77,7 +78,7 @@ class BundleScoring(SlideSource):
             examples=len(examples) or None,
             example_tolerance=max((example.tolerance for example in examples), default=None),
             unproven=listed(name for name in self.studied if not manifest.is_proven(name)) or None,
-        )
+        ).described_as(description_of(manifest, self.studied))
 
     def thresholds(self, biomarker: str) -> Thresholds:
         return self.bundle.manifest.biomarkers[biomarker].thresholds

@@ -15,6 +15,7 @@ from validation.record.devices import OperatingPoint, Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.studies.clinical.findings import findings
 from validation.studies.clinical.plan import RESTORED
+from validation.studies.clinical.power import power_of
 from validation.studies.clinical.protocol import ClinicalCriterion, ClinicalProtocol
 from validation.studies.clinical.results import ClinicalResults
 
@@ -44,6 +45,7 @@ def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
         },
         values=rows_of(tables["values"], RawValue),
         rows=rows_of(tables["rows"], RowOutcome),
+        power=list(power_of(protocol, cases[cases["set"] == "test"])),
         quality=slide_quality(tables["slides"]) if "slides" in tables else None,
         gallery=rows_of(tables["gallery"], GalleryRow) if "gallery" in tables else [],
     )

@@ -20,6 +20,7 @@ from validation.record.tables import rows_of
 from validation.scoring.abilities import Tunable
 from validation.scoring.source import Source
 from validation.studies.clinical.findings import about_cases
+from validation.studies.clinical.power import power_of
 from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.study import Plan
 from validation.wording import listed
@@ -118,20 +119,13 @@ def _problems(protocol: ClinicalProtocol, cases: pd.DataFrame, source: Source) -
 
 
 def _power(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Listing:
-    rows, unplanned = [], []
+    planned = {each.criterion: each for each in power_of(protocol, plan.cases[plan.cases["set"] == "test"])}
+    rows, unplanned = [], [criterion.id for criterion in protocol.acceptance if criterion.id not in planned]
     for criterion in protocol.acceptance:
-        test = plan.of(criterion.biomarker, "test")
-        if found := protocol.biomarkers[criterion.biomarker].outlook(criterion, test, protocol.intervals):
+        if found := planned.get(criterion.id):
             limits = " to ".join(str(limit) for limit in criterion.limits if limit is not None)
-            figures = [
-                f"{found.expected:.3f}",
-                f"{found.power:.0%}",
-                len(test),
-                found.test_cases_needed or "out of reach",
-            ]
-            rows.append([criterion.id, criterion.metric, limits, *figures])
-        else:
-            unplanned.append(criterion.id)
+            figures = [f"{found.expected:.3f}", f"{found.power:.0%}", found.cases, found.cases_needed or "out of reach"]
+            rows.append([criterion.id, criterion.named, limits, *figures])
     header = ["criterion", "metric", "limit", "expected", "power", "test cases", f"for {TARGET_POWER:.0%} power"]
     notes = [f"For the power of {listed(unplanned)}, state `expected` under the biomarker."] if unplanned else []
     return Listing("Power, on the whole test set", header, rows, notes)

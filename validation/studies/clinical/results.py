@@ -4,6 +4,7 @@ from validation.analysis.flow import RawValue, RowOutcome
 from validation.analysis.results import Results
 from validation.analysis.slides import GalleryRow, SlideQuality
 from validation.endpoints.clinical import Accounting
+from validation.studies.clinical.power import CriterionPower
 
 
 class ClinicalResults(Results):
@@ -13,5 +14,6 @@ class ClinicalResults(Results):
     """The groups of each factor, in order."""
     values: list[RawValue]
     rows: list[RowOutcome]
+    power: list[CriterionPower]
     quality: SlideQuality | None = None
     gallery: list[GalleryRow] = []

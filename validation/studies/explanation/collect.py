@@ -12,6 +12,7 @@ from device.heatmap import heatmap
 from device.provenance import Development
 from device.scorer import Classifier, Output
 from device.types import Options
+from validation.bundling.describe import description_of
 from validation.caching.scores import ScoreCache, self_test
 from validation.cohort.split import rank
 from validation.develop.patches.listing import to_score
@@ -81,7 +82,7 @@ def collect(protocol: ExplanationProtocol, plan: ExplanationPlan, workspace: Wor
             [each.model_dump() for each in _heatmaps(protocol, plan, scored, workspace)],
             columns=list(Heatmap.model_fields),
         ),
-        "devices": table_of([tested]),
+        "devices": table_of([tested.described_as(description_of(manifest, protocol.explain or []))]),
     }
 
 

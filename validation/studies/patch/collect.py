@@ -12,6 +12,7 @@ from device.scorer import Classifier
 from device.settings import Preprocessing
 from device.slide.files import slide_hash
 from device.tiles import logits
+from validation.bundling.describe import description_of
 from validation.caching.scores import self_test
 from validation.develop.patches.cutting import Cutter, Patches
 from validation.develop.patches.labels import Labelling
@@ -49,6 +50,7 @@ def collect(protocol: PatchProtocol, plan: PatchPlan, workspace: Workspace) -> d
 
     manifest = bundle.manifest
     identity = {"name": manifest.name, "version": manifest.version, "digest": bundle.digest}
+    tested = tested.described_as(description_of(manifest, [protocol.biomarker] if protocol.biomarker else []))
     patches = _scored(protocol, bundle, scorer, by_set["test"])
     return {
         "cases": plan.cases.assign(synthetic=plan.files.synthetic),

@@ -47,6 +47,9 @@ class ReadersPlan(Plan):
     def under_test(self) -> Source | None:
         return self.source
 
+    def grids(self, protocol: ReadersProtocol) -> dict[str, ReadGrid]:
+        return {name: ReadGrid.of(protocol, name, self.cases, self.reads, self.readers) for name in protocol.biomarkers}
+
     def lacks(self) -> Sequence[str]:
         return self.awaited
 
@@ -108,7 +111,7 @@ def _without_unread(protocol: ReadersProtocol, cases: pd.DataFrame, reads: pd.Da
 
 def describe(protocol: ReadersProtocol, plan: ReadersPlan) -> Iterator[Listing]:
     flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
-    grids = {name: ReadGrid.of(protocol, name, plan.cases, plan.reads, plan.readers) for name in flows}
+    grids = plan.grids(protocol)
     yield from list_cohort(flows, plan.values, plan.rows)
     yield from list_power(protocol, plan.expected, grids)
     if plan.awaited:

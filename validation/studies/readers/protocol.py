@@ -11,6 +11,7 @@ from validation.endpoints.endpoint import mapping_problems, metric_problems
 from validation.endpoints.readers import Readable
 from validation.protocol.cohort import CohortProtocol, Factor
 from validation.protocol.criteria import Margin, MetricLimit, criteria_problems, unknown_name
+from validation.protocol.description import DescribedDevice
 from validation.protocol.fields import Name
 from validation.protocol.text import place_of
 from validation.protocol.variants import Variants
@@ -23,7 +24,7 @@ from validation.wording import listed
 Question = Literal["arms", "device", "agreement"]
 
 
-class NamedDevice(Frozen):
+class NamedDevice(DescribedDevice):
     """The device that the readers used, where its own answers are not part of the study."""
 
     name: Name

@@ -10,6 +10,7 @@ from device.errors import InputError
 from device.manifest import Biomarker
 from device.provenance import Development
 from device.settings import Preprocessing
+from validation.bundling.describe import description_of
 from validation.develop.freezing import development_of, reference_stain, rounding_error_of
 from validation.develop.tile_cache import ListedSlide, Tiled, Tiler, slides_of
 from validation.record.devices import Tested
@@ -143,10 +144,11 @@ def _slide_table(plan: SelectionPlan, tiled: Mapping[ListedSlide, Tiled]) -> pd.
 def _identity(protocol: SelectionProtocol, plan: SelectionPlan, shell: Shell, bundle: Bundle | None) -> Tested:
     tumour = plan.masking.manifest.tumour if plan.masking else None
     undeclared = tumour and "cases" in tumour.development.undeclared
-    return Tested(
+    tested = Tested(
         name=protocol.device.name,
         version=protocol.device.version,
         digest=bundle.digest if bundle else None,
         synthetic=shell.about["synthetic"],
         unverified="undeclared_tumour_cases" if undeclared else None,
     )
+    return tested.described_as(description_of(bundle.manifest, bundle.manifest.biomarkers)) if bundle else tested
