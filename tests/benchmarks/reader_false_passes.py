@@ -2,7 +2,9 @@
 
 import sys
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
+
+import numpy as np
 
 from tests.validation.stats.readers import reader_models as models
 from tests.validation.stats.readers.reader_models import Design
@@ -16,6 +18,7 @@ DESIGNS = [
     Design(8, 200, "gaps"),
     Design(10, 200, "nested"),
 ]
+DOUBTFUL = 0.027
 POWERED = [Design(4, 500), Design(10, 150), Design(20, 100), Design(8, 300, "split"), Design(6, 400, "clustered")]
 
 
@@ -31,13 +34,19 @@ def families():
     yield "the device among readers", [models.device_as_reader(0.4, 0.5)], DESIGNS[1:8:2]
 
 
-def main(repeats=2000):
+def worst(settings, repeats):
+    """Every setting briefly, and the doubtful ones again on new draws: the worst of many short runs is mostly luck."""
+    brief = np.array([models.passes(model, design, repeats // 8) for model, design in settings])
+    doubtful = ((brief > DOUBTFUL) | (brief == brief.max(axis=0)) & (brief > 0)).any(axis=1)
+    found = [(models.passes(*each, repeats, seed=1), *each) for each in compress(settings, doubtful)]
+    return [max(found, key=lambda each: each[0][column]) for column in range(2)]
+
+
+def main(repeats=4000):
     for name, family, designs in families():
-        found = [
-            (models.passes(model, design, repeats), model[1:], design) for model, design in product(family, designs)
-        ]
+        found = worst(list(product(family, designs)), repeats)
         for column, what in enumerate(("difference", "one arm")):
-            shares, (control, test), design = max(found, key=lambda each: each[0][column])
+            shares, (_, control, test), design = found[column]
             print(f"{name:30} {what:10} {shares[column]:5.1%}  at {control:.2f} to {test:.2f}, {design}", flush=True)
     print("\nPower, planned and simulated")
     for name, model, margin in (
@@ -47,11 +56,11 @@ def main(repeats=2000):
         ("sensitivity, non-inferiority", models.binary("LH", 0.88, 0.88), 0.10),
     ):
         for design in POWERED:
-            power = replace(models.planned(model, design, 300), margin=margin).power(
+            power = replace(models.planned(model, design, 150), margin=margin).power(
                 design.readers, design.patients.count
             )
             print(
-                f"{name:30} {power:.2f} {models.passes(model, design, repeats // 2, margin)[0]:.2f}  {design}",
+                f"{name:30} {power:.2f} {models.passes(model, design, repeats // 4, margin)[0]:.2f}  {design}",
                 flush=True,
             )
 

@@ -5,7 +5,7 @@ more than 10% of the time, where 2.5% is meant. docs/statistics.md has each wide
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from scipy import special
 
 from validation.stats.auc import share_seen
 from validation.stats.estimate import Floats, tail
-from validation.stats.readers.jackknife import MetricRange
+from validation.stats.readers.jackknife import COEFFICIENT, MetricRange
 
 FEW_READERS = 4
 """So few readers look alike by chance too often for Hillis's degrees of freedom, which then run into the hundreds."""
@@ -53,11 +53,11 @@ class Uncertainty:
     def textbook_half_width(self, confidence: float) -> Floats:
         return _student(self.freedom, confidence) * np.sqrt(self.variance)
 
-    def half_width(self, confidence: float) -> Floats:
-        """The textbook's, but no less than if the readers were the only ones, nor than Banerjee's for a few."""
+    def half_width(self, confidence: float, one_arm: bool) -> Floats:
+        """The textbook's, but no less than if the readers were the only ones, nor at times than Banerjee's."""
         for_cases = _student(max(self.evidence - 1, 1), confidence)
         half = np.maximum(self.textbook_half_width(confidence), for_cases * np.sqrt(self.of_cases))
-        if 1 < self.readers <= FEW_READERS:
+        if self.readers > 1 and (one_arm or self.readers <= FEW_READERS):
             for_readers = _student(self.readers - 1, confidence)
             half = np.maximum(half, np.sqrt(for_readers**2 * self.between_readers + for_cases**2 * self.shared))
         return np.asarray(half)
@@ -71,7 +71,10 @@ def reach(
     side: int, value: ArrayLike, less: ArrayLike | None, known: Uncertainty, range: MetricRange, confidence: float
 ) -> Floats:
     """How far the limit on one side (-1 or 1) lies from a mean, or from its difference with the mean `less`."""
-    value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence)
+    if less is None and range == COEFFICIENT and known.readers > 1:
+        # An ICC or a kappa falls with the square of the readers' biases, which a few readers mostly understate.
+        known = replace(known, between_readers=known.between_readers * known.readers / (known.readers - 1))
+    value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence, one_arm=less is None)
     grown, unseen = _grown(value, side * half, less, range), _unseen(value, side, known.evidence, range, confidence)
     if less is not None:
         # Either arm could be the one that is off.
