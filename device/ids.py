@@ -1,15 +1,27 @@
-"""When two ids stand for one patient."""
+"""When two ids stand for one patient.
+
+The rules work on one text with an id on each line, since that is several times faster for a large table.
+"""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 
-_ADDED_OR_LOST = re.compile(r"^0+(?=\d)|(?<=\d)\.0+$")
-_PUNCTUATION = re.compile(r"[\W_]+")
-_NEEDLESS_DASH = re.compile(r"(?<!\d)-|-(?!\d)")
+_BREAK = "\uffff"
+"""Stands for a line break within an id."""
+_LEADING_ZEROS = re.compile(r"\n0+(?=\d)")
+_ZERO_FRACTION = re.compile(r"\.(?<=\d\.)0+(?=\n)")
+_ASCII_PUNCTUATION = {code: "-" for code in range(128) if not chr(code).isalnum() and chr(code) != "\n"}
+_OTHER_PUNCTUATION = re.compile(r"[^\w\n-]")
+_DASHES = re.compile(r"--+")
+_NEEDLESS_DASH = re.compile(r"-(?:(?<!\d-)|(?!\d))")
 _SPECIMEN = re.compile(
     r"""
-      (?P<tcga> tcga ) [\W_]? (?P<site> [a-z0-9]{2} ) [\W_]? (?P<participant> [a-z0-9]{4} ) (?: [\W_] | $ | \d\d[a-z] )
-    | (?P<cptac> c3[ln] [\W_] \d{5} ) [\W_]
-    | (?P<accession> [a-z]{1,4} [\W_]? (?:19|20)?\d\d [\W_] \d{3,} ) [\W_]* [a-z]
+    \n (?:
+      (?P<tcga> tcga ) -? (?P<site> [a-z0-9]{2} ) -? (?P<participant> [a-z0-9]{4} ) (?= [-\n] | \d\d[a-z] )
+    | (?P<cptac> c3[ln] - \d{5} ) -
+    | (?P<accession> [a-z]{1,4} -? (?:19|20)?\d\d - \d{3,} ) -* [a-z]
+    ) .*
     """,
     re.VERBOSE,
 )
@@ -18,24 +30,48 @@ _SPECIMEN = re.compile(
 
 def loose(name: str) -> str:
     """An id without what spreadsheets and typing change: spaces around it, letter case, leading zeros, `.0`."""
-    return _ADDED_OR_LOST.sub("", name.strip().casefold())
+    return _loose(_lines([name]))[1:-1].replace(_BREAK, "\n")
 
 
 def patient_of(name: str) -> str:
     """The patient's part of an id, in lower case and with dashes for all punctuation."""
-    text = loose(name)
-    if found := _SPECIMEN.match(text):
-        text = "-".join(part for part in found.groups() if part)
-    return _PUNCTUATION.sub("-", text).strip("-") or text
+    return _patients(_lines([name]))[1:-1] or loose(name)
 
 
 def patient_key(name: str) -> str:
     """What the ids of one patient share. A dash stays only between digits, since P1-11 is not P11-1."""
-    patient = patient_of(name)
-    return _NEEDLESS_DASH.sub("", patient) or patient
+    return patient_keys([name])[0]
+
+
+def patient_keys(names: list[str]) -> list[str]:
+    keys = _keys(_lines(names)).split("\n")[1:-1]
+    if "" not in keys:
+        return keys
+    return [key or loose(name) for name, key in zip(names, keys, strict=True)]  # some are all punctuation
 
 
 def spellings(name: str) -> set[str]:
     """The forms under which a list of hashes may hold this id. Format 1 hashed ids as they were written."""
     patient = patient_of(name)
     return {patient_key(name), loose(name), patient, patient.replace("-", "."), patient.replace("-", "_")}
+
+
+def _lines(names: Iterable[str]) -> str:
+    return "\n".join(["", *(name.strip().replace("\n", _BREAK) for name in names), ""])
+
+
+def _loose(lines: str) -> str:
+    return _ZERO_FRACTION.sub("", _LEADING_ZEROS.sub("\n", lines.casefold()))
+
+
+@lru_cache(maxsize=1)  # a study asks about the same ids for its split, its ledger and its findings
+def _keys(lines: str) -> str:
+    return _NEEDLESS_DASH.sub("", _patients(lines))
+
+
+def _patients(lines: str) -> str:
+    lines = _loose(lines).translate(_ASCII_PUNCTUATION)
+    if not lines.isascii():
+        lines = _OTHER_PUNCTUATION.sub("-", lines)
+    lines = _SPECIMEN.sub(lambda found: "\n" + "-".join(filter(None, found.groups())), lines)
+    return _DASHES.sub("-", lines).replace("\n-", "\n").replace("-\n", "\n")

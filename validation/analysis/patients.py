@@ -1,13 +1,13 @@
 """Signs that several cases are one patient, as when a table has a row for each slide."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from device.ids import patient_key
+from device.ids import patient_keys
 from validation.findings import Finding, Stop, finding
 from validation.stats.estimate import Integers
 
@@ -15,24 +15,19 @@ TOLERATED = 0.05
 """The share of cases that may repeat a patient, as with two tumours, before the intervals are too narrow."""
 LARGEST_GROUP = 30
 """More ids with one stem are a lab or a class, and not a patient."""
-_BLOCK = re.compile(r"(?<=\d)[a-z]{1,2}\d{0,2}$", re.IGNORECASE)
+_BLOCK = re.compile(r"[a-z](?<=\d[a-z])[a-z]?\d{0,2}(?=\n)", re.IGNORECASE)
 _MARKS = str.maketrans("_. /\\", "-----")
-_STEMS: tuple[Callable[[str], str], ...] = (
-    lambda name: name.rpartition("-")[0],
-    lambda name: name.rsplit("-", 2)[0],
-    lambda name: name.rsplit("-", 3)[0],
-    lambda name: name.partition("-")[2],
-    lambda name: _BLOCK.sub("", name),
-)
 
 
 def repeated_patients(cases: pd.DataFrame) -> Iterator[Finding]:
     """Takes every biomarker's rows, with `case_id, biomarker, set` and any `reference`."""
-    kept = cases[cases["set"] != "excluded"]
-    codes, ids = pd.factorize(kept["case_id"].to_numpy(object))
-    plain = [name.translate(_MARKS) for name in ids]
-    patients = _numbered(list(map(patient_key, ids)))
-    stems = list(filter(_has_small_groups, (_numbered([stem(name) or name for name in plain]) for stem in _STEMS)))
+    cases = cases[cases.columns.intersection(["case_id", "biomarker", "set", "reference"])]
+    codes, ids = pd.factorize(np.asarray(cases["case_id"], object))
+    patients = _numbered(patient_keys(ids.tolist()))
+    used = (cases["set"] != "excluded").to_numpy()
+    kept, codes = cases[used], codes[used]
+    of_kept = np.flatnonzero(np.bincount(codes))
+    stems = [stem for stem in map(_numbered, _stems(ids.tolist())) if _has_small_groups(stem[of_kept])]
     for name, rows in kept.groupby("biomarker", sort=False).indices.items():
         own, places = kept.iloc[np.asarray(rows)], codes[rows]
         if found := _by_form(str(name), own, patients[places]):
@@ -44,16 +39,31 @@ def repeated_patients(cases: pd.DataFrame) -> Iterator[Finding]:
 
 def refuse_patients_in_two_sets(cases: pd.DataFrame) -> None:
     """What was fitted on one sample of a patient cannot be tested on another."""
-    used = cases[~cases["set"].isin(["excluded", "unused"])]
-    if used["set"].nunique() < 2:
+    if len(set(cases["set"].unique()) - {"excluded", "unused"}) < 2:
         return
-    keys = {case: patient_key(case) for case in used["case_id"].unique()}
-    if len(set(keys.values())) == len(keys):
+    ids = cases["case_id"].unique().tolist()
+    patients = patient_keys(ids)
+    if len(set(patients)) == len(ids):
         return
+    used, keys = cases[~cases["set"].isin(["excluded", "unused"])], dict(zip(ids, patients, strict=True))
     splits = [used[column] for column in ("biomarker", "repeat") if column in used]
     tested = (used["set"] == "test").groupby([*splits, used["case_id"].map(keys)])
     if len(torn := used["case_id"][tested.transform("any") & ~tested.transform("all")]):
         raise Stop(finding("patient-in-two-sets", cases=sorted(set(torn))))
+
+
+def _stems(ids: list[str]) -> Iterator[list[str]]:
+    """Each way to shorten the ids: by their last parts, their first part, or a block such as the `A1` of `17A1`."""
+    lines = "\n".join([*(name.replace("\n", " ") for name in ids), ""]).translate(_MARKS)
+    stems = names = lines.split("\n")[:-1]
+    for _ in range(3):
+        shorter = [stem.rpartition("-")[0] or stem for stem in stems]
+        if shorter == stems:
+            break
+        stems = shorter
+        yield stems
+    yield [name.partition("-")[2] or name for name in names]
+    yield _BLOCK.sub("", lines).split("\n")[:-1]
 
 
 def _numbered(names: list[str]) -> Integers:
@@ -67,7 +77,7 @@ def _has_small_groups(groups: Integers) -> bool:
 
 def _by_form(name: str, cases: pd.DataFrame, patients: Integers) -> Finding | None:
     tested = (cases["set"] == "test").to_numpy()
-    count, distinct = int(tested.sum()), len(np.unique(patients[tested]))
+    count, distinct = int(tested.sum()), np.count_nonzero(np.bincount(patients[tested]))
     if distinct == count:
         return None
     code = "slides-as-cases" if count - distinct > TOLERATED * count else "patients-repeated"

@@ -31,7 +31,10 @@ def read_amounts(sheet: Sheet, column: str, last_edge: float) -> "pd.Series[floa
         start = int(re.sub(r"\D", "", cell)) + bool(found["above"]) if found else -math.inf
         return str(start) if start >= last_edge else cell
 
-    return read_numbers(replace(sheet, frame=sheet[column].map(closed).to_frame()), column)
+    cells = sheet[column]
+    return read_numbers(
+        replace(sheet, frame=cells.map({cell: closed(cell) for cell in cells.unique()}).to_frame()), column
+    )
 
 
 def without_codes(amounts: "pd.Series[float]") -> "pd.Series[float]":

@@ -1,12 +1,11 @@
 """The clinical table as one checked row per case and biomarker."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import pandas as pd
-import pandera.pandas as pa
 
 from device.errors import InputError, gather
 from validation.cohort.cells import read_categories, read_ids
@@ -16,6 +15,7 @@ from validation.cohort.reference import ReadsReference, Reference
 from validation.cohort.repeats import find_repeats
 from validation.cohort.rules import broken_rules, spelling
 from validation.cohort.sheet import Sheet, read_sheet
+from validation.cohort.text_columns import sorting
 from validation.findings.catalogue import phrase
 from validation.protocol.cohort import Factor
 from validation.protocol.tables import CaseTable
@@ -28,22 +28,6 @@ SYNTHETIC = "synthetic"
 _ONE_ROW = (
     "A case has one value of each, and belongs to one set. If the table also has empty rows for follow-up, as REDCap's "
     "does, choose the main row with `include`, such as `include: {redcap_event_name: baseline_arm_1}`."
-)
-
-CASES = pa.DataFrameSchema(
-    {
-        "case_id": pa.Column(checks=pa.Check.ne("")),
-        "biomarker": pa.Column(),
-        "set": pa.Column(),
-        "reference": pa.Column(),
-        "exclusion": pa.Column(checks=pa.Check.isin([*EXCLUSIONS, ""])),
-    },
-    checks=[
-        pa.Check(lambda cases: (cases["set"] == "excluded") == (cases["exclusion"] != ""), error="exclusions agree"),
-        pa.Check(lambda cases: (cases["set"] != "excluded") | (cases["reason"] != ""), error="exclusions say why"),
-        pa.Check(lambda cases: (cases["set"] == "excluded") | (cases["reference"] != ""), error="cases are labelled"),
-    ],
-    unique=["case_id", "biomarker"],
 )
 
 
@@ -83,10 +67,9 @@ def load_cohort(
     ids = read_ids(whole, table)
     follow_up = _follow_up_rows(whole, ids, table, [*references, *filter(None, [sets])])
     whole, ids = whole.where(~follow_up), ids[~follow_up]
-    values = whole.frame.drop(columns=table.id)[ids.duplicated(keep=False)].map(cache(spelling)).reindex(ids.index)
-    repeats = find_repeats(ids.to_frame("case_id"), values, _ONE_ROW)
+    repeats = find_repeats(ids.to_frame("case_id"), whole.frame.drop(columns=table.id), _ONE_ROW, spelling)
     rules = broken_rules(whole, table)
-    if len(torn := ids[repeats & ~pd.concat([ids, rules], axis=1).duplicated()].unique()):
+    if repeats.any() and len(torn := ids[repeats & ~pd.concat([ids, rules], axis=1).duplicated()].unique()):
         raise InputError(
             f"{table.file}: the rules treat the rows of one case differently: {listed(sorted(torn), 3)}.",
             "A rule keeps or leaves out a whole case. List each case once, or make the rule match all of its rows.",
@@ -109,11 +92,12 @@ def load_cohort(
             **{f"column:{column}": whole[column] for column in columns},
         },
         index=ids.index,
-    )[~repeats].sort_values("case_id")
-    cases = pd.concat(_label(per_case, name, reference) for name, reference in read.items())
-    outcomes = repeats.map({False: "case", True: "repeat"}).reindex(follow_up.index, fill_value="follow_up")
+    )[~repeats]
+    per_case = per_case.take(sorting(per_case["case_id"]))
+    cases = pd.concat((_label(per_case, name, reference) for name, reference in read.items()), ignore_index=True)
+    outcomes = {"case": len(per_case), "repeat": int(repeats.sum()), "follow_up": int(follow_up.sum())}
     return Cohort(
-        cases=CASES.validate(cases.reset_index(drop=True).fillna("")),
+        cases=checked_cases(cases.fillna("")),
         values=_raw_values(included, read),
         rows=tally_rows("cases", outcomes),
         synthetic=is_synthetic(whole),
@@ -121,26 +105,45 @@ def load_cohort(
     )
 
 
+def checked_cases(cases: pd.DataFrame) -> pd.DataFrame:
+    """A table of cases that keeps the rules of every kind of study. A breach is greyzone's fault, not the user's."""
+    excluded, exclusions = cases["set"].isin(["excluded"]), cases["exclusion"]
+    ids = [rows.tolist() for _, rows in cases["case_id"].groupby(cases["biomarker"], sort=False)]
+    rules = {
+        "each case has an id, and one row for each biomarker": all(
+            all(own) and len(set(own)) == len(own) for own in ids
+        ),
+        "just the excluded cases have an exclusion": exclusions[excluded].isin(EXCLUSIONS).all()
+        and exclusions[~excluded].isin([""]).all(),
+        "exclusions say why": not cases["reason"][excluded].isin([""]).any(),
+        "cases are labelled": all(cases["reference"][~excluded].tolist()),
+    }
+    if broken := [rule for rule, holds in rules.items() if not holds]:
+        raise AssertionError(f"the table of cases breaks a rule: {listed(broken)}")
+    return cases
+
+
 def is_synthetic(sheet: Sheet) -> bool:
-    return SYNTHETIC in sheet.frame and bool(sheet[SYNTHETIC].str.lower().isin(["true", "yes", "1"]).any())
+    return SYNTHETIC in sheet.frame and bool({"true", "yes", "1"} & set(map(str.lower, sheet[SYNTHETIC].tolist())))
 
 
 def exclude(cases: pd.DataFrame, rows: "pd.Series[bool]", exclusion: str, reason: str) -> pd.DataFrame:
     """Leave these rows out, unless an earlier reason already has."""
-    cases = cases.copy()
-    cases.loc[rows & (cases["set"] != "excluded"), ["set", "exclusion", "reason"]] = ["excluded", exclusion, reason]
+    cases = cases.copy(deep=False)
+    if rows.any():
+        cases.loc[rows & (cases["set"] != "excluded"), ["set", "exclusion", "reason"]] = ["excluded", exclusion, reason]
     return cases
 
 
-def tally_rows(table: str, outcomes: "pd.Series[str]") -> pd.DataFrame:
-    counts = outcomes.value_counts().sort_index()
-    return pd.DataFrame({"table": table, "outcome": counts.index, "count": counts.to_numpy()})
+def tally_rows(table: str, outcomes: Iterable[str] | Mapping[str, int]) -> pd.DataFrame:
+    """From each row's outcome, or from their counts."""
+    rows = [(table, outcome, count) for outcome, count in sorted(Counter(outcomes).items()) if count]
+    return pd.DataFrame(rows, columns=["table", "outcome", "count"])
 
 
 def _follow_up_rows(sheet: Sheet, ids: "pd.Series[str]", table: CaseTable, labels: list[str]) -> "pd.Series[bool]":
     """A case's further rows that `include` leaves out and that hold no label, as REDCap writes one for each visit."""
-    several = ids.duplicated(keep=False)
-    if not (table.include and several.any()):
+    if not table.include or ids.is_unique:
         return pd.Series(False, ids.index)
     not_included = broken_rules(sheet, table.model_copy(update={"exclude": {}})) != ""
     excluded = broken_rules(sheet, table.model_copy(update={"include": {}})) != ""

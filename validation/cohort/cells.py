@@ -3,7 +3,9 @@
 import math
 import re
 from collections import Counter
+from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from validation.cohort.header import folded
@@ -18,6 +20,8 @@ _PLACEHOLDERS = {
 # These may be real codes (NA is a TCGA site), so they count as missing only where a number or status is due.
 _ABBREVIATIONS = {"na", "n/a", "n.a.", "<na>", "nan", "null", "none", "nd", "?", "."}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
+_PLAIN_NUMBERS = re.compile(r"[0-9.eE+-]*")
+_USUAL_GAPS = ("", "NA", "NaN", "nan")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _LOST_IN_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 
@@ -37,6 +41,11 @@ def as_number(cell: str, decimal_mark: str = ".") -> float | None:
 
 def read_numbers(sheet: Sheet, column: str) -> "pd.Series[float]":
     """A column of numbers, NaN where one is missing. It may use decimal commas, if that is beyond doubt."""
+    every = sheet[column].to_numpy(object)
+    filled = ~sheet[column].isin(_USUAL_GAPS).to_numpy()
+    if _PLAIN_NUMBERS.fullmatch("".join(every[filled].tolist())):
+        with suppress(ValueError):  # such as `--`, or a cell that the slower way below points to
+            return pd.Series(np.where(filled, every, np.nan).astype(float), sheet.frame.index, name=column)
     cells = sheet[column].unique()
     with_comma = [cell for cell in cells if "," in cell]
     commas = with_comma and not any("." in cell and as_number(cell) is not None for cell in cells)
@@ -58,6 +67,10 @@ def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
 
     if table.id_pattern:
         return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern, or the cell.")
+    cells = sheet[table.id].tolist()
+    text = "".join(cells)
+    if all(cells) and not any(sign in text for sign in ("#", "E+", "e+")):
+        return sheet[table.id].astype(object)
     return sheet.translate(
         table.id,
         lambda cell: None if not cell or _LOST_IN_SPREADSHEET.fullmatch(cell) else cell,
@@ -69,7 +82,7 @@ def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
 def read_categories(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Cells that differ only in spacing or letter case take their commonest spelling. Placeholders become empty."""
     spelling: dict[str, str] = {}
-    counts = Counter(cells)
+    counts = Counter(cells.tolist())
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
         spelling.setdefault(folded(cell), "" if is_placeholder(cell) else cell)
     return cells.map({cell: spelling[folded(cell)] for cell in counts})

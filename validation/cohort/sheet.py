@@ -4,13 +4,12 @@ import glob
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
-import pandera.pandas as pa
+from numpy.typing import NDArray
 
 from device.errors import InputError
 from device.files import is_clutter
@@ -39,17 +38,15 @@ class Sheet:
         return self.frame[column]
 
     def where(self, keep: "pd.Series[bool]") -> Self:
-        return replace(self, frame=self.frame[keep])
+        return self if keep.all() else replace(self, frame=self.frame[keep])
 
     def translate(self, column: str, meaning: Callable[[str], object], problem: str, advice: str) -> pd.Series:
         """What each cell means. A cell that means `None` is an error."""
         codes, distinct = pd.factorize(self[column].to_numpy(object), use_na_sentinel=False)
         meanings = [meaning(cell) for cell in distinct.tolist()]
-        understood = pd.Series(np.array([meant is not None for meant in meanings], bool)[codes])
-        try:
-            pa.SeriesSchema(checks=pa.Check(lambda _: understood)).validate(self[column].reset_index(drop=True))
-        except pa.errors.SchemaError as error:
-            raise InputError(*self._problems(column, error.failure_cases, problem), advice) from None
+        if None in meanings:
+            wrong = np.flatnonzero([meant is None for meant in meanings])
+            raise InputError(*self._problems(column, codes, wrong.tolist(), problem), advice)
         return pd.Series(np.array(meanings, object)[codes], self.frame.index, object, column)
 
     def refuse(self, column: str, rows: "pd.Series[bool]", problem: str, advice: str) -> None:
@@ -57,14 +54,14 @@ class Sheet:
         if rows.any():
             self.where(rows).translate(column, lambda _: None, problem, advice)
 
-    def _problems(self, column: str, failures: pd.DataFrame, problem: str) -> Iterator[str]:
-        by_cell = failures.groupby("failure_case", sort=False)["index"]
-        for cell, positions in islice(by_cell, MOST_PROBLEMS):
-            file, row = self.frame.index[positions.iloc[0]]
+    def _problems(self, column: str, codes: NDArray[np.intp], wrong: list[int], problem: str) -> Iterator[str]:
+        for code in wrong[:MOST_PROBLEMS]:
+            positions = np.flatnonzero(codes == code)
+            (file, row), cell = self.frame.index[positions[0]], self[column].iloc[positions[0]]
             rows = counted(len(positions), "row")
             yield f'{file}, row {row}, column "{column}": "{str(cell)[:80]}" {problem} ({rows}).'
-        if by_cell.ngroups > MOST_PROBLEMS:
-            yield f"So it is with {counted(by_cell.ngroups - MOST_PROBLEMS, 'more value')}."
+        if len(wrong) > MOST_PROBLEMS:
+            yield f"So it is with {counted(len(wrong) - MOST_PROBLEMS, 'more value')}."
 
 
 def read_sheets(
@@ -84,6 +81,8 @@ def read_sheets(
 
 def read_sheet(table: Table, columns: Iterable[str | None], inputs: Inputs, optional: Sequence[str] = ()) -> Sheet:
     sheets = list(read_sheets(table, columns, inputs, optional))
+    if len(sheets) == 1:
+        return sheets[0]
     return Sheet(pd.concat([sheet.frame for sheet in sheets]).fillna(""), sheets[0].delimiter)
 
 
@@ -116,11 +115,15 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
         inputs.hidden_rows[inputs.name(path) + f', sheet "{grid.sheet}"'] = len(hidden)
     if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
-    columns = {str(name): list(map(tidy, kept[place :: len(wanted)])) for place, name in enumerate(wanted)}
-    sheet = Sheet(
-        pd.DataFrame(columns, pd.MultiIndex.from_product([[str(path)], numbers]), dtype=object), grid.delimiter
-    )
+    columns = {str(name): _tidied(kept[place :: len(wanted)]) for place, name in enumerate(wanted)}
+    places = [np.zeros(len(numbers), int), np.arange(len(numbers))]
+    index = pd.MultiIndex([[str(path)], np.array(numbers)], places, verify_integrity=False)
+    sheet = Sheet(pd.DataFrame(columns, index, dtype=object), grid.delimiter)
     for name, cells in columns.items():
         if not _DITTO.isdisjoint(cells):
             sheet.translate(name, lambda cell: None if cell in _DITTO else cell, "is a ditto mark", "Write it out.")
     return sheet
+
+
+def _tidied(cells: list[str]) -> list[str]:
+    return list(map(str.strip if "".join(cells).isascii() else tidy, cells))

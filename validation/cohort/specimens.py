@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from device.errors import InputError, gather
 from validation.cohort.cells import read_categories, read_ids, read_numbers
@@ -18,6 +19,7 @@ from validation.cohort.rules import broken_rules
 from validation.cohort.several_readers import READER_COLUMNS, column_of_readers
 from validation.cohort.sheet import Sheet, read_sheet, read_sheets
 from validation.cohort.split import rank
+from validation.cohort.text_columns import sorting
 from validation.findings.catalogue import phrase
 from validation.protocol.tables import AnswerTable, ScoreTable, SlideTable, Table
 from validation.protocol.text import place_of
@@ -35,8 +37,27 @@ class Specimens:
     readers: str | None = None
     """A column which shows that the rows are the reads of several people."""
 
+    @cached_property
+    def _cases(self) -> pd.Index:
+        return pd.Index(self.frame["case_id"], dtype=object)
+
+    def positions(self, cases: pd.DataFrame) -> NDArray[np.intp]:
+        """Where each row's `case_id, slide` is in the frame, or -1."""
+        if not self._cases.is_unique:
+            keys = ["case_id", "slide"]
+            return pd.MultiIndex.from_frame(self.frame[keys]).get_indexer(pd.MultiIndex.from_frame(cases[keys]))
+        found = self._cases.get_indexer(pd.Index(cases["case_id"], dtype=object))
+        return np.where(np.asarray(self.frame["slide"])[found] == np.asarray(cases["slide"]), found, -1)
+
+    def slide_of_case(self, cases: pd.DataFrame) -> "pd.Series[str]":
+        """For each row of the frame, the slide that its case has in `cases`. Missing for a case that is not there."""
+        slides = dict(zip(cases["case_id"].tolist()[::-1], cases["slide"].tolist()[::-1], strict=True))
+        return pd.Series(list(map(slides.get, self._cases.tolist())), self.frame.index, object)
+
     def chosen(self, seed: int) -> "pd.Series[str]":
         """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality."""
+        if self._cases.is_unique:
+            return self.frame["slide"].set_axis(self._cases)
         several = self.frame["case_id"].duplicated(keep=False)
         slides = zip(self.frame["case_id"].tolist(), self.frame["slide"].tolist(), several.tolist(), strict=True)
         ranked = self.frame.assign(rank=[rank(seed, case, slide) if many else "" for case, slide, many in slides])
@@ -73,7 +94,7 @@ def read_answers(
     advice = "If the rows are slides of one case, name their column with `slide`."
     advice += " If they are the reads of several people, the study is of `kind: readers`."
     written = {answer_column(answer, name): ", ".join(named[name]) for name in read for answer in read[name]}
-    specimens = _one_per_slide(pd.concat(parts), table, left_out, advice, written)
+    specimens = _one_per_slide(pd.concat(parts) if len(parts) > 1 else parts[0], table, left_out, advice, written)
     return replace(specimens, answers={name: list(read[name]) for name in read}, readers=people)
 
 
@@ -125,4 +146,6 @@ def _one_per_slide(
     keys = ["case_id", "slide"]
     repeats = find_repeats(frame[keys], frame.drop(columns=keys).rename(columns=written), advice)
     left_out += ["repeat"] * int(repeats.sum())
-    return Specimens(frame[~repeats].sort_values(keys).reset_index(drop=True), left_out)
+    frame = frame[~repeats].reset_index(drop=True)
+    by_slide = sorting(frame["slide"])
+    return Specimens(frame.take(by_slide[sorting(frame["case_id"].take(by_slide))]).reset_index(drop=True), left_out)

@@ -6,7 +6,10 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
 import pandas as pd
+
+from validation.cohort.text_columns import sorting
 
 Sizes = dict[str, int]
 """Cases by stratum."""
@@ -43,12 +46,14 @@ def deal(
     cases: pd.DataFrame, strata: "pd.Series[str]", sizes: Mapping[str, Sizes], seed: int, biomarker: str
 ) -> "pd.Series[str]":
     """The set of each of one biomarker's cases. Within a stratum, the sets are taken from the front in turn."""
-    sets = pd.Series("unused", index=cases.index, dtype=object)
-    for stratum, ranks in ranks_of(cases, seed, biomarker).groupby(strata):
-        queue = ranks.sort_values().index
-        names = [name for name, size in sizes.items() for _ in range(size[str(stratum)])]
-        sets.update(pd.Series(names[: len(queue)], index=queue[: len(names)], dtype=object))
-    return sets
+    sets, order = np.full(len(cases), "unused", object), sorting(ranks_of(cases, seed, biomarker))
+    in_order = strata[cases.index].take(order)
+    for stratum, places in in_order.groupby(in_order, observed=True).indices.items():
+        queue = order[places]
+        for name, size in sizes.items():
+            taken, queue = np.split(queue, [size[str(stratum)]])
+            sets[taken] = name
+    return pd.Series(sets, cases.index, object)
 
 
 def would_test(

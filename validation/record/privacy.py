@@ -39,8 +39,12 @@ class SlideLabels:
     def relabel(self, table: pd.DataFrame) -> pd.DataFrame:
         """With stand-ins in its columns `slide` and `slide:NAME`."""
         columns = [column for column in table.columns if column.partition(":")[0] == "slide"]
+        names = {column: table[column].fillna("").tolist() for column in columns}
         return table.assign(
-            **{column: list(map(self._label, table["case_id"], table[column].fillna(""))) for column in columns}
+            **{
+                column: list(map(self._label, table["case_id"].tolist(), cells)) if any(cells) else ""
+                for column, cells in names.items()
+            }
         )
 
     def _label(self, case: str, name: str) -> str:

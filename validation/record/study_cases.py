@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from device.ids import spellings
-from device.provenance import hash_id, hash_spelling
+from device.ids import patient_keys, spellings
+from device.provenance import hash_spelling
 
 Hashes = NDArray[np.uint64]
 """The first eight bytes of the hash of each id."""
@@ -24,10 +24,11 @@ class StudyCases:
 
     def __init__(self, cases: pd.DataFrame) -> None:
         roles = cases["set"].mask(cases["restored"] == "test", "test") if "restored" in cases else cases["set"]
-        self._test = list(set(cases["case_id"][cases["set"] == "test"].tolist()))
-        self._used = {
-            str(role): set(ids.tolist()) for role, ids in cases["case_id"].groupby(roles) if role not in _NOT_USED
-        }
+        codes, ids = pd.factorize(np.asarray(cases["case_id"], object))
+        self._ids: list[str] = list(map(str, ids.tolist()))
+        self._test = _distinct(codes[cases["set"] == "test"])
+        rows = roles.groupby(roles).indices
+        self._used = {str(role): _distinct(codes[rows[role]]) for role in rows if role not in _NOT_USED}
 
     def __len__(self) -> int:
         """The number of test cases."""
@@ -35,35 +36,32 @@ class StudyCases:
 
     @cached_property
     def by_role(self) -> dict[str, Hashes]:
-        return {role: np.unique(self._hashed(ids)) for role, ids in self._used.items()}
+        return {role: np.unique(self._hashes[places]) for role, places in self._used.items()}
 
     def tested_among(self, stored: Hashes, rule: int) -> NDArray[np.bool_]:
         """For each test case, whether an entry holds it under that entry's rule for ids."""
         if rule == ID_RULE:
-            return _among(self._test_hashes, stored)
+            return _among(self._hashes[self._test], stored)
         owners, hashes = self._spellings
         return np.bincount(owners[_among(hashes, stored)], minlength=len(self)) > 0
 
     @cached_property
-    def _digests(self) -> dict[str, str]:
-        return {name: hash_id("cases", str(name))[:16] for name in set[str]().union(*self._used.values())}
-
-    @cached_property
-    def _test_hashes(self) -> Hashes:
-        return self._hashed(self._test)
+    def _hashes(self) -> Hashes:
+        return _hashed(patient_keys(self._ids))
 
     @cached_property
     def _spellings(self) -> tuple[NDArray[np.intp], Hashes]:
-        found = [(place, each) for place, name in enumerate(self._test) for each in spellings(str(name))]
-        owners = np.array([place for place, _ in found], np.intp)
-        return owners, _from_hex(hash_spelling("cases", each)[:16] for _, each in found)
-
-    def _hashed(self, ids: Iterable[str]) -> Hashes:
-        return _from_hex(self._digests[name] for name in ids)
+        found = [(owner, each) for owner, place in enumerate(self._test) for each in spellings(self._ids[place])]
+        return np.array([owner for owner, _ in found], np.intp), _hashed(each for _, each in found)
 
 
-def _from_hex(digests: Iterable[str]) -> Hashes:
-    return np.frombuffer(bytes.fromhex("".join(digests)), ">u8").astype(np.uint64)
+def _distinct(places: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.bincount(places))
+
+
+def _hashed(spelt: Iterable[str]) -> Hashes:
+    digests = bytes.fromhex("".join([hash_spelling("cases", each) for each in spelt]))
+    return np.frombuffer(digests, ">u8")[::4].astype(np.uint64)
 
 
 def _among(hashes: Hashes, stored: Hashes) -> NDArray[np.bool_]:

@@ -1,8 +1,9 @@
 """CSV that a spreadsheet shows as text, and that reads back to exactly what was written."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,24 +17,45 @@ Tables = Mapping[str, pd.DataFrame]
 
 # A leading apostrophe stops a spreadsheet from running a cell. Apostrophes get one too, so it can be taken off again.
 _RISKY = tuple("=+-@\t\r'")
-
-
-def _defused(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_RISKY) else cell
+_RISKY_LINE = re.compile(f"\n[{re.escape(''.join(_RISKY))}]")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    columns = {
-        _defused(name): column if pd.api.types.is_numeric_dtype(column) else _per_value(column)
-        for name, column in frame.items()
-    }
-    # With both characters in the line ending, a cell that holds either of them is quoted.
-    pd.DataFrame(columns).to_csv(path, index=False, lineterminator="\r\n", encoding="utf-8")
+    """The text that pandas would write, which it does cell by cell and four times more slowly."""
+    columns = [[*_as_cells([name]), *_column(column)] for name, column in frame.items()]
+    lines = list(map(",".join, zip(*columns, strict=True)))
+    if len(columns) == 1:
+        lines = [line or '""' for line in lines]  # an empty line would be no row
+    path.write_bytes("\r\n".join([*lines, ""]).encode())
 
 
-def _per_value(column: "pd.Series[str]") -> "pd.Series[str]":
-    risky = any(_defused(value) is not value for value in set(column.tolist()))
-    return column.map(_defused) if risky else column
+def _column(column: pd.Series) -> list[str]:
+    if not pd.api.types.is_numeric_dtype(column):
+        return _as_cells(np.asarray(column, object).tolist())
+    cells, known = np.full(len(column), "", object), column.notna().to_numpy()
+    # As one of Python's floats, a float32 would gain digits.
+    values = column[known].to_numpy() if column.dtype == np.float32 else column[known].tolist()
+    cells[known] = list(map(str, values))
+    return list(cells.tolist())
+
+
+def _as_cells(values: list[Any]) -> list[str]:
+    try:
+        text = "\n".join(["", *values])
+    except TypeError:
+        missing = pd.Series(values, dtype=object).isna().tolist()
+        return ["" if absent else _cell(value) for value, absent in zip(values, missing, strict=True)]
+    quoted = text.count("\n") > len(values) or any(mark in text for mark in ',"\r')
+    return list(map(_cell, values)) if quoted or _RISKY_LINE.search(text) else values
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        value = str(value)
+    elif value.startswith(_RISKY):
+        value = "'" + value
+    return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
 
 
 def read_csv(path: Path) -> pd.DataFrame:

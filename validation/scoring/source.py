@@ -1,12 +1,12 @@
 """What a study asks of the model under test, wherever its answers come from."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
@@ -97,8 +97,9 @@ class Source(ABC):
         table = self.device.table
         if column := self.specimens.readers:
             raise Stop(finding("rows-are-reads", file=table.file, column=column))
-        require_match(set(cases["case_id"].tolist()), case_file, set(self.specimens.frame["case_id"]), table.file)
-        cases = cases.assign(slide=cases["case_id"].map(self.specimens.chosen(seed)).fillna(""))
+        chosen = self.specimens.chosen(seed)
+        require_match(set(cases["case_id"].tolist()), case_file, set(chosen.index.tolist()), table.file)
+        cases = cases.assign(slide=cases["case_id"].map(chosen).fillna(""))
         return exclude(cases, self.leaves_out(cases), "unscored", "not scored")
 
     def leaves_out(self, cases: pd.DataFrame) -> "pd.Series[bool]":
@@ -117,8 +118,8 @@ class Source(ABC):
 
     def rows(self, cases: pd.DataFrame) -> pd.DataFrame:
         """What became of the rows of the device's table."""
-        frame = self.specimens.frame
-        slides = frame["case_id"].map(cases.drop_duplicates("case_id").set_index("case_id")["slide"])
-        outcomes = np.select([slides.isna(), self._represented(slides)], ["unknown_case", "used"], "further_slide")
+        slides = self.specimens.slide_of_case(cases)
+        known, used = int(slides.notna().sum()), int(self._represented(slides).sum())
+        outcomes = {"unknown_case": len(slides) - known, "used": used, "further_slide": known - used}
         table = "slides" if self.device.reads_slides else self.device.source
-        return tally_rows(table, pd.Series([*outcomes.tolist(), *self.specimens.left_out]))
+        return tally_rows(table, Counter(outcomes) + Counter(self.specimens.left_out))

@@ -124,12 +124,13 @@ class TableSource(DeclaredSource):
         )
 
     def _look_up(self, cases: pd.DataFrame) -> pd.DataFrame:
-        frame, keys = self.specimens.frame, ["case_id", "slide"]
+        answers = self.specimens.answers
+        columns = [answer_column(answer, name) for name in answers for answer in answers[name]]
         if self.device.pool:
-            keys, answers = ["case_id"], self.specimens.answers
-            columns = [answer_column(answer, name) for name in answers for answer in answers[name]]
-            frame = frame.groupby("case_id")[columns].agg(self.device.pool).reset_index()
-        found = cases[keys].merge(frame.assign(listed=True), how="left", on=keys, validate="many_to_one")
+            pooled = self.specimens.frame.groupby("case_id")[columns].agg(self.device.pool)
+            found = pooled.assign(listed=1.0).reindex(cases["case_id"])
+        else:
+            found = self.specimens.frame[columns].assign(listed=1.0).reindex(self.specimens.positions(cases))
         return found.set_axis(cases.index)
 
     def _covers(self, cases: pd.DataFrame) -> "pd.Series[bool]":

@@ -9,7 +9,7 @@ from tests.validation.studies.reader_studies import criterion, failing, run_read
 READS = synthetic_reads(cases=200)
 TRUE = np.tile(np.random.default_rng(1).uniform(10, 90, 200).round(), 12)
 ERRORS = np.random.default_rng(2).normal(size=len(READS)) * np.where(READS["arm"] == "aided", 6, 10)
-MEASURED = READS.assign(truth=TRUE, call=(TRUE + ERRORS).round(), model=TRUE + 7 * np.sin(TRUE))
+MEASURED = READS.assign(truth=TRUE, call=(TRUE + ERRORS).round().clip(0, 100), model=TRUE + 7 * np.sin(TRUE))
 GRADED = MEASURED.assign(
     **{column: np.digitize(MEASURED[column], [30, 50, 70]) for column in ("truth", "call", "model")}
 )

@@ -1,11 +1,13 @@
 """Text with commas, tabs, semicolons or bars between its cells."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from device.errors import InputError
@@ -22,16 +24,15 @@ from validation.cohort.grids.grid import (
 )
 
 DELIMITERS = ",\t;|"
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _STRAY = "If quotation marks stand there for ditto or inches, remove them, or save the table from a spreadsheet."
 
 
 def delimited_grids(path: Path, text: str) -> list[TableGrid]:
     refuse_long(path, max(text.count("\n"), text.count("\r")))
-    lines = _LINE.findall(text)  # a StringIO would hold four bytes for each character
-    for line in lines:
-        if len(line) > MAX_COLUMNS:
-            refuse_wide(path, max(map(line.count, DELIMITERS)))
+    # A StringIO would hold four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8", newline="").readlines()
+    for line in [line for line in lines if len(line) > MAX_COLUMNS]:
+        refuse_wide(path, max(map(line.count, DELIMITERS)))
     return [grid for delimiter in DELIMITERS for grid in _Delimited(path, lines, delimiter).grids()]
 
 
@@ -52,18 +53,25 @@ class _Delimited:
 
     def _body(self, names: list[str], below: int, positions: Sequence[int]) -> Iterator[Row]:
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        ids, joined, number, line = list[str](), [], 0, 0
+        ids, joined, number, line, width = list[str](), [], 0, 0, len(names)
+        picker = itemgetter(*positions) if len(positions) > 1 else partial(pick, positions=positions)
         try:
             for number, cells in enumerate(reader, 1):
-                if reader.line_num > line + 1:
-                    joined.append((range(line, reader.line_num), cells))
-                line = reader.line_num
-                if number > below and holds_data(cells, names):
-                    if len(cells) != len(names):
-                        self._check_uneven(number, cells, len(names))
+                line += 1
+                if reader.line_num > line:
+                    joined.append((range(line - 1, reader.line_num), cells))
+                    line = reader.line_num
+                if number <= below:
+                    continue
+                if len(cells) == width and cells[0].strip() and cells != names:  # as nearly every row is
+                    picked = picker(cells)
+                elif holds_data(cells, names):
+                    self._check_uneven(number, cells, width)
                     picked = pick(cells, positions)
-                    ids += picked[:1]
-                    yield number, picked
+                else:
+                    continue
+                ids += picked[:1]
+                yield number, picked
         except csv.Error as error:
             raise InputError(f"{self.path}, row {number + 1}: {error}. Look for a stray quotation mark.") from None
         if joined and positions:

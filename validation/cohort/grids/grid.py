@@ -16,7 +16,7 @@ FORMATS = (
     "If it is compressed, that must be with gzip, and the name must end in .gz."
 )
 
-Row = tuple[int, list[str]]
+Row = tuple[int, Sequence[str]]
 """A row's number, and some of its cells."""
 
 

@@ -9,7 +9,7 @@ from device.errors import InputError
 from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, joined, list_cohort, list_findings
 from validation.analysis.patients import refuse_patients_in_two_sets
-from validation.cohort.cases import CASES, Cohort, load_cohort
+from validation.cohort.cases import Cohort, checked_cases, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.split import clinical_sizes, deal, sizes_of, would_test
 from validation.endpoints.clinical import TARGET_POWER
@@ -63,7 +63,7 @@ def plan(protocol: ClinicalProtocol, inputs: Inputs) -> ClinicalPlan:
     source.expect(cases[needs_score(cases) | (cases["set"] == "fine_tune")])
     if problems := list(_problems(protocol, cases, source)):
         raise InputError(*problems)
-    return ClinicalPlan(CASES.validate(cases), cohort, source)
+    return ClinicalPlan(checked_cases(cases), cohort, source)
 
 
 def needs_score(cases: pd.DataFrame) -> "pd.Series[bool]":

@@ -8,7 +8,7 @@ import pandas as pd
 from device.errors import InputError
 from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, list_cohort, list_findings
-from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
+from validation.cohort.cases import Cohort, checked_cases, exclude, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import file_key
 from validation.endpoints.comparison import CANDIDATE
@@ -52,7 +52,7 @@ def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
     seen = {role: source.assign(cohort.cases, protocol.cases.file, protocol.seed) for role, source in sources.items()}
     # A case that any device scored stays in, as the others' no result.
     unscored = pd.concat([cases["exclusion"] == "unscored" for cases in seen.values()], axis=1).all(axis=1)
-    cases = CASES.validate(exclude(cohort.cases, unscored, "unscored", "scored by no device"))
+    cases = checked_cases(exclude(cohort.cases, unscored, "unscored", "scored by no device"))
     planned = ComparisonPlan(cases, cohort, sources, {role: cases["slide"] for role, cases in seen.items()})
     if not protocol.different_slides:
         _require_paired(planned)

@@ -52,7 +52,7 @@ def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
 
     scans = per_biomarker(listed_scans[repeated])
     source.expect(scans)
-    rows = tally_rows("scans", pd.Series([*outcomes, *source.specimens.left_out]))
+    rows = tally_rows("scans", [*outcomes, *source.specimens.left_out])
     return PrecisionPlan(per_biomarker(cases), source, scans, rows)
 
 

@@ -9,7 +9,7 @@ from device.decision import Call
 from device.errors import InputError
 from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, list_cohort, list_findings
-from validation.cohort.cases import CASES, Cohort, exclude, load_cohort
+from validation.cohort.cases import Cohort, checked_cases, exclude, load_cohort
 from validation.cohort.cells import read_categories
 from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
@@ -77,7 +77,7 @@ def plan(protocol: ReadersProtocol, inputs: Inputs) -> ReadersPlan:
         source.verified(test.assign(case_id=test["patient"]))  # A list of training cases may name the patients.
         rows.append(source.rows(cases))
     readers, values = read_readers(protocol.readers, found.reads, inputs), pd.concat([cohort.values, found.values])
-    return ReadersPlan(CASES.validate(cases), cohort, source, found.reads, readers, values, pd.concat(rows), expected)
+    return ReadersPlan(checked_cases(cases), cohort, source, found.reads, readers, values, pd.concat(rows), expected)
 
 
 def _with_patients(protocol: ReadersProtocol, cases: pd.DataFrame) -> pd.DataFrame:

@@ -78,7 +78,7 @@ def read_reads(protocol: ReadersProtocol, cases: pd.DataFrame, whole: Sheet) -> 
         if silent := sorted(named - set(reads["reader"])):
             raise InputError(f"{table.file} has no read by {listed(silent)}. Fill them in, or drop them from `reads`.")
     reads = reads[[*KEYS, *reads.columns.drop(KEYS)]].sort_values(KEYS)
-    return ReadRows(reads, _raw_values(protocol, sheet), tally_rows("reads", pd.Series(outcomes)))
+    return ReadRows(reads, _raw_values(protocol, sheet), tally_rows("reads", outcomes))
 
 
 def _arms(protocol: ReadersProtocol, sheet: Sheet) -> "pd.Series[str]":

@@ -8,7 +8,7 @@ import pandas as pd
 from device.errors import InputError
 from device.extras import require_extra
 from validation.analysis.listings import Listing, list_cohort, list_findings
-from validation.cohort.cases import CASES, Cohort, load_cohort
+from validation.cohort.cases import Cohort, checked_cases, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.endpoints.endpoint import flows_of
 from validation.scoring.abilities import Alterable, require_thresholds
@@ -43,7 +43,7 @@ def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
         raise InputError(f"{protocol.device.table.file}: this device cannot be shown altered slides.")
     require_thresholds(source, protocol.biomarkers)
     planned = RobustnessPlan(
-        CASES.validate(source.assign(cohort.cases, protocol.cases.file, protocol.seed)), cohort, source
+        checked_cases(source.assign(cohort.cases, protocol.cases.file, protocol.seed)), cohort, source
     )
     source.expect(planned.test)
     return planned

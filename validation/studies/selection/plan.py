@@ -50,7 +50,7 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
     used = listed_slides["case_id"].isin(cases["case_id"][cases["set"] != "excluded"])
     _require_files(protocol, listed_slides[used], inputs)
     outcomes = used.map({True: "included_slide", False: "excluded_slide"})
-    rows = pd.concat([cohort.rows, tally_rows("slides", pd.Series([*outcomes, *specimens.left_out]))])
+    rows = pd.concat([cohort.rows, tally_rows("slides", [*outcomes, *specimens.left_out])])
     _require_backbones(protocol)
     masking = _tumour_bundle(protocol, inputs)
     splits = _splits(protocol, cases, masking)
