@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -116,8 +116,9 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
     columns = {str(name): _tidied(kept[place :: len(wanted)]) for place, name in enumerate(wanted)}
-    places = [np.zeros(len(numbers), int), np.arange(len(numbers))]
-    index = pd.MultiIndex([[str(path)], np.array(numbers)], places, verify_integrity=False)
+    levels: list[Any] = [[str(path)], np.array(numbers)]
+    codes: list[Any] = [np.zeros(len(numbers), int), np.arange(len(numbers))]
+    index = pd.MultiIndex(levels, codes, verify_integrity=False)
     sheet = Sheet(pd.DataFrame(columns, index, dtype=object), grid.delimiter)
     for name, cells in columns.items():
         if not _DITTO.isdisjoint(cells):

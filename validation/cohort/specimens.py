@@ -38,8 +38,8 @@ class Specimens:
     """A column which shows that the rows are the reads of several people."""
 
     @cached_property
-    def _cases(self) -> pd.Index:
-        return pd.Index(self.frame["case_id"], dtype=object)
+    def _cases(self) -> "pd.Index[str]":
+        return pd.Index(self.frame["case_id"].tolist(), dtype=object)
 
     def positions(self, cases: pd.DataFrame) -> NDArray[np.intp]:
         """Where each row's `case_id, slide` is in the frame, or -1."""

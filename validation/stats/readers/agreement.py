@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from validation.stats.estimate import Bools, Floats
-from validation.stats.readers.jackknife import COEFFICIENT, SHARE, ByReader, Patients, all_then_without_each, ratio
+from validation.stats.readers.jackknife import AGREEMENT, COEFFICIENT, ByReader, Patients, all_then_without_each, ratio
 from validation.stats.readers.metrics import chance_of_differing, standardised
 
 
@@ -17,14 +17,14 @@ def pairwise_agreement(calls: Floats, levels: int, patients: Patients) -> ByRead
     """The share of a case's pairs of readers that make the same call, averaged over the cases that have a pair."""
     paired, _, agreeing = _shares(calls, levels)
     table = ratio(patients.sums(agreeing.sum(axis=0)), patients.sums(paired))
-    return _pseudo_values(patients.jackknife(table, paired, patients.behind(paired), SHARE), _in_pairs(calls))
+    return _pseudo_values(patients.jackknife(table, paired, patients.behind(paired), AGREEMENT), _in_pairs(calls))
 
 
 def specific_agreement(calls: Floats, levels: int, level: int, patients: Patients) -> ByReader:
     """The chance that a second reader calls this level, given that one did: average positive or negative agreement."""
     _, shares, agreeing = _shares(calls, levels)
     table, called = ratio(patients.sums(agreeing[level]), patients.sums(shares[level])), shares[level] > 0
-    return _pseudo_values(patients.jackknife(table, called, patients.behind(called), SHARE), _in_pairs(calls))
+    return _pseudo_values(patients.jackknife(table, called, patients.behind(called), AGREEMENT), _in_pairs(calls))
 
 
 def fleiss_kappa(calls: Floats, levels: int, patients: Patients) -> ByReader:

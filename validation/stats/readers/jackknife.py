@@ -16,6 +16,8 @@ class MetricRange(NamedTuple):
     highest: float
     misread: float
     """What the metric would be if every case were misread."""
+    falls_with_bias: bool = False
+    """It falls with the square of the readers' biases, as every measure of agreement does."""
 
     @property
     def of_a_model(self) -> "MetricRange":
@@ -26,7 +28,8 @@ class MetricRange(NamedTuple):
 SHARE = MetricRange(0, 1, 0)
 AREA = MetricRange(0, 1, 0.5)
 """A positive case that is misread looks like a negative one, and so wins half of its pairs."""
-COEFFICIENT = MetricRange(-1, 1, 0)
+AGREEMENT = MetricRange(0, 1, 0, falls_with_bias=True)
+COEFFICIENT = MetricRange(-1, 1, 0, falls_with_bias=True)
 DISTANCE = MetricRange(0, math.inf, math.inf)
 UNBOUNDED = MetricRange(-math.inf, math.inf, math.inf)
 

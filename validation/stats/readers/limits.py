@@ -13,7 +13,7 @@ from scipy import special
 
 from validation.stats.auc import share_seen
 from validation.stats.estimate import Floats, tail
-from validation.stats.readers.jackknife import COEFFICIENT, MetricRange
+from validation.stats.readers.jackknife import MetricRange
 
 FEW_READERS = 4
 """So few readers look alike by chance too often for Hillis's degrees of freedom, which then run into the hundreds."""
@@ -71,8 +71,8 @@ def reach(
     side: int, value: ArrayLike, less: ArrayLike | None, known: Uncertainty, range: MetricRange, confidence: float
 ) -> Floats:
     """How far the limit on one side (-1 or 1) lies from a mean, or from its difference with the mean `less`."""
-    if less is None and range == COEFFICIENT and known.readers > 1:
-        # An ICC or a kappa falls with the square of the readers' biases, which a few readers mostly understate.
+    if less is None and range.falls_with_bias and known.readers > 1:
+        # A few readers mostly understate how far the squares of their biases spread.
         known = replace(known, between_readers=known.between_readers * known.readers / (known.readers - 1))
     value, half = np.asarray(value, dtype=np.float64), known.half_width(confidence, one_arm=less is None)
     grown, unseen = _grown(value, side * half, less, range), _unseen(value, side, known.evidence, range, confidence)

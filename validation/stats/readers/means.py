@@ -94,7 +94,7 @@ class _Mean:
     def estimate(self, confidence: float) -> Estimate:
         if self.patients < 2:
             return Estimate(value=self.point, reason=ONE_PATIENT)
-        known, (lowest, highest, _) = self.uncertainty(), self.range
+        known, (lowest, highest) = self.uncertainty(), self.range[:2]
         if self.less is not None:
             lowest, highest = lowest - highest, highest - lowest
         below, above = (float(reach(side, self.value, self.less, known, self.range, confidence)) for side in (-1, 1))
