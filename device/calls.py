@@ -1,10 +1,12 @@
 """From tile scores to calls. No slide and no network is needed, so cached scores can be decided again."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from device.bundle import Bundle
-from device.early import EarlyCalls
+from device.early import EarlyCalls, Reading
 from device.errors import InputError
 from device.manifest import Biomarker, Manifest
 from device.scorer import Mean, Pooled, RunHead
@@ -28,15 +30,16 @@ def call_all(
     scores = {name: found.tile_scores for name, found in pooled.items() if found.tile_scores is not None}
     attention = {name: found.attention for name, found in pooled.items() if found.attention is not None}
     results = {name: call(found, biomarkers[name], minimum) for name, found in pooled.items()}
-    return results, TileScores(outputs.xy, outputs.side, scores, attention)
+    return results, TileScores(outputs.xy, outputs.side, scores, attention, outputs.usable)
 
 
 def settle(
-    scores: NDArray[np.float32], total: int, biomarker: Biomarker, early: EarlyCalls, minimum: int
+    scores: NDArray[np.float32], reading: Reading, biomarker: Biomarker, early: EarlyCalls, minimum: int
 ) -> BiomarkerResult | None:
     """The early call from the first scores in the bundle's order, or None if they do not settle it."""
-    settled = early.settle(scores, np.arange(len(scores)), total, biomarker.thresholds, minimum)
-    if settled is None or settled.tiles == total:
+    places = reading.places[: len(scores)]
+    settled = early.settle(scores, places, reading.candidates, biomarker.thresholds, minimum)
+    if settled is None or places[settled.tiles - 1] == reading.candidates - 1:
         return None
     interval = settled.lower, settled.upper
     return BiomarkerResult(score=settled.score, call=settled.call, tiles=settled.tiles, interval=interval)
@@ -46,16 +49,17 @@ def call_early(
     tiles: TileScores, manifest: Manifest, early: EarlyCalls
 ) -> tuple[dict[str, BiomarkerResult], TileScores]:
     """Early calls, and the tile scores without those that they did not need. Later scores may be missing."""
-    order, minimum = early.order(len(tiles.xy)), manifest.preprocessing.tiles.minimum
+    assert tiles.usable is not None  # only a file of features has no candidates, and its heads make no early calls
+    reading, minimum = early.reading(tiles.usable), manifest.preprocessing.tiles.minimum
     results, needed = {}, {}
     for name, scores in tiles.scores.items():
-        known = scores[order][: np.count_nonzero(~np.isnan(scores))]
+        known = scores[reading.tiles][: np.count_nonzero(~np.isnan(scores))]
         biomarker = manifest.biomarkers[name]
-        settled = settle(known, len(order), biomarker, early, minimum)
+        settled = settle(known, reading, biomarker, early, minimum)
         results[name] = settled or call(Pooled(Mean()(scores), len(scores)), biomarker, minimum)
         needed[name] = scores.copy()
-        needed[name][order[results[name].tiles :]] = np.nan
-    return results, TileScores(tiles.xy, tiles.side, needed)
+        needed[name][reading.tiles[results[name].tiles :]] = np.nan
+    return results, replace(tiles, scores=needed)
 
 
 def clear_of_thresholds(results: dict[str, BiomarkerResult], manifest: Manifest, number_format: NumberFormat) -> bool:
@@ -94,7 +98,7 @@ def replay_early(result: SlideResult, bundle: Bundle) -> SlideResult:
     result, early = decide(result, bundle), bundle.manifest.early_calls
     if early is None or result.numeric_path is None:
         return result
-    if result.tile_scores is None or result.numeric_path.format != "float32":
+    if result.tile_scores is None or result.tile_scores.usable is None or result.numeric_path.format != "float32":
         raise InputError(f"{result.slide}: replaying early calls needs every tile's score, in full precision.")
     biomarkers, tiles = call_early(result.tile_scores, bundle.manifest, early)
     used = max(biomarker.tiles for biomarker in biomarkers.values())

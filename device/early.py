@@ -6,6 +6,8 @@ at the first tile that settles the call costs nothing.
 """
 
 from collections.abc import Callable
+from itertools import count, takewhile
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +20,12 @@ _STAKES = np.array([0.98, 0.7, 0.4, 0.2, 0.1, 0.04])[:, None]
 """Shares of capital to bet on each tile. Bold ones settle clear slides; timid ones, slides near a threshold."""
 _RESOLUTION = 1e-6
 _ABOVE_ROUNDING = 1e-9
+ALL_CHECKED = 2000
+"""With no more candidates than this, all are checked before any is scored. It takes about a second."""
+_FIRST_ROUND = 256
+"""Enough to show that a slide with no corrupt tile has under 5% of them, at the usual risk."""
+_SAMPLED = 1 / 16
+"""Scattered tiles take several times as long to read as neighbours. Past this share, all the rest are read."""
 
 
 class Settled(Frozen):
@@ -33,6 +41,16 @@ class Settled(Frozen):
     """How many tiles were used."""
 
 
+class Reading(NamedTuple):
+    """How a slide's usable tiles come up in the bundle's order."""
+
+    tiles: NDArray[np.intp]
+    """Each one's index among them, row by row."""
+    places: NDArray[np.intp]
+    """How many candidates come before it."""
+    candidates: int
+
+
 class EarlyCalls(Frozen):
     """Read tiles in a seeded random order, and stop when the call is settled."""
 
@@ -43,8 +61,29 @@ class EarlyCalls(Frozen):
 
     def order(self, candidates: int) -> NDArray[np.intp]:
         """The order in which to read a slide's candidate tiles."""
+        # A sample must be independent of the one that gave the stain estimate, which is drawn from seed 0's stream.
+        stream = np.random.PCG64(self.seed).jumped(int(candidates > ALL_CHECKED))
         # NumPy keeps a bit generator's stream the same between releases, but not its shuffles.
-        return np.argsort(np.random.PCG64(self.seed).random_raw(candidates), kind="stable")
+        return np.argsort(stream.random_raw(candidates), kind="stable")
+
+    def reading(self, usable: NDArray[np.bool_]) -> "Reading":
+        """`usable` says of each candidate, row by row, whether it was read and found usable."""
+        if len(usable) <= ALL_CHECKED:
+            usable = usable[usable]  # the others are known beforehand, and take no part
+        order = self.order(len(usable))
+        places = np.flatnonzero(usable[order])
+        return Reading(np.cumsum(usable)[order[places]] - 1, places, len(usable))
+
+    def rounds(self, candidates: int) -> list[NDArray[np.intp]]:
+        """The same order, in the parts that are checked together. Each doubles what has been read."""
+        most = max(candidates * _SAMPLED, _FIRST_ROUND) if candidates > ALL_CHECKED else 0
+        ends = takewhile(lambda end: end <= most, (_FIRST_ROUND * 2**doublings for doublings in count()))
+        return np.split(self.order(candidates), list(ends))
+
+    def rules_out(self, faulty: NDArray[np.bool_], counted: NDArray[np.bool_], candidates: int, limit: float) -> bool:
+        """Whether the first candidates in the order rule out that over `limit` of those that count are faulty."""
+        places = np.flatnonzero(counted)
+        return bool(len(places) and _capital(1.0 - faulty[places], places, candidates, 1 - limit)[-1] >= 1 / self.risk)
 
     def settle(
         self, scores: ArrayLike, places: ArrayLike, candidates: int, thresholds: Thresholds, min_tiles: int

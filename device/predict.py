@@ -57,6 +57,7 @@ class _Calls:
     path: NumericPath
     quality: TileCounts | None
     outputs: TileOutputs | None = None
+    unchecked: int = 0
 
 
 class Device:
@@ -186,8 +187,9 @@ class Device:
         manifest, path = self.manifest, self.numeric_path(options)
         scoring = Scoring(tissue, manifest.select(options.biomarkers))
         if options.early and manifest.early_calls:
-            tiles = scoring.until_settled(self._runner(options, path), manifest.early_calls)
-            return _Calls(*call_early(tiles, manifest, manifest.early_calls), path, tissue.counts())
+            tiles, counts = scoring.until_settled(self._runner(options, path), manifest.early_calls)
+            unchecked = len(tissue.grid) - sum(dict(counts).values())
+            return _Calls(*call_early(tiles, manifest, manifest.early_calls), path, counts, unchecked=unchecked)
 
         def every_tile(path: NumericPath) -> _Calls:
             return self._pooled(scoring.every_tile(self._runner(options, path)), options, path)
@@ -213,7 +215,7 @@ class Device:
             message = f"Too few tiles are invasive: {used:,}, and the minimum is {minimum:,}."
             raise Refusal(Reason.TOO_LITTLE_TUMOUR, message, calls.quality)
         found = {"biomarkers": calls.biomarkers, "tile_scores": calls.tiles, "numeric_path": calls.path}
-        return {"status": "scored", "tiles": used, "quality": calls.quality, **found}
+        return {"status": "scored", "tiles": used, "quality": calls.quality, "unchecked": calls.unchecked, **found}
 
     def _feature_cache(self, options: Options, mpp: float | None) -> FeatureCache | None:
         models = self._models(options)

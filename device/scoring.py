@@ -12,10 +12,9 @@ from device.manifest import Biomarker, Manifest
 from device.models.runtime import Runner, Runtime, full_precision
 from device.scorer import BiomarkerModel, Pooled, Singles
 from device.slide.grid import Numbers
+from device.slide.quality import Mask, Verdict, count_tiles, is_surely_fit
 from device.slide.tissue import Tissue
-from device.types import Options, Pixels, Reason, Refusal, TileOutputs, TileScores
-
-_CHECKED_TOGETHER = 75
+from device.types import Options, Pixels, Reason, Refusal, TileCounts, TileOutputs, TileScores
 
 
 def score_tiles(runtime: Runtime, manifest: Manifest, tiles: Pixels, options: Options) -> dict[str, Pooled]:
@@ -54,35 +53,62 @@ class Scoring:
             seen += numbers.tolist()
         quality, grid, order = tissue.counts(), tissue.grid, np.argsort(seen)
         in_order = {key: found.take(order, axis=1) for key, found in values.items()}
-        return TileOutputs(grid.xy(np.array(seen)[order]), round(grid.side), in_order, quality, grid.slide.mpp)
+        xy, usable = grid.xy(np.array(seen)[order]), np.isin(np.sort(tissue.candidates), seen)
+        return TileOutputs(xy, round(grid.side), in_order, quality, grid.slide.mpp, usable)
 
-    def until_settled(self, runner: Runner, early: EarlyCalls) -> TileScores:
-        """Every tile is checked first, so that a slide is refused exactly when it would be without early calls."""
-        checked = self._tissue.scan(self._tissue.candidates, _CHECKED_TOGETHER, lambda numbers, _: numbers)
-        usable = np.sort(np.concatenate(list(checked)))
-        counts = self._tissue.counts()
-        order, unsettled = usable[early.order(len(usable))], list(self._biomarkers)
-        done = looked = 0
+    def until_settled(self, runner: Runner, early: EarlyCalls) -> tuple[TileScores, TileCounts]:
+        """Check and score round by round, until the slide is shown to be fit and every call is settled.
+
+        Only the verdicts of all tiles refuse a slide, so early calls never cost a sound one its result.
+        """
+        tissue, grid = self._tissue, self._tissue.grid
+        candidates, unsettled = np.sort(tissue.candidates), list(self._biomarkers)
+        verdicts, usable = np.empty(0, np.int8), np.zeros(len(candidates), np.bool_)
+        fit, scored = False, 0
+        for part in early.rounds(len(candidates)):
+            found = tissue.check(candidates[part])
+            verdicts, usable[part] = np.concatenate([verdicts, found]), found == Verdict.USABLE
+            fit = fit or is_surely_fit(verdicts, len(candidates), tissue.settings, early)
+            if len(verdicts) == len(candidates):
+                tissue.counts()
+            elif not fit:
+                continue
+            unsettled = self._score_in_order(runner, early, candidates[usable], usable, scored, unsettled)
+            scored = np.count_nonzero(usable)
+            if not unsettled:
+                break
+        scores = {name: found[candidates[usable]] for name, found in self._scores.items()}
+        glass = np.full(len(grid) - len(candidates), Verdict.BACKGROUND, np.int8)
+        tiles = TileScores(grid.xy(candidates[usable]), round(grid.side), scores, usable=usable)
+        return tiles, count_tiles(np.concatenate([verdicts, glass]))
+
+    def _score_in_order(
+        self, runner: Runner, early: EarlyCalls, numbers: Numbers, usable: Mask, done: int, unsettled: list[str]
+    ) -> list[str]:
+        """Go on from the first `done` of the usable tiles. Gives the biomarkers that they leave unsettled."""
+        reading = early.reading(usable)
+        order, looked = numbers[reading.tiles], done
 
         def settled(name: str) -> bool:
             scores, minimum = self._scores[name][order[:done]], self._tissue.settings.tiles.minimum
-            return settle(scores, len(order), self._biomarkers[name], early, minimum) is not None
+            return settle(scores, reading, self._biomarkers[name], early, minimum) is not None
 
-        with closing(
-            self._tissue.scan(order, runner.batch, lambda *tiles: self._score(runner, unsettled, *tiles))
-        ) as scan:
-            for numbers in scan:
-                done += len(numbers)
-                if done > looked * 1.02:  # each look costs as much as all the scores so far
+        batches = self._tissue.scan(order[done:], runner.batch, lambda *tiles: self._score(runner, unsettled, *tiles))
+        with closing(batches):
+            for batch in batches:
+                if not np.array_equal(batch, order[done : done + len(batch)]):
+                    break
+                done += len(batch)
+                if done > looked * 1.02 or done == len(order):  # each look costs as much as all the scores so far
                     looked, unsettled = done, [name for name in unsettled if not settled(name)]
                 if not unsettled:
                     break
-        if self._tissue.counts() != counts:
+        if unsettled and done < len(order):
             raise Refusal(Reason.UNREADABLE, "Some tiles were not the same when they were read again.")
         for scores in self._scores.values():
             known: NDArray[np.bool_] = np.logical_and.accumulate(~np.isnan(scores[order]))
             scores[order[~known]] = np.nan  # threads may have finished batches out of turn
-        return self._gathered(usable)
+        return unsettled
 
     def _score(self, runner: Runner, names: list[str], numbers: Numbers, pixels: Pixels) -> Numbers:
         if len(numbers) and names:
@@ -92,9 +118,3 @@ class Scoring:
                 assert isinstance(model, BiomarkerModel)  # a bundle with any other cannot declare early calls
                 self._scores[name][numbers] = model.tile_scores(values)
         return numbers
-
-    def _gathered(self, usable: Numbers) -> TileScores:
-        grid = self._tissue.grid
-        return TileScores(
-            grid.xy(usable), round(grid.side), {name: all_[usable] for name, all_ in self._scores.items()}
-        )

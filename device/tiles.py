@@ -77,9 +77,9 @@ def iter_tiles(
         normaliser, grid = tissue.normaliser(preprocessing.stain), tissue.grid
         if tumour:
             runtime = weights if isinstance(weights, Runtime) else Runtime(lambda net: (weights or {})[net.weights])
+            keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, full_precision("auto", [tumour])))
             with one_torch_thread():
-                path = full_precision("auto", [tumour])
-                keep_tumour(tissue, tumour, runtime.runner([tumour], tumour.tiles.size, path))
+                tissue.mask(tissue.candidates)
         order = tissue.candidates if limit is None else grid.shuffled(tissue.candidates)
         left = len(order) + 1 if limit is None else limit
         with closing(tissue.scan(order, _BATCH, lambda *tiles: tiles)) as scan:

@@ -13,12 +13,14 @@ from device.slide.tissue import Tissue
 if TYPE_CHECKING:
     from device.models.runtime import Runner
 
+_UNSEEN = -1
+
 
 def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
-    """Exclude each tile whose centre lies outside the mask. The model sees only the cells that hold a centre."""
+    """Exclude each tile whose centre lies outside the mask. The model sees a cell only when a tile in it is read."""
     grid = Grid(tissue.grid.slide, model.tiles, to_edge=True)
     normaliser = tissue.normaliser(model.stain)
-    cells = grid.at(tissue.grid.xy(tissue.candidates) + tissue.grid.side / 2)
+    found = np.full(len(grid), _UNSEEN, np.int8)
 
     def judge(part: Numbers) -> Verdicts:
         pixels, verdicts = tissue.read(grid, part)
@@ -30,8 +32,10 @@ def keep_tumour(tissue: Tissue, model: TumourModel, runner: "Runner") -> None:
             verdicts[stained[model.invasive(logits)]] = Verdict.USABLE
         return verdicts
 
-    wanted = grid.neighbourly(np.unique(cells))
-    mask = np.empty(len(grid), np.int8)
-    mask[wanted] = np.concatenate(list(tissue.in_batches(judge, list(grid.batches(wanted, runner.batch)))))
-    for verdict in (Verdict.NOT_TUMOUR, Verdict.CORRUPT):
-        tissue.exclude(tissue.candidates[mask[cells] == verdict], verdict)
+    def mask(numbers: Numbers) -> Verdicts:
+        cells = grid.at(tissue.grid.xy(numbers) + tissue.grid.side / 2)
+        if len(wanted := grid.neighbourly(np.unique(cells[found[cells] == _UNSEEN]))):
+            found[wanted] = np.concatenate(list(tissue.in_batches(judge, list(grid.batches(wanted, runner.batch)))))
+        return found[cells]
+
+    tissue.mask = mask

@@ -114,7 +114,7 @@ class NumericPath(Frozen):
 
 @dataclass(frozen=True, eq=False)
 class TileScores:
-    """Every usable tile, row by row."""
+    """Every usable tile that was read, row by row."""
 
     xy: NDArray[np.int64]
     """Top left corners in level-0 pixels, n x 2."""
@@ -124,6 +124,8 @@ class TileScores:
     """By biomarker. NaN where a tile is not invasive, or where an early call did not need it."""
     attention: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
     """By biomarker whose head weighs tiles and scores none: each tile's share of the weight. It has no direction."""
+    usable: NDArray[np.bool_] | None = None
+    """For each tile of the slide that may hold tissue, row by row: whether it is one of these."""
 
     def __post_init__(self) -> None:
         self.xy.setflags(write=False)
@@ -149,7 +151,8 @@ class TileOutputs:
     """Networks x tiles x logits or features, by the `computation` of the models that need them."""
     quality: TileCounts | None = None
     mpp: float | None = None
-    """Both are known only where a slide was read."""
+    usable: NDArray[np.bool_] | None = None
+    """As in `TileScores`. These three are known only where a slide was read."""
 
 
 class FeatureOrigin(Frozen):
@@ -205,6 +208,8 @@ class SlideResult(Frozen):
     """What the caller stated in place of the file's own resolution."""
     quality: TileCounts | None = None
     """Absent if the slide was refused before all of its tiles were checked."""
+    unchecked: Annotated[int, IF_SET] = 0
+    """Tiles that may hold tissue, and that an early call on a large slide did not read. `quality` leaves them out."""
     numeric_path: NumericPath | None = None
     """Absent if no network ran to the end."""
     features: Annotated[FeatureOrigin | None, IF_SET] = None
@@ -223,6 +228,7 @@ class SlideResult(Frozen):
             arrays = {"xy": tiles.xy, "side": np.array([tiles.side])}
             arrays |= {f"scores/{name}": scores for name, scores in tiles.scores.items()}
             arrays |= {f"attention/{name}": shares for name, shares in tiles.attention.items()}
+            arrays |= {} if tiles.usable is None else {"usable": tiles.usable}
         with staged(path) as partial:
             contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             partial.write_bytes(save(contiguous, metadata={"result": self.model_dump_json()}))
@@ -237,5 +243,6 @@ class SlideResult(Frozen):
                 {name: file.get_tensor(f"{kind}/{name}") for name in result.biomarkers if f"{kind}/{name}" in keys}
                 for kind in ("scores", "attention")
             )
-            tiles = TileScores(file.get_tensor("xy"), int(file.get_tensor("side")[0]), scores, attention)
+            usable = file.get_tensor("usable") if "usable" in keys else None
+            tiles = TileScores(file.get_tensor("xy"), int(file.get_tensor("side")[0]), scores, attention, usable)
         return result.model_copy(update={"tile_scores": tiles})

@@ -6,8 +6,10 @@ from typing import Any, cast
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from device.errors import InputError
+from device.models.importing import import_timm
 from device.models.tuning import tuned
 from device.scorer import Architecture, Network
 from device.types import NumericPath
@@ -18,22 +20,21 @@ _REACHING_OUT = ("pretrained", "checkpoint", "cache_dir")
 
 def build(architecture: Architecture, outputs: int) -> nn.Module:
     """An untrained network. Nothing is downloaded."""
-    import timm  # which takes seconds that a study of cached scores need not wait
-
+    timm = import_timm()  # only now, since a study of cached scores needs none
     name, arguments = architecture.backbone, architecture.arguments
     if not timm.is_model(name):
         raise InputError(f'timm has no backbone "{name}". `timm.list_models()` names them all.')
     if forbidden := [argument for argument in arguments if argument.startswith(_REACHING_OUT)]:
         raise InputError(f"{', '.join(forbidden)}: a bundle's weights come from the bundle alone.")
     try:
-        return timm.create_model(name, pretrained=False, num_classes=outputs, **arguments)  # type: ignore[arg-type]
+        return cast(nn.Module, timm.create_model(name, pretrained=False, num_classes=outputs, **arguments))
     except (TypeError, ValueError, RuntimeError, AssertionError) as error:
         raise InputError(f"timm cannot build {name} with these arguments: {error}") from error
 
 
 def restore(architecture: Architecture, outputs: int, state: Mapping[str, Tensor]) -> nn.Module:
     """A network with exactly these weights, ready to predict. With 0 outputs it is an encoder."""
-    with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's seeded run
+    with torch.random.fork_rng(devices=[]), _Undrawn():  # loading must not disturb the caller's seeded run
         network = build(architecture, outputs or 1)
     whole = set(network.state_dict())
     ready = network if outputs else _encoder(network, architecture.stage)
@@ -53,6 +54,19 @@ def load(network: Network, content: bytes, outputs: int, example: Tensor, path: 
     plain = restore(network, outputs, safetensors.torch.load(content))
     winograd = (path.hardware, path.format) == ("cpu", "float32")
     return tuned(plain, example, winograd=winograd).to(path.hardware, getattr(torch, path.format))
+
+
+class _Undrawn(TorchFunctionMode):
+    """Leaves out the drawing of random weights, which are about to be replaced."""
+
+    _DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        if isinstance(target, nn.Parameter) and function.__name__ in self._DRAWS:
+            return target
+        return function(*args, **kwargs)
 
 
 class _StageMean(nn.Module):

@@ -21,7 +21,7 @@ def _evaluation(terms: int) -> Tensor:
     return torch.from_numpy(np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]]))
 
 
-_KERNEL = torch.kron(_evaluation(3).contiguous(), _evaluation(3).contiguous())
+_KERNEL = torch.kron(_evaluation(3).contiguous(), _evaluation(3).contiguous()).float()
 _INPUT = _evaluation(6).inverse().T.float().contiguous()
 _OUTPUT = _evaluation(4).T.float().contiguous()
 
@@ -30,8 +30,8 @@ class Winograd(nn.Module):
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         outputs, inputs = convolution.weight.shape[:2]
-        taps = convolution.weight.permute(3, 2, 1, 0).reshape(9, -1)
-        self.kernel = (_KERNEL @ taps.double()).float().view(36, inputs, outputs)
+        taps = convolution.weight.detach().permute(3, 2, 1, 0).reshape(9, -1)
+        self.kernel = (_KERNEL @ taps).view(36, inputs, outputs)
         self.bias = torch.zeros(outputs) if convolution.bias is None else convolution.bias.detach()
 
     @staticmethod

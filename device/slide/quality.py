@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from device.early import EarlyCalls
 from device.settings import Preprocessing, Quality
 from device.slide.marks import CELL, STAINED, detailed_cells, is_blurred_tissue
 from device.types import Pixels, Reason, Refusal, TileCounts
@@ -145,6 +146,16 @@ def require_fit(counts: TileCounts, settings: Preprocessing) -> None:
     else:
         return
     raise Refusal(reason, message, counts)
+
+
+def is_surely_fit(first: Verdicts, candidates: int, settings: Preprocessing, early: EarlyCalls) -> bool:
+    """Whether the first verdicts in the bundle's order show, at its risk, that `require_fit` would pass them all."""
+    limits = settings.quality
+    return (
+        count_tiles(first).usable >= settings.tiles.minimum
+        and early.rules_out(first == Verdict.CORRUPT, first != Verdict.BACKGROUND, candidates, limits.max_corrupt)
+        and early.rules_out(first == Verdict.BLURRED, first >= Verdict.BLURRED, candidates, limits.max_blurred)
+    )
 
 
 def thinned(pixels: Pixels) -> Pixels:

@@ -21,6 +21,10 @@ T = TypeVar("T")
 
 SAMPLE = 64
 """Usable tiles from which a slide's stains are judged and measured."""
+_CHECKED_TOGETHER = 75
+_TURN = SAMPLE + SAMPLE // 4
+_SCATTERED = 16
+"""Once one candidate in so many has been tried for the sample, it is quicker to check all the rest in order."""
 _WAITING = 4
 """Threads beyond one for each process, which then has work while these wait for the GPU."""
 
@@ -42,7 +46,8 @@ class Tissue:
         self.grid = Grid(slide, settings.tiles)
         self.candidates = self.grid.neighbourly(self.grid.candidates(self._workers))
         self._verdicts = np.full(len(self.grid), Verdict.BACKGROUND, np.int8)
-        self._if_fit = np.full(len(self.grid), Verdict.USABLE, np.int8)
+        self.mask: Callable[[Numbers], Verdicts] = lambda numbers: np.full(len(numbers), Verdict.USABLE, np.int8)
+        """What tiles count as if they pass the checks."""
         self.sample = self._draw_sample()
         seen = count_tiles(self._verdicts)
         if len(self.sample) < SAMPLE and seen.blurred > seen.usable:
@@ -54,10 +59,6 @@ class Tissue:
             self.counts()  # every tile has been seen, and a fault among them is the truer reason than an odd stain
         return Normaliser.between(estimate(self.sample), stain.reference) if stain else None
 
-    def exclude(self, numbers: Numbers, verdict: Verdict) -> None:
-        """Leave tiles out, even if they pass the checks."""
-        self._if_fit[numbers] = verdict
-
     def read(self, grid: Grid, numbers: Numbers, limits: Quality | None = None) -> tuple[Pixels, Verdicts]:
         """Tiles of any grid on this slide, and their verdicts. Without limits, all that decode are usable."""
         job = partial(read_checked, grid, numbers, limits, self._alter)
@@ -65,10 +66,12 @@ class Tissue:
 
     def scan(self, numbers: Numbers, batch: int, use: Callable[[Numbers, Pixels], T]) -> Generator[T, None, None]:
         """Read and check tiles in batches, and hand the usable ones of each, if only none, to `use` in its thread."""
+        if_fit = np.empty(len(self.grid), np.int8)
+        if_fit[numbers] = self.mask(numbers)
 
         def work(part: Numbers) -> T:
             pixels, checked = self.read(self.grid, part, self.settings.quality)
-            self._verdicts[part] = verdicts = np.where(checked == Verdict.USABLE, self._if_fit[part], checked)
+            self._verdicts[part] = verdicts = np.where(checked == Verdict.USABLE, if_fit[part], checked)
             usable = verdicts == Verdict.USABLE
             return use(part[usable], pixels if usable.all() else pixels[usable])
 
@@ -82,6 +85,12 @@ class Tissue:
                     self._progress(count, done[-1])
                 yield result
 
+    def check(self, numbers: Numbers) -> Verdicts:
+        """Read and check tiles, and keep nothing of them but their verdicts."""
+        for _ in self.scan(self.grid.neighbourly(numbers), _CHECKED_TOGETHER, lambda *_: None):
+            pass
+        return self._verdicts[numbers]
+
     def counts(self) -> TileCounts:
         """After a scan of every candidate: what became of the tiles, or a refusal."""
         counts = count_tiles(self._verdicts)
@@ -91,9 +100,16 @@ class Tissue:
     def _draw_sample(self) -> Pixels:
         parts: list[Pixels] = []
         order = self.grid.shuffled(self.candidates)
-        while len(parts) < SAMPLE and len(order):
-            turn, order = np.split(order, [SAMPLE + SAMPLE // 4])
-            parts += [tile for part in self.scan(turn, 5, lambda _, pixels: thinned(pixels)) for tile in part]
+        scattered, rest = np.split(order, [max(len(order) // _SCATTERED, 4 * _TURN)])
+
+        def draw(numbers: Numbers) -> None:
+            while len(parts) < SAMPLE and len(numbers):
+                turn, numbers = np.split(numbers, [_TURN])
+                parts.extend(tile for part in self.scan(turn, 5, lambda _, pixels: thinned(pixels)) for tile in part)
+
+        draw(scattered)
+        if len(parts) < SAMPLE:
+            draw(rest[self.check(rest) == Verdict.USABLE])
         if not parts:
             self.counts()
         return np.stack(parts[:SAMPLE])

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from rich import progress
 from rich.markup import escape
 
@@ -15,7 +15,6 @@ from device.files import safe_name
 from device.heatmap import backdrop, colours, paint
 from device.slide import open_slide
 from device.types import FeatureOrigin, Progress, SlideResult, TileCounts, TileScores
-from validation.record.tables import write_csv
 from validation.wording import counted
 from validation.work.progress import console
 
@@ -49,6 +48,7 @@ def summary(result: SlideResult) -> str:
     notes = [
         counted(result.tiles, "tile"),
         *(f"{count:,} {kind} left out" for kind, count in left_out.items() if count),
+        *([f"{result.unchecked:,} not read"] if result.unchecked else []),
         *([f"stated {result.stated_mpp:g} µm per pixel"] if result.stated_mpp else []),
         *([_origin(result.features)] if result.features else []),
         f"{result.numeric_path}, {result.seconds:.1f} s",
@@ -82,7 +82,7 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     attention = {f"{key} attention": shares for key, shares in tiles.attention.items()}
     unit = result.features.unit if result.features else "pixels"
     places = dict(zip(_PLACES[unit], tiles.xy.T, strict=False))
-    write_csv(pd.DataFrame({**places, **scores, **attention}), folder / f"{name}.tiles.csv")
+    _write_csv({**places, **scores, **attention}, folder / f"{name}.tiles.csv")
     if unit == "pixels" and (scores or attention):
         origin = (0, 0) if result.features else _qupath_corner(slide)  # a file of features does not record it
         (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles, origin)), encoding="utf-8")
@@ -130,6 +130,7 @@ def write_table(results: Mapping[Path, SlideResult], names: Mapping[Path, str], 
             "tiles": called.tiles,
             **dict(zip(("early_lower", "early_upper"), called.interval or (None, None), strict=True)),
             **{f"tiles_{kind}": getattr(result.quality, kind, None) for kind in TileCounts.model_fields},
+            "tiles_unchecked": result.unchecked,
             "numeric_path": str(result.numeric_path or ""),
             **result.model_dump(include={"mpp", "stated_mpp", "seconds", "slide_hash", "bundle_digest", "synthetic"}),
             "path": str(slide).encode(errors="replace").decode(),
@@ -140,4 +141,12 @@ def write_table(results: Mapping[Path, SlideResult], names: Mapping[Path, str], 
         for biomarker, called in result.biomarkers.items()
     ]
     counts = {f"tiles_{kind}": "Int64" for kind in TileCounts.model_fields}
-    write_csv(pd.DataFrame(rows).astype(counts), folder / TABLE)
+    _write_csv(rows, folder / TABLE, counts)
+
+
+def _write_csv(cells: Any, path: Path, types: Mapping[str, str] | None = None) -> None:
+    import pandas as pd  # which calls that are only printed need not wait for
+
+    from validation.record.tables import write_csv
+
+    write_csv(pd.DataFrame(cells).astype(types or {}), path)

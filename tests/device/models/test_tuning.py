@@ -1,10 +1,13 @@
+import subprocess
+import sys
+
 import pytest
 import timm
 import torch
 from torch import nn
 
 from device.errors import InputError
-from device.models.networks import build
+from device.models.networks import build, restore
 from device.models.runtime import one_torch_thread
 from device.models.tuning import tuned
 from device.models.winograd import Winograd
@@ -61,3 +64,27 @@ def test_a_network_that_cannot_be_rewritten_runs_as_it_is():
 def test_a_bundle_cannot_make_timm_open_a_file(argument):
     with pytest.raises(InputError, match="from the bundle alone"):
         build(Architecture(backbone="test_resnet", arguments={argument: "weights.pt"}), 2)
+
+
+@pytest.mark.parametrize("backbone", ["resnet10t", "test_vit", "test_convnext", "test_byobnet"])
+def test_a_restored_network_has_every_weight_and_tuning_changes_none(backbone):
+    original, pictures = timm.create_model(backbone, num_classes=2).eval(), torch.randn(2, 3, 160, 160)
+    restored = restore(Architecture(backbone=backbone), 2, original.state_dict())
+    tuned(restored, pictures[:1], winograd=True)
+    torch.testing.assert_close(restored.state_dict(), original.state_dict(), rtol=0, atol=0, check_stride=False)
+    torch.testing.assert_close(restored(pictures), original(pictures))
+
+
+def test_timm_loads_without_the_compiler_and_what_needs_that_still_works():
+    program = """
+import sys, torch
+from device.models.importing import import_timm
+disable, timm = torch.compiler.disable, import_timm()
+assert not [name for name in sys.modules if name.startswith("torch._dynamo")] and torch.compiler.disable is disable
+from torchvision.ops import roi_align
+assert roi_align.__globals__["is_compile_supported"]("cpu") == torch._dynamo.utils.is_compile_supported("cpu")
+assert timm.layers.disable_compiler(lambda value: value + 1)(1) == 2
+assert torch.compile(lambda values: values + 1, backend="eager")(torch.ones(1)) == 2
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -15,6 +15,7 @@ from device.files import new_folder
 from validation.cli.arguments import writable
 
 if TYPE_CHECKING:
+    from device.bundle import Bundle
     from device.types import Options, SlideResult
 
 app = typer.Typer()
@@ -60,7 +61,7 @@ def predict(
     )
     results = {}
     with new_folder(out) if out else nullcontext() as folder:
-        for slide, scored in _results(bundle, list(names), options, mpp, scheduler):
+        for slide, scored in _results(verified, list(names), options, mpp, scheduler):
             result = scored.with_mpp_advice("Use --mpp for that.")
             typer.echo(result.model_dump_json() if as_json else printable(predictions.summary(result)))
             if folder:
@@ -75,15 +76,15 @@ def predict(
 
 
 def _results(
-    bundle: Path, slides: list[Path], options: "Options", mpp: float | None, scheduler: str | None
+    bundle: "Bundle", slides: list[Path], options: "Options", mpp: float | None, scheduler: str | None
 ) -> Iterator[tuple[Path, "SlideResult"]]:
     from validation.cli.predictions import meter
     from validation.work.execution import each
 
     if scheduler:
-        yield from each(partial(device.predict_slide, bundle, options=options, mpp=mpp), slides, scheduler)
+        yield from each(partial(device.predict_slide, bundle.folder, options=options, mpp=mpp), slides, scheduler)
         return
-    loaded = device.load(bundle)
+    loaded = device.Device(bundle)
     for number, slide in enumerate(slides, 1):
         with meter(f"{slide.name} ({number:,} of {len(slides):,})") as progress:
             result = loaded.predict(slide, options, mpp=mpp, progress=progress)
