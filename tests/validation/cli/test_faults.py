@@ -51,7 +51,7 @@ def test_protocol_yaml_is_the_default(here):
         (SystemExit("a library gave up"), 2, "a library gave up"),
     ],
 )
-@pytest.mark.parametrize("place", ["validation.studies.starters.write_starter", "validation.cli.app"])
+@pytest.mark.parametrize("place", ["validation.workflow.init.write_ready_to_run", "validation.cli.app"])
 def test_only_a_command_gives_a_verdict(place, error, status, said, monkeypatch, capsys):
     def fail(*_, **__):
         raise error

@@ -32,9 +32,9 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented protocol with synthetic sample data, ready to run."""
-    from validation.studies.starters import write_starter
+    from validation.workflow.init import write_ready_to_run
 
-    protocol = write_starter(kind, folder)
+    protocol = write_ready_to_run(kind, folder)
     typer.echo(protocol)
     typer.echo(f"Next: greyzone run {shlex.quote(str(protocol))}", err=True)
 

@@ -1,0 +1,94 @@
+"""From a record's tables to its results."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from validation.analysis.criteria import Judgement
+from validation.analysis.flow import RowOutcome
+from validation.record.devices import OperatingPoint, Tested
+from validation.record.tables import Tables, numbers, rows_of
+from validation.stats.estimate import Estimate
+from validation.studies.monitoring.baseline import BaselineStudy, WatchedBiomarker
+from validation.studies.monitoring.findings import about_charts, about_design, about_rows
+from validation.studies.monitoring.groups import group_names, group_sizes
+from validation.studies.monitoring.protocol import MonitoringProtocol
+from validation.studies.monitoring.results import Alarm, Chart, Continuation, MonitoringResults
+from validation.studies.monitoring.routine import MONITORED, by_chance
+from validation.studies.monitoring.streams import Stream, milestone, streams
+from validation.wording import counted
+
+
+def analyse(protocol: MonitoringProtocol, tables: Tables) -> MonitoringResults:
+    (study,), (tested,) = rows_of(tables["baseline_study"], BaselineStudy), rows_of(tables["devices"], Tested)
+    stated, rows = rows_of(tables["biomarkers"], WatchedBiomarker), rows_of(tables["rows"], RowOutcome)
+    biomarkers = {each.name: each.biomarker for each in stated if each.section}
+    previous = rows_of(tables["previous"], Continuation)[0] if "previous" in tables else None
+    baseline, watched = tables["baseline"], tables["cases"][tables["cases"]["set"] == MONITORED]
+    watched = watched.iloc[np.argsort(numbers(watched["position"]), kind="stable")]
+    baseline, watched = (each.assign(score=numbers(each["score"])) for each in (baseline, watched))
+    cases = watched.drop_duplicates("case_id")
+
+    groups, luck = group_names(protocol, cases), by_chance(protocol.seed, "ties", cases["case_id"].tolist())
+    risk, found = protocol.alarms.false_alarm / protocol.alarms.within / len(biomarkers), list[Stream]()
+    for name, biomarker in biomarkers.items():
+        new, old = (each[each["biomarker"] == name] for each in (watched, baseline))
+        found += streams(protocol, name, biomarker, risk, new.assign(luck=luck), old, groups)
+    charts = [stream.chart() for stream in found]
+    alarms = sorted((alarm for stream in found for alarm in stream.alarms()), key=lambda alarm: alarm.position)
+
+    sizes, unwatched = group_sizes(protocol, cases, baseline), [each.name for each in stated if not each.section]
+    return MonitoringResults(
+        kind=protocol.kind,
+        protocol=protocol.id,
+        criteria=list(_criteria(charts, alarms)),
+        findings=[
+            *about_design(protocol, study, sizes, cases, unwatched),
+            *about_rows(tables, rows, previous),
+            *about_charts(biomarkers, found, alarms, previous),
+            *protocol.device.findings(tested),
+        ],
+        devices=[tested],
+        synthetic=study.synthetic,
+        alarms=alarms,
+        cases=len(cases),
+        first=milestone(cases, 0),
+        last=milestone(cases, len(cases) - 1),
+        false_alarm_so_far=protocol.alarms.chance_in(len(cases)),
+        baseline=study,
+        previous=previous,
+        types={name: biomarker.type for name, biomarker in biomarkers.items()},
+        thresholds={point.biomarker: point.thresholds for point in rows_of(tables["thresholds"], OperatingPoint)},
+        references={name: each.reference_columns for name, each in biomarkers.items()},
+        groups=sizes,
+        charts=charts,
+        rows=rows,
+    )
+
+
+def _criteria(charts: Sequence[Chart], alarms: Sequence[Alarm]) -> Iterator[Judgement]:
+    """A line for each signal of each biomarker: the evidence of a change must stay within its limit in every group."""
+    for biomarker, signal in dict.fromkeys((chart.biomarker, chart.signal) for chart in charts):
+        own = [chart for chart in charts if (chart.biomarker, chart.signal) == (biomarker, signal)]
+        raised = [alarm for alarm in alarms if (alarm.biomarker, alarm.signal) == (biomarker, signal)]
+        highest = max(chart.evidence for chart in own)
+        yield Judgement(
+            id=f"{biomarker}-{signal.replace('_', '-').replace(':', '-')}",
+            passed=not raised,
+            biomarker=biomarker,
+            metric="evidence_of_change",
+            subject=own[0].signal_name,
+            basis="estimate",
+            side="at most",
+            limit=1,
+            observed=highest,
+            estimate=Estimate(value=highest),
+            form="share",
+            reason=_told(raised) if raised else None,
+        )
+
+
+def _told(alarms: Sequence[Alarm]) -> str:
+    first, more = alarms[0], f"; {counted(len(alarms) - 1, 'further alarm')}" if len(alarms) > 1 else ""
+    since = f"from about case {first.began.position:,} ({first.began.order})"
+    return f"alarm at case {first.position:,} ({first.order}): {first.what_moved}, {since}{more}"

@@ -1,0 +1,111 @@
+"""What the charts could not have seen, and so what "no alarm" does not show."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+
+from validation.analysis.findings import about_unknown_cases
+from validation.analysis.flow import RowOutcome
+from validation.findings import Finding, finding
+from validation.record.tables import Tables
+from validation.stats.charts import chance_of_difference
+from validation.stats.estimate import Bools, Intervals, lower_bound
+from validation.studies.monitoring.baseline import BaselineStudy
+from validation.studies.monitoring.protocol import MonitoringProtocol
+from validation.studies.monitoring.results import Alarm, Continuation, WatchedGroup
+from validation.studies.monitoring.routine import MONITORED
+from validation.studies.monitoring.streams import Stream
+
+FEW = 30
+"""Fewer cases than this show only a gross change, whether they are the yardstick or held to it."""
+DIFFERENT = 0.01
+"""The chance that any chart of a quiet lab is said to differ from the baseline."""
+_ALL_CASES = "the lab"
+
+
+def about_design(
+    protocol: MonitoringProtocol,
+    study: BaselineStudy,
+    groups: Sequence[WatchedGroup],
+    cases: pd.DataFrame,
+    unwatched: Sequence[str],
+) -> Iterator[Finding]:
+    """What is known before any answer is seen. `cases` has one row for each."""
+    policy = protocol.alarms
+    if not study.passed:
+        yield finding("baseline-failed", study=study.id)
+    if unwatched:
+        yield finding("biomarkers-not-watched", biomarkers=unwatched)
+    if len(cases) > policy.within:
+        yield finding("beyond-within", cases=len(cases), within=policy.within, chance=policy.chance_in(len(cases)))
+    if len(cases) >= 2 * FEW and all(3 * (group.cases + group.baseline_cases) < FEW for group in groups):
+        yield finding("groups-too-small", groups=len(groups), cases=len(cases))
+    if thin := [group.name or _ALL_CASES for group in groups if group.baseline_cases < FEW]:
+        yield finding("watched-against-itself", groups=thin, few=FEW)
+    if young := [group.name or _ALL_CASES for group in groups if group.cases < FEW]:
+        yield finding("few-cases-watched", groups=young, few=FEW)
+    ties = cases["moment"].value_counts()
+    if ties.max() > max(FEW, len(cases) / 4):
+        yield finding(
+            "order-is-coarse", cases=ties.max(), order=cases["order"][cases["moment"] == ties.idxmax()].iloc[0]
+        )
+    yield finding("shift-may-be-patients")
+    yield finding("slow-drift-is-absorbed")
+
+
+def about_rows(tables: Tables, rows: Sequence[RowOutcome], previous: Continuation | None) -> Iterator[Finding]:
+    cases = tables["cases"].drop_duplicates("case_id")
+    watched = cases["case_id"][cases["set"] == MONITORED]
+    if own := len(cases) - len(watched):
+        yield finding("baseline-cases-left-out", cases=own)
+    if len(reused := watched[watched.isin(tables["baseline"]["case_id"])]):
+        yield finding("baseline-ids-reused", count=len(reused), cases=reused.head(3))
+    if by_rule := sum(row.count for row in rows if row.outcome.startswith(("include:", "exclude:"))):
+        yield finding("rows-not-watched", rows=by_rule)
+    yield from about_unknown_cases(rows)
+    if previous and previous.edited:
+        yield finding("cases-edited-since", cases=previous.edited)
+    if previous and not previous.added:
+        yield finding("no-new-cases")
+
+
+def about_charts(
+    biomarkers: Iterable[str],
+    streams: Sequence[Stream],
+    alarms: Sequence[Alarm],
+    previous: Continuation | None,
+) -> Iterator[Finding]:
+    for name in biomarkers:
+        own = [stream for stream in streams if stream.about.biomarker == name]
+        if not (checked := sum(len(stream.values) for stream in own if stream.of_reference)):
+            yield finding("errors-not-watched", biomarker=name)
+        elif (own[0].cases["reference"] == "").any():
+            yield finding("references-partial", biomarker=name, checked=checked, cases=len(own[0].cases))
+            if not previous:
+                yield finding("late-references-reorder")
+    alarmed = {alarm.subject for alarm in alarms}
+    quiet = [each for each in streams if each.about.subject not in alarmed]
+    different = []
+    for stream in quiet:
+        about, yardstick = stream.about, stream.before if len(stream.before) >= FEW else stream.whole_baseline
+        where = {"biomarker": about.biomarker, "group": about.group or _ALL_CASES}
+        if about.signal == "no_result" and _mostly(stream.values == 1) and yardstick.mean() < 0.5:
+            yield finding("mostly-without-result", **where, share=stream.values.mean())
+        elif about.signal == "scores" and _is_stuck(stream):
+            yield finding("score-is-stuck", **where, cases=len(stream.values))
+        elif chance_of_difference(yardstick, stream.values, events=about.events) < DIFFERENT / len(streams):
+            different.append(where | {"signal": f"signal_{about.signal}"})
+    if different:
+        yield finding("differs-without-alarm", count=len(different), charts=different[:6])
+
+
+def _mostly(happened: Bools) -> bool:
+    return bool(lower_bound(happened.sum(), len(happened), Intervals(confidence=0.999)) > 0.5)
+
+
+def _is_stuck(stream: Stream) -> bool:
+    """A score that is common anyway, such as a count of none, may well repeat."""
+    first = stream.values[0]
+    if len(stream.values) < FEW or (stream.values != first).any():
+        return False
+    return 2 * int((stream.whole_baseline == first).sum()) < len(stream.whole_baseline)

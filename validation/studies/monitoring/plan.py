@@ -1,0 +1,73 @@
+"""The baseline and the routine cases, before any is scored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from device.errors import InputError
+from validation.analysis.listings import Listing, list_findings, list_rows
+from validation.scoring.source import Source
+from validation.studies.monitoring.baseline import Yardstick, read_baseline, require_same_device
+from validation.studies.monitoring.findings import about_design
+from validation.studies.monitoring.groups import group_sizes
+from validation.studies.monitoring.previous import Previous, read_previous
+from validation.studies.monitoring.protocol import MonitoringProtocol
+from validation.studies.monitoring.routine import Routine, read_routine
+from validation.studies.study import Plan, StudyInputs
+from validation.wording import listed
+
+
+@dataclass(frozen=True)
+class MonitoringPlan(Plan):
+    source: Source
+    baseline: Yardstick
+    routine: Routine
+    previous: Previous | None
+
+    @property
+    def under_test(self) -> Source:
+        return self.source
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The device's table may well hold the baseline's cases too, and those that a rule leaves out."""
+        known = self.routine.ruled_out | set(self.baseline.cases["case_id"])
+        answers = self.source.specimens.frame
+        elsewhere = answers[answers["case_id"].isin(known - set(self.cases["case_id"]))]
+        rows = self.source.rows(self.cases)
+        rows.loc[rows["outcome"] == "unknown_case", "count"] -= len(elsewhere)
+        spare = rows.head(1).assign(outcome="not_watched", count=len(elsewhere))
+        return pd.concat([self.routine.rows, rows, spare]).query("count > 0")
+
+
+def plan(protocol: MonitoringProtocol, inputs: StudyInputs) -> MonitoringPlan:
+    baseline = read_baseline(protocol, inputs.records["baseline"])
+    source = protocol.device.open(baseline.biomarkers, inputs)
+    require_same_device(baseline.tested, source.identity)
+    other = [name for name, edges in baseline.thresholds.items() if source.thresholds(name) != edges]
+    if other and protocol.device.keeps_thresholds and protocol.device.has_scores:
+        raise InputError(f"{source.identity.name} has other thresholds for {listed(other)} than the baseline.")
+    routine = read_routine(protocol, baseline.biomarkers, baseline.tested, inputs)
+    previous = read_previous(protocol, baseline, inputs.records["previous"]) if protocol.previous else None
+    cases = source.assign(routine.cases.assign(exclusion="", reason=""), protocol.cases.file, protocol.seed)
+    source.expect(cases)
+    return MonitoringPlan(cases.drop(columns=["exclusion", "reason"]), source, baseline, routine, previous)
+
+
+def describe(protocol: MonitoringProtocol, plan: MonitoringPlan) -> Iterator[Listing]:
+    study, cases = plan.baseline.study, plan.cases.drop_duplicates("case_id")
+    yield Listing("Baseline", notes=[f"{study.id}: {study.title}", f"Record {study.record}"])
+    yield list_rows(plan.rows)
+    yield Listing("Order", notes=[f"From {cases['order'].iloc[0]} to {cases['order'].iloc[-1]}."])
+    referenced = plan.cases["biomarker"][plan.cases["reference"] != ""].value_counts()
+    biomarkers = [
+        [name, each.type, listed(each.reference_columns), referenced.get(name, 0)]
+        for name, each in plan.routine.biomarkers.items()
+    ]
+    yield Listing("Biomarkers", ["biomarker", "type", "column of the reference", "references"], biomarkers)
+    groups = group_sizes(protocol, cases, plan.baseline.cases)
+    sizes = [[group.name or "all", group.cases, group.baseline_cases] for group in groups]
+    yield Listing("Watched apart", ["group", "cases", "baseline cases"], sizes)
+    unwatched = [name for name in plan.baseline.names if name not in plan.baseline.biomarkers]
+    yield from list_findings(about_design(protocol, study, groups, cases, unwatched), protocol.accept)

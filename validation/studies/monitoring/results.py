@@ -1,0 +1,115 @@
+"""Everything that the report of a monitoring study shows."""
+
+from device.decision import Thresholds
+from device.schema import Frozen
+from validation.analysis.flow import RowOutcome
+from validation.analysis.results import Results
+from validation.findings.catalogue import phrase
+from validation.stats.charts import Change
+from validation.studies.monitoring.baseline import BaselineStudy
+
+
+class Typical(Frozen):
+    """What some cases' values are like."""
+
+    cases: int
+    value: float | None = None
+    """The share of events, or the median of other values."""
+    quartiles: tuple[float, float] | None = None
+
+
+class Milestone(Frozen):
+    position: int
+    """Among all cases that are watched, from 1."""
+    case_id: str
+    order: str
+    """Its date or running number, as the table wrote it."""
+
+
+class Watching(Frozen):
+    """What one chart is about."""
+
+    biomarker: str
+    signal: str
+    events: bool
+    group: str
+    """Its site and scanner. Empty where all cases are watched together."""
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        return self.biomarker, self.signal, self.group
+
+    @property
+    def signal_name(self) -> str:
+        return phrase(f"signal_{self.signal}")
+
+
+class Alarm(Milestone, Watching):
+    change: Change
+    began: Milestone
+    """The likeliest first case of the change."""
+    before: Typical
+    """Of all that the chart had seen until then, the baseline included."""
+    since: Typical
+    """From then until the alarm."""
+    calls_before: dict[str, int]
+    calls_since: dict[str, int]
+
+    @property
+    def what_moved(self) -> str:
+        verb = "rose" if self.events else phrase(f"change_{self.change}")
+        return f"the {self.biomarker} {self.signal_name} {verb}" + (f" at {self.group}" if self.group else "")
+
+
+class Stretch(Typical):
+    """Some consecutive values of a chart."""
+
+    position: int
+    """Of the last of them."""
+    evidence: float
+    """The highest among them."""
+
+
+class Chart(Watching):
+    baseline: Typical
+    """Of the group's own cases in the baseline."""
+    watched: Typical
+    evidence: float
+    """The highest that it reached, as a share of its limit."""
+    stretches: list[Stretch]
+
+
+class WatchedGroup(Frozen):
+    name: str
+    cases: int
+    baseline_cases: int
+
+
+class Continuation(Frozen):
+    """The row of `previous.csv`: the record that this one goes on from, and how the table has changed since."""
+
+    record: str
+    cases: int
+    added: int
+    edited: int
+    removed: int
+
+
+class MonitoringResults(Results):
+    alarms: list[Alarm]
+    """The earliest first."""
+    cases: int
+    first: Milestone
+    last: Milestone
+    false_alarm_so_far: float
+    """At most, the chance of any false alarm in this many cases."""
+    baseline: BaselineStudy
+    previous: Continuation | None
+    types: dict[str, str]
+    """Of each biomarker that is watched."""
+    thresholds: dict[str, Thresholds]
+    references: dict[str, list[str]]
+    """The columns from which each biomarker's references were read."""
+    groups: list[WatchedGroup]
+    charts: list[Chart]
+    rows: list[RowOutcome]
