@@ -26,6 +26,8 @@ class Judgement(Frozen):
     qualifiers: dict[str, JsonValue] = {}
     subject: str | None = None
     """What else the line is about, such as a baseline or a group."""
+    scope: str | None = None
+    """All that the plan holds it to, where that is several things. `subject` is then the one that did worst."""
     basis: Basis
     side: Direction
     limit: float
@@ -42,6 +44,12 @@ class Judgement(Frozen):
     rationale: str | None = None
     parts: list["Judgement"] = []
     """The groups that had to meet it too."""
+
+    @property
+    def deciding(self) -> "Judgement":
+        """Itself, unless it holds overall and fails in groups: then the worst of those."""
+        unmet = [part for part in self.parts if not part.passed]
+        return min(unmet, key=lambda part: part.room) if unmet and self.room >= 0 else self
 
     @property
     def room(self) -> float:
@@ -85,11 +93,14 @@ def judge(
     return min(sides, key=lambda line: line.room)
 
 
-def judge_weakest(criterion: Limit, estimates: Mapping[str, Estimate], measure: Measure | None = None) -> Judgement:
-    """The line of the subject that does worst, which passes only if all do."""
+def judge_weakest(
+    criterion: Limit, estimates: Mapping[str, Estimate], measure: Measure | None = None, scope: str | None = None
+) -> Judgement:
+    """The line of the subject that does worst, which passes only if all do. `scope` stands for a list of them all."""
     among = f" (the worst of {len(estimates)})" if len(estimates) > 1 else ""
     lines = (judge(criterion, estimate, subject + among, measure) for subject, estimate in estimates.items())
-    return min(lines, key=lambda line: line.room)
+    worst = min(lines, key=lambda line: line.room)
+    return worst.model_copy(update={"scope": scope or listed(estimates, len(estimates))}) if among else worst
 
 
 def judge_throughout(
@@ -110,4 +121,6 @@ def judge_throughout(
     if unmet := [part.subject for part in parts if not part.passed]:
         reasons.append(f"not met in {listed(unmet, 4)}")
     reason = "; ".join(filter(None, [whole.reason, *reasons])) or None
-    return whole.model_copy(update={"passed": whole.passed and not reasons, "reason": reason, "parts": parts})
+    scope = f"overall and in each group by {listed(factors)}" if factors else None
+    passed = whole.passed and not reasons
+    return whole.model_copy(update={"passed": passed, "reason": reason, "scope": scope, "parts": parts})

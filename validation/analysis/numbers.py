@@ -6,7 +6,7 @@ from validation.analysis.criteria import Judgement
 from validation.analysis.flow import ByClass
 from validation.protocol.base import Protocol
 from validation.stats.estimate import Estimate
-from validation.wording import listed, metric_name
+from validation.wording import listed, metric_in_full
 
 UNDEFINED = "n/a"
 _MOST_CLASSES = 12
@@ -49,6 +49,15 @@ def with_bounds(estimate: Estimate, metric: str = "") -> str:
     return figure(estimate.value, metric) + (f" ({interval})" if interval else "")
 
 
+def counts(estimate: Estimate) -> str:
+    """What an estimate rests on."""
+    if not estimate.denominator:
+        return ""
+    if estimate.numerator is not None and math.isclose(estimate.numerator / estimate.denominator, estimate.value or 0):
+        return f"{estimate.numerator:,} of {estimate.denominator:,}"
+    return f"n = {estimate.denominator:,}"
+
+
 def p_value(p: float | None) -> str:
     return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -82,6 +91,17 @@ def _limit(limit: float, metric: str) -> str:
 
 
 def observed(line: Judgement) -> str:
+    """The number that decided the criterion, and where it was found if that could have been in several places."""
+    return ", ".join(filter(None, [decisive(line.deciding), found_in(line)]))
+
+
+def found_in(line: Judgement) -> str:
+    if line.deciding is not line:
+        return f"in {line.deciding.subject}"
+    return (line.subject or "") if line.scope else ""
+
+
+def decisive(line: Judgement) -> str:
     """With as many digits as it takes to tell the number from its limit."""
 
     def digits(value: float | None, extra: int) -> str:
@@ -93,10 +113,11 @@ def observed(line: Judgement) -> str:
 
 
 def about(line: Judgement, gold_standard: bool = True) -> str:
-    what = f"{line.biomarker} {metric_name(line.metric, gold_standard)}".strip()
+    """What the plan holds to the limit. It does not depend on the results."""
+    what = f"{line.biomarker} {metric_in_full(line.metric, gold_standard)}".strip()
     what += f" ({line.unit})" if line.unit else ""
     qualifiers = [f"{name.replace('_', ' ')} {_plain(value)}" for name, value in line.qualifiers.items()]
-    return ", ".join(filter(None, [what, *qualifiers, line.subject]))
+    return ", ".join(filter(None, [what, *qualifiers, line.scope or line.subject]))
 
 
 def _plain(value: object) -> str:

@@ -21,7 +21,7 @@ from validation.wording import printable
 
 WIDTH = 7.0
 """Inches between the margins."""
-_POINTS_PER_INCH = 72
+POINTS_PER_INCH = 72
 BLUE, ORANGE, GREEN, PURPLE, INK, GREY, PALE = (
     "#0060a0",
     "#e69f00",
@@ -135,8 +135,8 @@ def to_svg(figure: Figure) -> bytes:
     """Drawn once, where `savefig` would draw twice."""
     out, no_metadata = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
     FigureCanvasSVG(figure)
-    figure.set_dpi(_POINTS_PER_INCH)
-    width, height = figure.get_size_inches() * _POINTS_PER_INCH
+    figure.set_dpi(POINTS_PER_INCH)
+    width, height = figure.get_size_inches() * POINTS_PER_INCH
     renderer: Any = _Ungrouped(width, height, out, metadata=no_metadata)  # type: ignore[no-untyped-call]
     figure.draw(renderer)
     renderer.finalize()

@@ -13,3 +13,9 @@ def draw_roc(ax: Axes, title: str, points: Sequence[tuple[float, float]], auc: f
         ax.plot(*zip(*points, strict=True), color=BLUE)
         ax.text(0.97, 0.04, f"AUC {auc:.3f}", ha="right")
     ax.set(title=label(title), xlabel="False positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+
+
+def label_roc(axes: Sequence[Axes], gold_standard: bool) -> None:
+    for ax in axes:
+        ax.set_xlabel("1 − specificity" if gold_standard else "1 − negative agreement")
+    axes[0].set_ylabel("Sensitivity" if gold_standard else "Positive agreement")

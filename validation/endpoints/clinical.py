@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
+from device.decision import Call
 from device.schema import Frozen
 from validation.analysis.flow import Flow
 from validation.analysis.listings import Listing
@@ -69,6 +70,9 @@ class Outlook(NamedTuple):
 class Validated(Referenced):
     """Among its `measures` is `trr`, the share of cases with a definite result."""
 
+    checklist: ClassVar[str] = "stard"
+    """The reporting guideline that suits it, in `reports/checklists`."""
+
     @abstractmethod
     def estimate(self, criterion: MetricChoice, cases: pd.DataFrame, intervals: Intervals) -> Estimate:
         """The criterion's metric on these cases: the test set, or a subgroup of it."""
@@ -96,6 +100,18 @@ class Validated(Referenced):
     def problems(self, terms: ClinicalTerms) -> Iterator[str]:
         """What is wrong between this section and the others."""
         yield from ()
+
+    def short_form_problems(self, terms: ClinicalTerms) -> Iterator[str]:
+        """Why it cannot say which cases are discordant."""
+        if not self.calls_the_reference:
+            yield f"the short form lists discordant cases, and a {self.type} biomarker has none. Remove `report.form`."
+
+    def discordant(self, terms: ClinicalTerms, test: pd.DataFrame) -> pd.DataFrame:
+        """The test cases whose definite result disagrees with the reference."""
+        return test[(test["call"] != test["reference"]) & ~self.undecided(test)]
+
+    def undecided(self, test: pd.DataFrame) -> "pd.Series[bool]":
+        return test["call"] == Call.NO_RESULT.value
 
     def rule_problems(self, name: str, rule: OwnRule) -> Iterator[str]:
         yield from ()

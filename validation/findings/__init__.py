@@ -9,7 +9,9 @@ from pydantic_core import to_jsonable_python
 from device.errors import InputError
 from device.schema import Frozen
 from validation.findings.catalogue import Grade, catalogue, fill_in
-from validation.wording import listed
+from validation.wording import listed, of_agreement
+
+_ALIKE = "alike"
 
 
 class Finding(Frozen):
@@ -31,9 +33,18 @@ class Finding(Frozen):
             return self.model_copy(update={"accepted": str(accept[self.code])})
         return self
 
+    def against(self, biomarkers: Mapping[str, object]) -> Self:
+        """The finding in the words that suit its biomarker's reference."""
+        if getattr(biomarkers.get(str(self.figures.get("biomarker"))), "gold_standard", True):
+            return self
+        return self.model_copy(update={"figures": self.figures | {"gold_standard": False}})
+
     @property
     def sentence(self) -> str:
-        text = fill_in(catalogue()[self.code].sentence, self.figures)
+        wording = catalogue()[self.code]
+        text = fill_in(
+            wording.several if wording.several and _ALIKE in self.figures else wording.sentence, self.figures
+        )
         if self.accepted:
             text += f" This would fail the study, but the protocol accepts it ({self.code}). Reason: {self.accepted}"
         return f"{', '.join(self.members)}: {text}" if self.members else text
@@ -72,17 +83,28 @@ def attributed(by_member: Mapping[str, Iterable[Finding]]) -> list[Finding]:
 
 
 def sentences(findings: Iterable[Finding]) -> list[str]:
-    """The weightiest first. Findings that differ only in their biomarker share a sentence, if it can name several."""
+    """The weightiest first. Findings of one code share a sentence where its wording allows that."""
     alike: dict[str, list[Finding]] = {}
     for each in sorted(findings, key=lambda each: (each.accepted is None, -catalogue()[each.code].weight)):
-        merges = "{biomarker:list}" in catalogue()[each.code].sentence
-        key = each.model_dump_json(exclude={"figures": {"biomarker"}} if merges else None)
-        alike.setdefault(key, []).append(each)
+        alike.setdefault(_what_it_says(each), []).append(each)
     return [_merged(group).sentence for group in alike.values()]
+
+
+def _what_it_says(each: Finding) -> str:
+    wording = catalogue()[each.code]
+    if wording.several:
+        return each.model_dump_json(exclude={"figures": True})
+    free = {"biomarker"} if "{biomarker:list}" in wording.sentence else set()
+    # The reference matters only to a sentence that it changes.
+    if of_agreement(wording.sentence) == wording.sentence and ":metrics}" not in wording.sentence:
+        free.add("gold_standard")
+    return each.model_dump_json(exclude={"figures": free})
 
 
 def _merged(group: list[Finding]) -> Finding:
     first = group[0]
+    if catalogue()[first.code].several and len(group) > 1:
+        return first.model_copy(update={"figures": {_ALIKE: [each.figures for each in group]}})
     if "biomarker" not in first.figures:
         return first
     names = dict.fromkeys(each.figures["biomarker"] for each in group)

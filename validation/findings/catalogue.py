@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any, Literal
 
-from validation.wording import counted, listed, metric_name, percent
+from validation.wording import counted, listed, metric_name, of_agreement, percent
 
 Grade = Literal["stop", "fail", "caveat", "limitation"]
 _PACKAGE = Path(__file__).parent.parent
@@ -21,8 +21,11 @@ class Wording:
     """What a report says, with the finding's figures in braces."""
     meaning: str
     advice: str
+    several: str | None = None
+    """One sentence for several such findings, which it has as `alike`."""
     weight: int = 0
-    """Of two findings, the heavier is printed first."""
+    """Of two findings, the heavier is printed first. 4: the inputs may be misread. 3: the test cases may be neither new
+    nor typical. 2: the design cannot show what it claims. 1: the criteria are lenient."""
     acceptable: bool = True
     """Whether a protocol may accept it in advance, if it fails a study."""
     dooms: bool = False
@@ -52,11 +55,15 @@ def phrase(key: str) -> str:
 
 
 def fill_in(sentence: str, figures: Mapping[str, Any]) -> str:
-    return _Figures().vformat(sentence, (), figures)
+    gold_standard = figures.get("gold_standard", True)
+    return _Figures(gold_standard).vformat(sentence if gold_standard else of_agreement(sentence), (), figures)
 
 
 class _Figures(Formatter):
     """Besides Python's own formats, a sentence may use these."""
+
+    def __init__(self, gold_standard: bool) -> None:
+        self.gold_standard = gold_standard
 
     def format_field(self, value: Any, format_spec: str) -> str:
         form, _, detail = format_spec.partition(" ")
@@ -70,12 +77,15 @@ class _Figures(Formatter):
             case "phrase":
                 return phrase(value)
             case "metrics":
-                return listed(map(metric_name, value))
+                keys = [value] if isinstance(value, str) else value
+                return listed(metric_name(key, self.gold_standard) for key in keys)
             case "device":
                 return f"the {value}" if value in ("device", "candidate") else f"the baseline {value}"
             case "classes":
                 return listed(f"{cases:,} {name}" for name, cases in value.items())
             case "each":
                 return listed((fill_in(_phrases()[detail], part) for part in value), 20)
+            case "clauses":
+                return "; ".join(fill_in(_phrases()[detail], part) for part in value)
             case _:
                 return format(value, format_spec)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from device.schema import Frozen, LocalPath
 from validation.findings.catalogue import catalogue
@@ -14,14 +15,20 @@ from validation.wording import did_you_mean
 
 
 class Branding(Frozen):
-    """The report in a team's own dress. The record keeps a copy of these files."""
+    """The report's form, and a team's own dress for it. The record keeps a copy of these files."""
 
+    form: Literal["full", "short"] = "full"
+    """`short` is a lab's verification of a device, for a clinical study: the table of results against the reference,
+    agreement, the discordant cases and the director's signature."""
     organisation: Statement | None = None
     """Printed at the top of page one."""
     logo: LocalPath | None = None
     """A PNG, JPEG or SVG file, for the top of page one."""
     templates: LocalPath | None = None
     """A folder of templates that take the place of those of the same name. `greyzone templates` copies ours."""
+
+    def template_of(self, kind: str) -> str:
+        return f"{kind}.html" if self.form == "full" else f"{kind}/{self.form}.html"
 
 
 class Protocol(Frozen):
@@ -56,9 +63,18 @@ class Protocol(Frozen):
     intervals: Intervals = Intervals()
     """How confidence intervals are made."""
     report: Branding = Branding()
-    """Your own name, logo and templates."""
+    """Its form, and your own name, logo and templates."""
     accept: dict[Name, Statement] = {}
     """By its code, the reason to accept a finding that would fail the study. Page one then prints both."""
+
+    has_short_form: ClassVar[bool] = False
+
+    @field_validator("report")
+    @classmethod
+    def _has_that_form(cls, report: Branding) -> Branding:
+        if report.form == "short" and not cls.has_short_form:
+            raise ValueError("only a clinical study has a short form. Remove `form`")
+        return report
 
     @property
     def member_files(self) -> Mapping[str, Path]:

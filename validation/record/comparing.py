@@ -8,7 +8,7 @@ from typing import Any
 
 ABSENT = object()
 Required = Mapping[str, frozenset[str]]
-_WORDING = ("reason", "subject")
+_WORDING = ("reason", "subject", "scope")
 _OF_AN_ESTIMATE = frozenset({"value", "lower", "upper", "numerator", "denominator"})
 
 

@@ -46,6 +46,8 @@ class Signature:
     statement: Statement
     holder: str | None
     """Whose key it is, if the user trusts it."""
+    of_suite: str | None = None
+    """The record hash of the suite that was signed, if this is a member's."""
 
     @property
     def fingerprint(self) -> str:

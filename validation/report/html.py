@@ -2,13 +2,12 @@
 
 import base64
 import mimetypes
+import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
@@ -16,10 +15,12 @@ from matplotlib.figure import Figure
 
 from device.errors import IntegrityError
 from validation import drawing
+from validation.drawing import groups
 from validation.record.branding import LOGO, TEMPLATES
 from validation.record.privacy import ALL_NAMES, stand_in
 from validation.record.record import PROTOCOL, Record, member_folder, open_record
 from validation.report.ci import SYNTHETIC
+from validation.report.parts import parts_of, reported
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
 from validation.report.standing import since_then
@@ -30,6 +31,12 @@ from validation.work.progress import console
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
 
+MOST_ROWS = 24
+"""Of a table that stays in the text."""
+_LONG_TABLE = re.compile(
+    r'<table class="[^"]*\blong\b[^>]*>\s*<caption><b>Table (\d+)\.</b> (.*?)</caption>.*?</table>', re.S
+)
+
 
 class Page:
     """Numbers the sections, figures and tables as a template asks for them."""
@@ -37,6 +44,7 @@ class Page:
     def __init__(self, record: Record, *, draw: bool) -> None:
         self._record, self._draw = record, draw
         self.sections: list[str] = []
+        self.long_tables: list[Markup] = []
         self._figures = self._tables = 0
 
     def section(self, title: str) -> Markup:
@@ -67,6 +75,19 @@ class Page:
         self._tables += 1
         return Markup("<caption><b>Table {}.</b> {}</caption>").format(self._tables, text)
 
+    def without_long_tables(self, html: Markup) -> Markup:
+        """They go to `long_tables`, for the appendix, and each leaves a line in its place."""
+
+        def set_aside(table: re.Match[str]) -> str:
+            if table[0].count("<tr") <= MOST_ROWS:
+                return table[0]
+            self.long_tables.append(Markup(f'<div id="table-{table[1]}">{table[0]}</div>'))
+            title = table[2].partition(". ")[0].removesuffix(".")
+            link = f'<a href="#table-{table[1]}"><b>Table {table[1]}</b> is in the appendix</a>'
+            return f'<p class="moved">{link}: {title}.</p>'
+
+        return Markup(_LONG_TABLE.sub(set_aside, html))
+
     def diagram(self, caption: str, caller: Callable[[], str]) -> Markup:
         """A figure that the template itself draws, in a `call` block."""
         content = caller()
@@ -76,16 +97,6 @@ class Page:
 
     def _captioned(self, source: str, caption: str) -> Markup:
         return self.diagram(caption, lambda: Markup('<img src="{}" alt="{}">').format(source, caption))
-
-
-@dataclass(frozen=True)
-class Part:
-    """The biomarkers of one endpoint, whose templates in `reports/TYPE` show them together."""
-
-    type: str
-    biomarkers: Mapping[str, object]
-    """Their results, by name."""
-    figures: ModuleType
 
 
 def render_html(
@@ -120,23 +131,20 @@ def _render(
         "page": page,
         "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
         "figures": import_module(f"validation.studies.{protocol.kind}.figures"),
-        "parts": _parts(conclusion),
+        "parts": parts_of(conclusion),
+        "reported": partial(reported, protocol),
+        "drawn": groups.drawn,
+        "left_out": groups.left_out,
         "scored": bool((conclusion.tables["cases"]["score"] != "").any()),
         "table": conclusion.tables.get,
         "member": cache(
             lambda name: (open_record(member_folder(record.folder, name)), conclusion.members[name].protocol)
         ),
+        "parts_of_member": lambda name: parts_of(conclusion.members[name]),
         "SYNTHETIC": SYNTHETIC,
     }
     with drawing.house_style():
-        return printable(sandbox.get_template(f"{protocol.kind}.html").render())
-
-
-def _parts(conclusion: Conclusion) -> list[Part]:
-    by_type: dict[str, dict[str, object]] = {}
-    for name, found in getattr(conclusion.results, "biomarkers", {}).items():
-        by_type.setdefault(getattr(conclusion.protocol, "biomarkers", {})[name].type, {})[name] = found
-    return [Part(name, found, import_module(f"validation.endpoints.{name}.figures")) for name, found in by_type.items()]
+        return printable(sandbox.get_template(protocol.report.template_of(protocol.kind)).render())
 
 
 def _data_url(media_type: str | None, content: bytes) -> str:

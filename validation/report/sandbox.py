@@ -1,6 +1,7 @@
 """Jinja for templates that a team wrote, or that came with somebody else's record: they reach no other file."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -33,6 +34,12 @@ class _Sandbox(SandboxedEnvironment):
         return super().is_safe_attribute(obj, attr, value)
 
 
+def terms_in(html: str, terms: Iterable[str]) -> list[str]:
+    """Those of these words and phrases that the page's text uses, alone or in the plural."""
+    text = " ".join(re.sub(r"<[^>]*>", " ", html).lower().split())
+    return [term for term in terms if re.search(rf"\b{re.escape(term.lower())}s?\b", text)]
+
+
 def environment(own: Path | None = None) -> SandboxedEnvironment:
     """A template in `own` takes the place of ours, which it can still extend as `greyzone/NAME`."""
     ours = FileSystemLoader(BUILT_IN)
@@ -49,6 +56,11 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
     filters += [
         numbers.about,
         numbers.classes,
+        numbers.counts,
+        numbers.decisive,
+        numbers.found_in,
+        wording.metric_in_full,
+        terms_in,
         numbers.form,
         phrase,
         standing.standing,

@@ -1,6 +1,7 @@
 """A ready-made protocol with what it takes to run it."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -9,10 +10,15 @@ from typing import Any
 from device.errors import InputError
 from device.files import new_beside
 from validation.endpoints import DEFAULT, ENDPOINTS, write_samples
+from validation.endpoints.binary.samples import write_lab_export
 from validation.studies import KINDS, study_of
 from validation.wording import did_you_mean, listed
 
-STARTERS = [*KINDS, *(name for name in ENDPOINTS if name != DEFAULT)]
+_CLINICAL: dict[str, Callable[[Path], None]] = {
+    name: partial(write_samples, name) for name in ENDPOINTS if name != DEFAULT
+} | {"verification": write_lab_export}
+"""Further samples of a clinical study, each with what writes its inputs."""
+STARTERS = [*KINDS, *_CLINICAL]
 
 
 def schema_of(kind: str) -> dict[str, Any]:
@@ -25,13 +31,13 @@ def ready_made(name: str) -> bytes:
 
 
 def write_starter(name: str, out: Path) -> Path:
-    """`name` is a kind of study, or an endpoint, whose sample is a clinical study."""
+    """`name` is a kind of study, or one of the further samples of a clinical study."""
     if name not in STARTERS:
         raise InputError(
             f'"{name}" is not a kind of protocol.{did_you_mean(name, STARTERS)} Choose from {listed(STARTERS, 30)}.'
         )
     kind = name if name in KINDS else "clinical"
-    samples = study_of(kind).samples if name in KINDS else partial(write_samples, name)
+    samples = study_of(kind).samples if name in KINDS else _CLINICAL[name]
     # The folder may be the one that the user stands in, so it is filled and not replaced.
     with new_beside(out / "protocol.yaml") as folder:
         (folder / "protocol.yaml").write_bytes(ready_made(name))

@@ -27,7 +27,18 @@ _AGREEMENT = {
     "accuracy": "overall percent agreement",
     "sensitivity": "positive percent agreement",
     "specificity": "negative percent agreement",
+    "balanced_accuracy": "mean percent agreement of the classes",
+    "false_negative_rate": "share of reference positives called negative",
+    "false_positive_rate": "share of reference negatives called positive",
 }
+_IN_FULL = {
+    "trr": "test replacement rate",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+    "auc": "area under the ROC curve",
+    "icc": "intraclass correlation",
+}
+_OF_AGREEMENT = {"accuracy": "overall percent agreement", "wrong call": "discordant call"}
 
 
 def printable(text: str) -> str:
@@ -73,3 +84,14 @@ def metric_name(key: str, gold_standard: bool = True) -> str:
     if not gold_standard:
         name = _AGREEMENT.get(metric, name)
     return ", ".join([name, *(qualifier.replace("_", " ").replace("=", " ") for qualifier in qualifiers)])
+
+
+def metric_in_full(key: str, gold_standard: bool = True) -> str:
+    """With an abbreviation spelt out."""
+    name = metric_name(key, gold_standard)
+    return f"{_IN_FULL[key]} ({name})" if key in _IN_FULL else name
+
+
+def of_agreement(text: str) -> str:
+    """One of our own sentences, for a reference that may itself be wrong."""
+    return re.sub(rf"(?<![\w{{])({'|'.join(_OF_AGREEMENT)})(?![_:}}])", lambda found: _OF_AGREEMENT[found[1]], text)

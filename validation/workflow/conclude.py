@@ -19,8 +19,9 @@ def conclude(folder: Path, protocol: Protocol, tables: Tables, members: Mapping[
     results = (
         study.analyse(protocol, tables, members) if isinstance(study, Composite) else study.analyse(protocol, tables)
     )
+    biomarkers = getattr(protocol, "biomarkers", {})
     settled = {
-        "findings": [each.under(protocol.accept) for each in distinct(results.findings)],
+        "findings": [each.under(protocol.accept).against(biomarkers) for each in distinct(results.findings)],
         "synthetic": results.synthetic or protocol.synthetic or any(tested.synthetic for tested in results.devices),
         "cases_sha256": sha256(folder / "cases.csv"),
     }

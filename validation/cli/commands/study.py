@@ -27,7 +27,10 @@ Trust = Annotated[
 @app.command()
 def init(
     kind: Annotated[
-        str, typer.Argument(help="A kind of study, such as clinical, comparison or suite, or a type of biomarker.")
+        str,
+        typer.Argument(
+            help="A kind of study, such as clinical or suite; a type of biomarker; or a lab's verification."
+        ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", callback=writable, help="Where to write it.")] = Path(),
 ) -> None:

@@ -75,6 +75,9 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
         if self.model_dump(include={"target_accuracy", *FIT_LIMITS}, exclude_none=True):
             yield f"{name} has limits for a fit, but the method is fixed. Make them criteria."
 
+    def undecided(self, test: pd.DataFrame) -> "pd.Series[bool]":
+        return ~test["call"].isin(self.classes)
+
     def rule_problems(self, name: str, rule: OwnRule) -> Iterator[str]:
         if rule.negative_only and not self.negative_only:
             yield f"{place_of(name)}the bundle never calls {name} positive. Add `calls: negative-only`."

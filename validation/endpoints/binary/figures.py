@@ -8,16 +8,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, as_percent, label, legend_below, panels, style
-from validation.drawing.curves import draw_roc
+from validation.drawing.curves import draw_roc, label_roc
 from validation.drawing.intervals import draw_estimates
 from validation.drawing.probabilities import reliability
 from validation.endpoints.binary.results import BinaryResults
-from validation.endpoints.binary.subgroup_figures import MOST_GROUPS, by_group, shares, violins
+from validation.endpoints.binary.subgroup_figures import by_group, shares, spread
 from validation.endpoints.precision import Repeatability
 from validation.wording import metric_name
 
 __all__ = [
-    "MOST_GROUPS",
     "agreement",
     "by_group",
     "compared_roc",
@@ -25,8 +24,8 @@ __all__ = [
     "reliability",
     "roc",
     "shares",
+    "spread",
     "trade_off",
-    "violins",
 ]
 AGREEMENTS = ("agreement", "positive_agreement", "negative_agreement")
 Biomarkers = Mapping[str, BinaryResults]
@@ -50,15 +49,15 @@ def histograms(biomarkers: Biomarkers) -> Figure:
     return figure
 
 
-def roc(biomarkers: Biomarkers) -> Figure:
+def roc(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
     figure, axes = panels(len(biomarkers), 2.4)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         draw_roc(ax, name, results.roc, results.metrics["auc"].value)
-    axes[0].set_ylabel("True positive rate")
+    label_roc(axes, gold_standard)
     return figure
 
 
-def trade_off(biomarkers: Biomarkers) -> Figure:
+def trade_off(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
     figure, axes = panels(len(biomarkers), 2.5)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         for pair in results.trade_off:
@@ -71,15 +70,20 @@ def trade_off(biomarkers: Biomarkers) -> Figure:
         trr, accuracy = results.metrics["trr"].value, results.metrics["accuracy"].value
         if trr and accuracy is not None:
             ax.plot(trr, accuracy, "o", markersize=9, fillstyle="none", color=INK, label="This study's result")
-        ax.set(title=label(name), xlabel="TRR", xlim=(-0.04, 1.06), ylim=(min(ax.get_ylim()[0], 0.7), 1.02))
+        ax.set(
+            title=label(name),
+            xlabel="Test replacement rate",
+            xlim=(-0.04, 1.06),
+            ylim=(min(ax.get_ylim()[0], 0.7), 1.02),
+        )
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         as_percent(ax.xaxis, ax.yaxis)
-    axes[0].set_ylabel("Accuracy")
+    axes[0].set_ylabel(metric_name("accuracy", gold_standard).capitalize())
     legend_below(figure)
     return figure
 
 
-def compared_roc(biomarkers: Mapping[str, Any]) -> Figure:
+def compared_roc(biomarkers: Mapping[str, Any], gold_standard: bool = True) -> Figure:
     """Takes a comparison's results, whose `devices` each have a curve."""
     figure, axes = panels(len(biomarkers), 2.7)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
@@ -87,8 +91,8 @@ def compared_roc(biomarkers: Mapping[str, Any]) -> Figure:
         for number, (role, device) in enumerate(results.devices.items()):
             look = style(number)
             ax.plot(*np.reshape(device.roc, (-1, 2)).T, color=look.colour, linestyle=look.dashes, label=label(role))
-        ax.set(title=label(name), xlabel="False positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
-    axes[0].set_ylabel("True positive rate")
+        ax.set(title=label(name), xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    label_roc(axes, gold_standard)
     legend_below(figure)
     return figure
 

@@ -31,3 +31,19 @@ def write_samples(folder: Path) -> None:
         scores[name] = np.where(rng.random(CASES) < 0.01, np.nan, expit(1.4 * signal).round(4))
     write_csv(cases, folder / "cases.csv")
     write_csv(scores, folder / "scores.csv")
+
+
+def write_lab_export(folder: Path) -> None:
+    """For a lab's verification: a reference and a device's calls, in one table."""
+    pairs = {
+        ("Positive", "Positive"): 35,
+        ("Negative", "Negative"): 24,
+        ("Positive", "Negative"): 1,
+        ("Negative", "Positive"): 1,
+        ("Positive", "Indeterminate"): 2,
+        ("Negative", ""): 1,
+    }
+    rows = np.random.default_rng(0).permutation([pair for pair, cases in pairs.items() for _ in range(cases)])
+    export = pd.DataFrame(rows, columns=["ER IHC", "Device result"]).assign(synthetic="true")
+    export.insert(0, "Accession", [f"SYN-{number:04}" for number in range(1, len(rows) + 1)])
+    write_csv(export, folder / "export.csv")

@@ -1,115 +1,113 @@
-"""The three figures of each subgroup factor."""
+"""The three figures of each subgroup factor. `groups` are those to draw."""
 
-from collections import Counter
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.artist import setp
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.mlab import GaussianKDE
 
-from validation.drawing import BLUE, ORANGE, PALE, as_percent, label, legend_below, panels, style
-from validation.endpoints.binary.results import BinaryResults
-from validation.stats.metrics import Metric
-from validation.wording import metric_name
+from validation.drawing import BLUE, GREY, ORANGE, PALE, Style, label, style
+from validation.drawing.groups import FEWEST_CASES, FEWEST_FOR_A_VIOLIN
+from validation.drawing.plain import PlainFigure, Point
+from validation.endpoints.binary.results import BinaryResults, Group
+from validation.stats.estimate import Floats
 
-SHOWN: tuple[Metric, ...] = ("trr", "accuracy", "ppv", "npv")
-MOST_GROUPS = 30
-"""What fits a page. The tables have every group."""
 Biomarkers = Mapping[str, BinaryResults]
+_TOP, _BOTTOM, _GAP = 16, 34, 14
 
 
-def violins(biomarkers: Biomarkers, factor: str) -> Figure:
-    figure, axes = panels(len(biomarkers), 1.7, sharey=True)
-    for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        for place, metric in enumerate(SHOWN):
-            found = [(group.metrics[metric].value, group.too_small) for group in results.subgroups[factor]]
-            points = [(value, small) for value, small in found if value is not None]
-            values = np.array([value for value, _ in points])
-            if len(set(values)) > 1:
-                bodies = ax.violinplot(values, [place], widths=0.8, showextrema=False, points=40)["bodies"]
-                setp(bodies, facecolor=PALE, alpha=1)
-            small = np.array([small for _, small in points], dtype=bool)
-            x = place + np.linspace(-0.16, 0.16, len(points) + 2)[1:-1]
-            for rows, fill in ((small, "none"), (~small, "full")):
-                ax.plot(x[rows], values[rows], "o", color=BLUE, fillstyle=fill, markersize=3, markeredgewidth=0.6)
-        ax.set(title=label(name), xlim=(-0.6, len(SHOWN) - 0.4), ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
-        ax.set_xticks(range(len(SHOWN)), [_title(metric) for metric in SHOWN])
-        as_percent(ax.yaxis)
-    return figure
+class _Grid(PlainFigure):
+    """Named rows, across panels that each run from 0 to `reach`."""
+
+    def __init__(self, rows: Sequence[str], titles: Sequence[str], row_height: float, reach: float = 1) -> None:
+        names = [label(row) for row in rows]
+        self.row_height = max(row_height, 19 if any("\n" in name for name in names) else 11)
+        self.reach, bottom = reach, _TOP + self.row_height * len(rows)
+        super().__init__(bottom + _BOTTOM)
+        self._left = 10 + 5 * max(len(line) for name in names for line in name.split("\n"))
+        self._panel = (self.width - self._left) / max(len(titles), 2)
+        for row, name in enumerate(names):
+            self.text(self._left - 7, self.y(row), name, "right")
+        ticks = [(self.x(panel, tick), tick) for panel in range(len(titles)) for tick in (0, reach / 2, reach)]
+        rules = [((self._left, y), (ticks[-1][0], y)) for y in map(self.y, np.arange(len(rows)) + 0.5)]
+        self.lines([*rules, *(((x, _TOP), (x, bottom)) for x, _ in ticks)], PALE)
+        for x, tick in ticks:
+            self.text(x, bottom + 7, f"{tick * 100:.0f}", "center", size=6.5)
+        for panel, title in enumerate(titles):
+            self.text(self.x(panel, 0), _TOP - 8, " ".join(label(title, 13).split("\n")), weight="bold")
+
+    def x(self, panel: int, value: float) -> float:
+        return self._left + self._panel * panel + (self._panel - _GAP) * value / self.reach
+
+    def y(self, row: float) -> float:
+        return _TOP + self.row_height * (row + 0.5)
+
+    def dots(self, points: Sequence[tuple[Point, Group]], look: Style) -> None:
+        for hollow in (True, False):
+            self.marks([point for point, group in points if group.too_small == hollow], look, hollow)
 
 
-def by_group(biomarkers: Biomarkers, factor: str, in_order: list[str]) -> Figure:
-    names = _largest(biomarkers, factor, in_order)
-    figure, axes = panels(len(SHOWN), _height(names, len(biomarkers)), columns=len(SHOWN))
-    for ax, metric in zip(axes, SHOWN, strict=True):
-        for number, (name, results) in enumerate(biomarkers.items()):
-            colour, marker, _ = style(number)
-            offset = (number + 0.5) / len(biomarkers) * 0.8 - 0.4
-            groups = [g for g in results.subgroups[factor] if g.name in names and g.metrics[metric].value is not None]
-            y = np.array([names.index(group.name) + offset for group in groups])
-            value, lower, upper = (
-                np.array([getattr(g.metrics[metric], part) for g in groups]) for part in ("value", "lower", "upper")
-            )
-            small = np.array([group.too_small for group in groups], dtype=bool)
-            ax.hlines(y, lower, upper, colour, linewidth=0.6)
-            ax.plot(value[small], y[small], marker, color=colour, markerfacecolor="white", markeredgewidth=0.6)
-            ax.plot(value[~small], y[~small], marker, color=colour, label=label(name))
-        ax.set(title=_title(metric), xlim=(-0.06, 1.06), xticks=[0, 0.5, 1])
-        _rows(ax, names, labelled=ax is axes[0])
-    figure.set_layout_engine("constrained", wspace=0.06)
-    legend_below(figure)
-    return figure
-
-
-def shares(biomarkers: Biomarkers, factor: str, in_order: list[str]) -> Figure:
-    names = _largest(biomarkers, factor, in_order)
-    figure, axes = panels(len(biomarkers), _height(names, 2), columns=max(len(biomarkers), 2))
-    kinds = {"all": "Of all definite calls", "correct": "Of correct calls", "wrong": "Of wrong calls"}
-    for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        groups = [group for group in results.subgroups[factor] if group.name in names]
-        y = np.array([names.index(group.name) for group in groups])
-        for number, ((kind, text), colour) in enumerate(zip(kinds.items(), ["#c4c9d0", BLUE, ORANGE], strict=True)):
-            widths = np.array([group.shares[kind] or 0 for group in groups])
-            # One shape for all bars of a kind: hundreds of single bars are slow to lay out.
-            bars = [
-                [(0, top), (width, top), (width, top + 0.26), (0, top + 0.26)]
-                for width, top in zip(widths, y + number * 0.26 - 0.39, strict=True)
+def spread(biomarkers: Biomarkers, factor: str, titles: Mapping[str, str]) -> Figure | None:
+    """Each metric across the groups. None where no metric has enough groups for a violin."""
+    grid, outlines, points, enough = _Grid(list(titles.values()), list(biomarkers), 17), [], [], False
+    for panel, results in enumerate(biomarkers.values()):
+        for row, metric in enumerate(titles):
+            groups = [
+                group
+                for group in results.subgroups[factor]
+                if group.counts.total >= FEWEST_CASES and group.metrics[metric].value is not None
             ]
-            ax.add_collection(PolyCollection(bars, facecolor=colour, label=text))
-        ax.set(
-            title=label(name),
-            xlim=(0, 1.05 * max([0.05, *(share or 0 for g in groups for share in g.shares.values())])),
-        )
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        _rows(ax, names, labelled=ax is axes[0])
-    legend_below(figure)
-    return figure
+            places = np.array([grid.x(panel, group.metrics[metric].value or 0) for group in groups])
+            enough |= len(groups) >= FEWEST_FOR_A_VIOLIN
+            if len(groups) >= FEWEST_FOR_A_VIOLIN and np.ptp(places) > 0:
+                outlines.append(_violin(places, grid.y(row), 7.5))
+            heights = grid.y(row) + np.linspace(-4, 4, len(groups) + 2)[1:-1]
+            points += [((x, y), group) for x, y, group in zip(places, heights, groups, strict=True)]
+    grid.shapes(outlines, "#cfd4db")
+    grid.dots(points, style(0))
+    return grid.figure if enough else None
 
 
-def _largest(biomarkers: Biomarkers, factor: str, in_order: list[str]) -> list[str]:
-    sizes: Counter[str] = Counter()
-    for results in biomarkers.values():
-        sizes.update({group.name: group.counts.total for group in results.subgroups[factor]})
-    drawn = dict(sizes.most_common(MOST_GROUPS))
-    return [name for name in in_order if name in drawn]
+def by_group(biomarkers: Biomarkers, factor: str, groups: Sequence[str], titles: Mapping[str, str]) -> Figure:
+    grid = _Grid(groups, list(titles.values()), 5.2 * len(biomarkers) + 2)
+    for number, results in enumerate(biomarkers.values()):
+        bars, points = [], []
+        for row, group in _rows(results, factor, groups):
+            y = grid.y(row + (number + 0.5) / len(biomarkers) * 0.8 - 0.4)
+            for panel, found in enumerate(group.metrics[metric] for metric in titles):
+                if found.value is not None:
+                    bars.append(((grid.x(panel, found.lower or 0), y), (grid.x(panel, found.upper or 0), y)))
+                    points.append(((grid.x(panel, found.value), y), group))
+        grid.lines(bars, style(number).colour)
+        grid.dots(points, style(number))
+    grid.legend([(label(name), style(number)) for number, name in enumerate(biomarkers)])
+    return grid.figure
 
 
-def _height(names: list[str], lines_each: int) -> float:
-    two_lines = any("\n" in label(name) for name in names)
-    return min(0.8 + len(names) * max(0.07 * lines_each, 0.27 if two_lines else 0.15), 8.6)
+def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_standard: bool) -> Figure:
+    rows = [_rows(results, factor, groups) for results in biomarkers.values()]
+    largest = max((share or 0 for some in rows for _, group in some for share in group.shares.values()), default=0)
+    grid = _Grid(groups, list(biomarkers), 11, reach=max(math.ceil(largest * 10), 1) / 10)
+    right, wrong = ("correct", "wrong") if gold_standard else ("concordant", "discordant")
+    kinds = {"all": ("all definite", GREY), "correct": (right, BLUE), "wrong": (wrong, ORANGE)}
+    for number, (kind, (_, colour)) in enumerate(kinds.items()):
+        bars = []
+        for panel, some in enumerate(rows):
+            for row, group in some:
+                y = grid.y(row) + (number - 1) * 2.8
+                bars.append(((grid.x(panel, 0), y), (grid.x(panel, group.shares[kind] or 0), y)))
+        grid.lines(bars, colour, 2.6)
+    grid.legend([(f"Of {calls} calls", Style(colour, "s", "-")) for calls, colour in kinds.values()])
+    return grid.figure
 
 
-def _rows(ax: Axes, names: list[str], labelled: bool) -> None:
-    ax.set(ylim=(max(len(names), 1) - 0.5, -0.5))
-    ax.set_yticks(*((range(len(names)), map(label, names)) if labelled else ([], [])))
-    ax.tick_params(axis="y", length=0)
-    ax.hlines(np.arange(len(names)) + 0.5, 0, 1, PALE, linewidth=0.5, transform=ax.get_yaxis_transform(), zorder=0)
-    as_percent(ax.xaxis)
+def _rows(results: BinaryResults, factor: str, groups: Sequence[str]) -> list[tuple[int, Group]]:
+    return [(groups.index(group.name), group) for group in results.subgroups[factor] if group.name in groups]
 
 
-def _title(metric: Metric) -> str:
-    name = metric_name(metric)
-    return name[0].upper() + name[1:]
+def _violin(places: Floats, middle: float, half_height: float) -> Floats:
+    x = np.linspace(places.min(), places.max(), 20)
+    density = GaussianKDE(places)(x)
+    height = half_height * density / density.max()
+    return np.column_stack([np.r_[x, x[::-1]], middle + np.r_[height, -height[::-1]]])

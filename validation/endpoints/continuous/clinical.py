@@ -8,7 +8,7 @@ import pandas as pd
 from validation.analysis.flow import Flow
 from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, Outlook, Validated
 from validation.endpoints.continuous import findings, groups, power
-from validation.endpoints.continuous.biomarker import ContinuousBiomarker
+from validation.endpoints.continuous.biomarker import AT_A_CUT_OFF, ContinuousBiomarker
 from validation.endpoints.continuous.power import ExpectedErrors
 from validation.endpoints.continuous.readings import LIMITS, Closeness, Readings
 from validation.endpoints.continuous.results import ContinuousResults
@@ -16,11 +16,30 @@ from validation.findings import Finding
 from validation.protocol.criteria import MetricChoice, MetricLimit
 from validation.record.tables import numbers
 from validation.stats.estimate import Estimate, Intervals, proportion
+from validation.stats.measurements import are_within
 
 
 class ValidatedContinuous(ContinuousBiomarker, Validated):
     expected: ExpectedErrors | None = None
     """With this, `greyzone check` gives each criterion's power and the cases needed."""
+
+    def short_form_problems(self, terms: ClinicalTerms) -> Iterator[str]:
+        if not any(each.tolerance or each.metric in AT_A_CUT_OFF for each in terms.criteria):
+            yield (
+                f"the short form lists discordant cases, and nothing says when a value of {terms.name} is discordant. "
+                "Add a criterion on `within` a tolerance, or on `accuracy` at a cut-off."
+            )
+
+    def discordant(self, terms: ClinicalTerms, test: pd.DataFrame) -> pd.DataFrame:
+        """Beyond any criterion's tolerance, or on the other side of any criterion's cut-off."""
+        readings, apart = Readings.of(test), np.zeros(len(test), dtype=bool)
+        answered = np.isfinite(readings.results)
+        for each in terms.criteria:
+            if each.tolerance:
+                apart |= answered & ~are_within(readings.reference, readings.results, each.tolerance)
+            elif each.at is not None and each.metric in AT_A_CUT_OFF:
+                apart |= answered & ((readings.results >= each.at) != (readings.reference >= each.at))
+        return test[apart]
 
     def estimate(self, criterion: MetricChoice, cases: pd.DataFrame, intervals: Intervals) -> Estimate:
         return Readings.of(cases).estimate(criterion, intervals)

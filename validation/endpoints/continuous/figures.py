@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, label, legend_below, panels, style
+from validation.drawing.groups import drawn
 from validation.drawing.intervals import draw_estimates
 from validation.endpoints.continuous.precision import ContinuousRepeatability
 from validation.endpoints.continuous.readings import LIMITS, MOST_POINTS
 from validation.endpoints.continuous.results import MeasuredGroup
 from validation.stats.estimate import Estimate
 
-__all__ = ["MOST_GROUPS", "MOST_POINTS", "agreement", "by_group", "profile"]
-MOST_GROUPS = 20
+__all__ = ["MOST_POINTS", "agreement", "by_group", "profile"]
 _SCOPES = {"repeatability": "Repeatability", "within_lab": "Within-lab precision", "reproducibility": "Reproducibility"}
 _BY_GROUP = {"bias": "Bias", "mean_absolute_error": "Mean absolute error", "icc": "ICC"}
 
@@ -59,7 +59,7 @@ def _level(ax: Axes, estimate: Estimate, dashes: str, text: str) -> None:
 
 def by_group(groups: Sequence[MeasuredGroup], overall: Mapping[str, Estimate]) -> Figure:
     """A group that is too small has a marker alone, since its interval would dwarf the others."""
-    largest = {group.name for group in sorted(groups, key=lambda group: -group.cases)[:MOST_GROUPS]}
+    largest = drawn({group.name: group.cases for group in groups})
     shown = [group for group in groups if group.name in largest]
     figure, axes = panels(len(_BY_GROUP), 0.95 + 0.2 * len(shown), sharey=True)
     for ax, (metric, title) in zip(axes, _BY_GROUP.items(), strict=True):

@@ -9,7 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from validation.drawing import BLUE, GREY, INK, ORANGE, WIDTH, as_percent, label, legend_below, panels, style
-from validation.drawing.curves import draw_roc
+from validation.drawing.curves import draw_roc, label_roc
+from validation.drawing.groups import drawn
 from validation.drawing.intervals import draw_estimates
 from validation.endpoints.nominal.performance import LevelPerformance
 from validation.endpoints.nominal.results import LevelResults
@@ -17,7 +18,6 @@ from validation.endpoints.precision import Repeatability
 from validation.stats.estimate import Estimate
 from validation.wording import metric_name
 
-MOST_GROUPS = 30
 """What fits a page. The tables have every group."""
 MOST_CURVES = 12
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", BLUE])
@@ -75,19 +75,19 @@ def steps(results: LevelResults) -> Figure:
     return figure
 
 
-def roc(results: LevelResults) -> Figure:
+def roc(results: LevelResults, gold_standard: bool = True) -> Figure:
     qualifier, by_level = list(results.against_rest.items())[-1]
     curves = list(results.roc.items())[:MOST_CURVES]
     figure, axes = panels(len(curves), 2.0, columns=3 if len(curves) in (3, 5, 6, 9) else 4)
     for ax, (level, points) in zip(axes, curves, strict=True):
         title = f"{level} and above" if qualifier == "from_level" else level
         draw_roc(ax, title, points, by_level[level]["auc"].value)
-    axes[0].set_ylabel("True positive rate")
+    label_roc(axes, gold_standard)
     return figure
 
 
 def by_group(results: LevelResults, factor: str, metrics: Sequence[str], gold_standard: bool) -> Figure:
-    largest = {group.name for group in sorted(results.subgroups[factor], key=lambda group: -group.cases)[:MOST_GROUPS]}
+    largest = drawn({group.name: group.cases for group in results.subgroups[factor]})
     groups = [group for group in results.subgroups[factor] if group.name in largest]
     figure, axes = _forest({group.name: group.metrics for group in groups}, metrics, gold_standard)
     for ax, metric in zip(axes, metrics, strict=True):

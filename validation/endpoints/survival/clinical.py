@@ -1,6 +1,7 @@
 """A survival biomarker in a clinical study."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ from validation.stats.follow_up import median_follow_up
 class ValidatedSurvival(SurvivalBiomarker, Validated):
     expected: ExpectedPrognosis | None = None
     """With this, `greyzone check` gives each criterion's power and the cases needed."""
+
+    checklist: ClassVar[str] = "tripod"
 
     def problems(self, terms: ClinicalTerms) -> Iterator[str]:
         if not terms.has_scores and not self.categories:

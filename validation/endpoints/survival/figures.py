@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from validation.drawing import BLUE, GREY, PALE, WIDTH, as_percent, label, panels, style
+from validation.drawing.groups import drawn
 from validation.drawing.intervals import draw_estimates
 from validation.drawing.probabilities import reliability
 from validation.endpoints.survival.results import Prognosis, PrognosisInGroup, RiskCurve
 from validation.wording import metric_name
 
-__all__ = ["MOST_GROUPS", "by_group", "reliability", "risk_curves"]
-MOST_GROUPS = 30
+__all__ = ["by_group", "reliability", "risk_curves"]
 """What fits a page. The tables have every group."""
 _WITHOUT_SKILL = {"c_index": 0.5, "hazard_ratio": 1, "observed_over_expected": 1}
 
@@ -59,7 +59,7 @@ def _draw_curve(ax: Axes, name: str, found: RiskCurve, number: int, horizon: flo
 
 
 def by_group(groups: Sequence[PrognosisInGroup]) -> Figure:
-    largest = {group.name for group in sorted(groups, key=lambda group: -group.cases)[:MOST_GROUPS]}
+    largest = drawn({group.name: group.cases for group in groups})
     groups = [group for group in groups if group.name in largest]
     keys = [key for key in groups[0].metrics if key != "trr" and any(g.metrics[key].value is not None for g in groups)]
     names = [label(group.name) for group in groups]

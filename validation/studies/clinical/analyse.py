@@ -1,6 +1,8 @@
 """From a record's tables to its results."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from validation.studies.clinical.findings import findings
 from validation.studies.clinical.plan import RESTORED
 from validation.studies.clinical.power import power_of
 from validation.studies.clinical.protocol import ClinicalCriterion, ClinicalProtocol
-from validation.studies.clinical.results import ClinicalResults
+from validation.studies.clinical.results import ClinicalResults, ListedCase
 
 
 def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
@@ -32,6 +34,7 @@ def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
         for name, biomarker in protocol.biomarkers.items()
     }
     criteria = [_judge(protocol, criterion, answered[criterion.biomarker]) for criterion in protocol.acceptance]
+    test = cases[cases["set"] == "test"]
     return ClinicalResults(
         kind=protocol.kind,
         protocol=protocol.id,
@@ -45,10 +48,27 @@ def analyse(protocol: ClinicalProtocol, tables: Tables) -> ClinicalResults:
         },
         values=rows_of(tables["values"], RawValue),
         rows=rows_of(tables["rows"], RowOutcome),
-        power=list(power_of(protocol, cases[cases["set"] == "test"])),
+        power=list(power_of(protocol, test)),
+        sites=len(set(test["site"].unique()) - {""}),
+        **(_to_look_at(protocol, answered) if protocol.report.form == "short" else {}),
         quality=slide_quality(tables["slides"]) if "slides" in tables else None,
         gallery=rows_of(tables["gallery"], GalleryRow) if "gallery" in tables else [],
     )
+
+
+def _to_look_at(protocol: ClinicalProtocol, answered: Mapping[str, Answered]) -> dict[str, Any]:
+    def listed(rows: pd.DataFrame) -> Iterator[ListedCase]:
+        for name, case, reference, call, score in rows[
+            ["biomarker", "case_id", "reference", "call", "score"]
+        ].to_numpy():
+            yield ListedCase(biomarker=name, case_id=case, reference=reference, result=call or f"{score:.10g}")
+
+    discordant, undecided = list[ListedCase](), list[ListedCase]()
+    for name, biomarker in protocol.biomarkers.items():
+        test = answered[name].test
+        discordant += listed(biomarker.discordant(protocol.terms(name), test))
+        undecided += listed(test[biomarker.undecided(test)])
+    return {"discordant": discordant, "undecided": undecided}
 
 
 def _answered(protocol: ClinicalProtocol, cases: pd.DataFrame, point: OperatingPoint) -> Answered:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -73,6 +73,8 @@ class ClinicalProtocol(CohortProtocol):
     acceptance: list[ClinicalCriterion] = Field(min_length=1)
     """The study passes only if all are met."""
 
+    has_short_form: ClassVar[bool] = True
+
     @property
     def factors(self) -> dict[str, Factor]:
         return self.subgroups | self.characteristics
@@ -101,6 +103,8 @@ class ClinicalProtocol(CohortProtocol):
         yield from (place_of(self.id) + problem for problem in self._threshold_problems())
         for name, biomarker in self.biomarkers.items():
             yield from (place_of(name) + problem for problem in biomarker.problems(self.terms(name)))
+            if self.report.form == "short":
+                yield from (place_of(name) + problem for problem in biomarker.short_form_problems(self.terms(name)))
         yield from metric_problems(self.acceptance, self.biomarkers, self.device.has_scores)
         for criterion in self.acceptance:
             for name in criterion.each_subgroup.of if criterion.each_subgroup else ():

@@ -44,7 +44,7 @@ def analyse(protocol: PrecisionProtocol, tables: Tables) -> PrecisionResults:
 def _judge(protocol: PrecisionProtocol, criterion: PrecisionCriterion, results: Repeatability) -> Judgement:
     biomarker = protocol.biomarkers[criterion.biomarker]
     if by_case := biomarker.estimates_by_case(criterion, results):
-        return judge_weakest(criterion, by_case, biomarker.measures[criterion.metric])
+        return judge_weakest(criterion, by_case, biomarker.measures[criterion.metric], "for each case")
     subject = None if criterion.across == ALL else f"across {criterion.across}"
     return judge(criterion, biomarker.estimate(criterion, results), subject, biomarker.measures[criterion.metric])
 

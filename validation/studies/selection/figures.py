@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from validation.drawing import INK, PALE, as_percent, label, legend_below, panels, style
+from validation.drawing.groups import FEWEST_FOR_A_VIOLIN
 from validation.drawing.learning import learning_curves
 from validation.stats.metrics import Metric
 from validation.studies.selection.results import Contest, Measured
@@ -25,7 +26,7 @@ def violins(biomarkers: Biomarkers) -> Figure:
         offsets = np.linspace(-0.25, 0.25, len(results.models) + 2)[1:-1]
         for place, metric in enumerate(SHOWN):
             values = _values(results.models, metric)
-            if len(set(defined := values[~np.isnan(values)])) > 1:
+            if len(defined := values[~np.isnan(values)]) >= FEWEST_FOR_A_VIOLIN and np.ptp(defined) > 0:
                 bodies = ax.violinplot(defined, [place], widths=0.85, showextrema=False, points=40)["bodies"]
                 setp(bodies, facecolor=PALE, alpha=1)
             _dots(ax, results, place + offsets, values)

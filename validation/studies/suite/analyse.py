@@ -1,8 +1,9 @@
 """From the members' results to the suite's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from validation.analysis.results import Results
+from validation.protocol.description import DeviceDescription
 from validation.record.devices import Tested
 from validation.record.tables import Tables
 from validation.studies.study import Conclusion
@@ -26,9 +27,15 @@ def analyse(protocol: SuiteProtocol, tables: Tables, concluded: Mapping[str, Con
         devices=devices,
         synthetic=any(results.synthetic for results in members.values()),
         members=members,
+        cases={str(name): _tested_cases(member.tables) for name, member in concluded.items()},
         requirements=traces,
         untraced=[f"{name}/{line.id}" for name, line in lines if (name, line.id) not in cited],
     )
+
+
+def _tested_cases(tables: Tables) -> int:
+    cases = tables["cases"]
+    return cases["case_id"][cases["set"] == "test"].nunique()
 
 
 def _common(results: Results) -> MemberResults:
@@ -62,6 +69,14 @@ def _devices(members: Mapping[str, Results]) -> list[Tested]:
             Tested(**best.model_dump(include={"name", "version", "known", "hashed", "digest"})), []
         ).append(name)
     return [
-        model.model_copy(update={"role": f"device of {listed(names)}"} if len(models) > 1 else {})
+        model.described_as(_described([tested[name] for name in names])).model_copy(
+            update={"role": f"device of {listed(names)}"} if len(models) > 1 else {}
+        )
         for model, names in models.items()
     ]
+
+
+def _described(alike: Sequence[Tested]) -> DeviceDescription:
+    """Under each heading, what the first member says that says anything."""
+    texts = {key: [getattr(each, key) for each in alike] for key in DeviceDescription.model_fields}
+    return DeviceDescription(**{key: next(filter(None, said), None) for key, said in texts.items()})

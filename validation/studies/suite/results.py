@@ -33,6 +33,8 @@ class MemberResults(Results):
 
 class SuiteResults(Results):
     members: dict[str, MemberResults]
+    cases: dict[str, int]
+    """How many each member tested."""
     requirements: list[Trace]
     untraced: list[str]
     """Criteria that no requirement cites. They count all the same."""

@@ -1,0 +1,57 @@
+"""The biomarkers of one endpoint, whose templates in `reports/TYPE` show them together."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from validation.protocol.base import Protocol
+from validation.studies.study import Conclusion
+
+_NEED_THE_TRUTH = {"ppv", "npv", "lr_positive", "lr_negative"}
+
+
+def reported(protocol: Any, name: str, metrics: Iterable[str]) -> list[str]:
+    """Those to show. FDA's guidance of 2007 has no predictive value or likelihood ratio without a gold standard."""
+    if protocol.biomarkers[name].gold_standard:
+        return list(metrics)
+    hidden = _NEED_THE_TRUTH - {each.metric for each in protocol.acceptance if each.biomarker == name}
+    return [key for key in metrics if key.partition(":")[0] not in hidden]
+
+
+@dataclass(frozen=True)
+class Part:
+    type: str
+    biomarkers: Mapping[str, object]
+    """Their results, by name."""
+    figures: ModuleType
+    protocol: Protocol
+    """Their study's, which in a suite is a member's."""
+
+    @property
+    def gold_standard(self) -> bool:
+        stated = getattr(self.protocol, "biomarkers", {})
+        return all(stated[name].gold_standard for name in self.biomarkers)
+
+    def reported(self, metrics: Iterable[str]) -> list[str]:
+        """Those that are shown for each of its biomarkers."""
+        return [key for key in metrics if all(reported(self.protocol, name, [key]) for name in self.biomarkers)]
+
+    def batches(self, size: int) -> list["Part"]:
+        """Its biomarkers, a few at a time, and together only if they are reported in the same terms."""
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for name in self.biomarkers:
+            alike.setdefault(tuple(reported(self.protocol, name, sorted(_NEED_THE_TRUTH))), []).append(name)
+        batches = [names[start : start + size] for names in alike.values() for start in range(0, len(names), size)]
+        return [Part(self.type, {n: self.biomarkers[n] for n in some}, self.figures, self.protocol) for some in batches]
+
+
+def parts_of(conclusion: Conclusion) -> list[Part]:
+    protocol, by_type = conclusion.protocol, dict[str, dict[str, object]]()
+    for name, found in getattr(conclusion.results, "biomarkers", {}).items():
+        by_type.setdefault(getattr(protocol, "biomarkers", {})[name].type, {})[name] = found
+    return [
+        Part(name, found, import_module(f"validation.endpoints.{name}.figures"), protocol)
+        for name, found in by_type.items()
+    ]
