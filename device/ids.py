@@ -43,11 +43,8 @@ def patient_key(name: str) -> str:
     return patient_keys([name])[0]
 
 
-def patient_keys(names: list[str]) -> list[str]:
-    keys = _keys(_lines(names)).split("\n")[1:-1]
-    if "" not in keys:
-        return keys
-    return [key or loose(name) for name, key in zip(names, keys, strict=True)]  # some are all punctuation
+def patient_keys(names: Iterable[str]) -> list[str]:
+    return list(_keys(tuple(names)))
 
 
 def spellings(name: str) -> set[str]:
@@ -65,8 +62,11 @@ def _loose(lines: str) -> str:
 
 
 @lru_cache(maxsize=1)  # a study asks about the same ids for its split, its ledger and its findings
-def _keys(lines: str) -> str:
-    return _NEEDLESS_DASH.sub("", _patients(lines))
+def _keys(names: tuple[str, ...]) -> list[str]:
+    keys = _NEEDLESS_DASH.sub("", _patients(_lines(names))).split("\n")[1:-1]
+    if all(keys):
+        return keys
+    return [key or loose(name) for name, key in zip(names, keys, strict=True)]  # some are all punctuation
 
 
 def _patients(lines: str) -> str:

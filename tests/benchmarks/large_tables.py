@@ -1,7 +1,9 @@
 """Studies on large tables and a small gate, each beside a checkout of another release: `large_tables [CHECKOUT]`."""
 
+import compileall
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -51,9 +53,16 @@ def write_studies(folder, count):
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(shared | study))
 
 
-def timed(checkout, arguments, folder):
+def install(checkout, place):
+    """A compiled copy, as pip leaves one."""
+    for package in ("device", "validation"):
+        shutil.copytree(checkout / package, place / package)
+    compileall.compile_dir(place, quiet=1)
+
+
+def timed(arguments, folder):
     """Seconds on the clock and of the processor, and peak MB."""
-    settings = os.environ | {"PYTHONPATH": str(checkout), "GREYZONE_LEDGER": str(folder / "ledger.jsonl")}
+    settings = os.environ | {"PYTHONPATH": str(folder), "GREYZONE_LEDGER": str(folder / "ledger.jsonl")}
     start = time.perf_counter()
     with subprocess.Popen(
         [*GREYZONE, *map(str, arguments)], cwd=folder, env=settings, stdout=subprocess.DEVNULL
@@ -77,20 +86,19 @@ def outcome(record):
 
 
 def main(*others):
-    checkouts = [Path(__file__).parents[2], *(Path(other).resolve() for other in others)]
     with TemporaryDirectory() as name:
         small, large, places = Path(name, "small"), Path(name, "large"), [Path(name, each) for each in "ab"]
         apart(write_studies, small, 1000)
         apart(write_studies, large, CASES)
-        pairs = list(zip(checkouts, places, strict=False))
-        for _, place in pairs:
-            place.mkdir()
+        places = places[: 1 + len(others)]
+        for checkout, place in zip([Path(__file__).parents[2], *map(Path, others)], places, strict=True):
+            install(checkout, place)
 
         def measure(label, *arguments, repeats=1):
-            turns = [[timed(checkout, arguments, place) for checkout, place in pairs] for _ in range(repeats)]
+            turns = [[timed(arguments, place) for place in places] for _ in range(repeats)]
             row(label, [statistics.median_low(each) for each in zip(*turns, strict=True)])
 
-        print(f"{'':42}{'this checkout':35}{'| ' + str(checkouts[1]) if others else ''}")
+        print(f"{'':42}{'this checkout':35}{'| ' + others[0] if others else ''}")
         measure("1,000 cases: run, fixed thresholds", "run", small / "gate.yaml", "--no-report", repeats=5)
         for study, what in {"gate": "fixed thresholds", "fitted": "split, subgroups", "comparison": "compared"}.items():
             measure(f"{CASES:,} cases: run, {what}", "run", large / f"{study}.yaml", "--no-report", "--out", study)

@@ -79,7 +79,7 @@ def by_class(strata: "pd.Series[str]") -> ByClass:
 
 def trace(cases: pd.DataFrame, strata: "pd.Series[str]", table: Table, sets: Sequence[str] = SETS) -> Flow:
     """A rule that excluded nobody is listed too, since that may be a slip."""
-    in_set = {name: cases["set"] == name for name in sets}
+    in_set = {name: cases["set"].isin([name]) for name in sets}
     out = cases.loc[cases["set"] == "excluded", ["exclusion", "rule", "reason"]]
 
     def step(exclusion: str, reason: str, rows: pd.DataFrame) -> Excluded:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from device.errors import InputError, gather
@@ -15,7 +16,7 @@ from validation.cohort.reference import ReadsReference, Reference
 from validation.cohort.repeats import find_repeats
 from validation.cohort.rules import broken_rules, spelling
 from validation.cohort.sheet import Sheet, read_sheet
-from validation.cohort.text_columns import sorting
+from validation.cohort.text_columns import by_case
 from validation.findings.catalogue import phrase
 from validation.protocol.cohort import Factor
 from validation.protocol.tables import CaseTable
@@ -93,11 +94,13 @@ def load_cohort(
         },
         index=ids.index,
     )[~repeats]
-    per_case = per_case.take(sorting(per_case["case_id"]))
-    cases = pd.concat((_label(per_case, name, reference) for name, reference in read.items()), ignore_index=True)
+    per_case = by_case(per_case)
+    labelled = [_label(per_case, name, reference) for name, reference in read.items()]
+    every = list(dict.fromkeys(column for each in labelled for column in each.columns))
+    cases = pd.concat((each.reindex(columns=every, fill_value="") for each in labelled), ignore_index=True)
     outcomes = {"case": len(per_case), "repeat": int(repeats.sum()), "follow_up": int(follow_up.sum())}
     return Cohort(
-        cases=checked_cases(cases.fillna("")),
+        cases=checked_cases(cases),
         values=_raw_values(included, read),
         rows=tally_rows("cases", outcomes),
         synthetic=is_synthetic(whole),
@@ -108,18 +111,13 @@ def load_cohort(
 def checked_cases(cases: pd.DataFrame) -> pd.DataFrame:
     """A table of cases that keeps the rules of every kind of study. A breach is greyzone's fault, not the user's."""
     excluded, exclusions = cases["set"].isin(["excluded"]), cases["exclusion"]
-    ids = [rows.tolist() for _, rows in cases["case_id"].groupby(cases["biomarker"], sort=False)]
-    rules = {
-        "each case has an id, and one row for each biomarker": all(
-            all(own) and len(set(own)) == len(own) for own in ids
-        ),
-        "just the excluded cases have an exclusion": exclusions[excluded].isin(EXCLUSIONS).all()
-        and exclusions[~excluded].isin([""]).all(),
-        "exclusions say why": not cases["reason"][excluded].isin([""]).any(),
-        "cases are labelled": all(cases["reference"][~excluded].tolist()),
-    }
-    if broken := [rule for rule, holds in rules.items() if not holds]:
-        raise AssertionError(f"the table of cases breaks a rule: {listed(broken)}")
+    ids = np.asarray(cases["case_id"])
+    by_biomarker = [ids[rows].tolist() for rows in cases.groupby("biomarker", sort=False).indices.values()]
+    assert all(all(own) and len(set(own)) == len(own) for own in by_biomarker), "each case is there once"
+    assert exclusions[excluded].isin(EXCLUSIONS).all(), "an excluded case has an exclusion"
+    assert exclusions[~excluded].isin([""]).all(), "no other case has one"
+    assert all(cases["reason"][excluded].tolist()), "exclusions say why"
+    assert all(cases["reference"][~excluded].tolist()), "cases are labelled"
     return cases
 
 

@@ -12,17 +12,19 @@ _ENDINGS = re.compile(r"(\.(svs|ndpi|mrxs|scn|bif|vsi|czi|isyntax|dcm|ome|tiff?|
 
 
 def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
-    only_cases, only_others = sorted(cases - others), sorted(others - cases)
+    only_cases = sorted(cases - others)
+    common = len(cases) - len(only_cases)
+    only_others = sorted(others - cases) if common < len(others) else []
     by_loose = {loose(case): case for case in only_cases} if only_others else {}
     if near := [{"one": other, "other": by_loose[loose(other)]} for other in only_others if loose(other) in by_loose]:
         raise Stop(finding("ids-respelt", file=other_file, case_file=case_file, ids=len(near), examples=near[:3]))
-    if 2 * len(cases & others) < min(len(cases), len(others)):
+    if 2 * common < min(len(cases), len(others)):
         raise Stop(
             finding(
                 "ids-unmatched",
                 file=other_file,
                 case_file=case_file,
-                common=len(cases & others),
+                common=common,
                 only_there=listed(only_others, 3),
                 only_cases=listed(only_cases, 3),
             )

@@ -105,17 +105,15 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
         return sheet if ROW_NUMBER in sheet.frame else replace(sheet, frame=sheet.frame.assign(**{ROW_NUMBER: rows}))
     grid = find_header(path, table.sheet, wanted, read_grids(path, table.encoding, inputs))
     wanted = [*wanted, *(name for name in optional if name not in wanted and name in map(folded, grid.names))]
-    numbers, kept = [], list[str]()
-    for number, cells in grid.body(find_columns(path, grid, wanted)):
-        numbers.append(number)
-        kept += cells
-    while numbers and table.id in wanted and _FOOTER.fullmatch(tidy(kept[-len(wanted)])):
-        del numbers[-1], kept[-len(wanted) :]
+    numbers, kept = grid.body(find_columns(path, grid, wanted))
+    while numbers and table.id in wanted and _FOOTER.fullmatch(tidy(kept[0][-1])):
+        for column in (numbers, *kept):
+            del column[-1]
     if hidden := grid.hidden_rows.intersection(numbers):
         inputs.hidden_rows[inputs.name(path) + f', sheet "{grid.sheet}"'] = len(hidden)
     if not numbers:
         raise InputError(f"{path}: has no rows below its header.")
-    columns = {str(name): _tidied(kept[place :: len(wanted)]) for place, name in enumerate(wanted)}
+    columns = {str(name): _tidied(cells) for name, cells in zip(wanted, kept, strict=True)}
     levels: list[Any] = [[str(path)], np.array(numbers)]
     codes: list[Any] = [np.zeros(len(numbers), int), np.arange(len(numbers))]
     index = pd.MultiIndex(levels, codes, verify_integrity=False)

@@ -1,10 +1,10 @@
 """Score tables and slide tables as one row per slide."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from validation.cohort.rules import broken_rules
 from validation.cohort.several_readers import READER_COLUMNS, column_of_readers
 from validation.cohort.sheet import Sheet, read_sheet, read_sheets
 from validation.cohort.split import rank
-from validation.cohort.text_columns import sorting
+from validation.cohort.text_columns import by_case, sorting
 from validation.findings.catalogue import phrase
 from validation.protocol.tables import AnswerTable, ScoreTable, SlideTable, Table
 from validation.protocol.text import place_of
@@ -38,30 +38,52 @@ class Specimens:
     """A column which shows that the rows are the reads of several people."""
 
     @cached_property
-    def _cases(self) -> "pd.Index[str]":
-        return pd.Index(self.frame["case_id"].tolist(), dtype=object)
+    def _ids(self) -> list[str]:
+        return self.frame["case_id"].tolist()
+
+    @cached_property
+    def _row_of_case(self) -> dict[str, int]:
+        """Its last row, which for most tables is its only one."""
+        return dict(zip(self._ids, range(len(self._ids)), strict=True))
+
+    @property
+    def cases(self) -> Set[str]:
+        return self._row_of_case.keys()
+
+    @property
+    def _one_each(self) -> bool:
+        return len(self.cases) == len(self.frame)
+
+    def _rows(self, ids: "pd.Series[str]") -> NDArray[np.intp]:
+        return np.fromiter(map(self._row_of_case.get, ids.tolist(), repeat(-1)), np.intp, len(ids))
 
     def positions(self, cases: pd.DataFrame) -> NDArray[np.intp]:
         """Where each row's `case_id, slide` is in the frame, or -1."""
-        if not self._cases.is_unique:
+        if not self._one_each:
             keys = ["case_id", "slide"]
             return pd.MultiIndex.from_frame(self.frame[keys]).get_indexer(pd.MultiIndex.from_frame(cases[keys]))
-        found = self._cases.get_indexer(pd.Index(cases["case_id"], dtype=object))
-        return np.where(np.asarray(self.frame["slide"])[found] == np.asarray(cases["slide"]), found, -1)
+        rows = self._rows(cases["case_id"])
+        return np.where(np.asarray(self.frame["slide"])[rows] == np.asarray(cases["slide"]), rows, -1)
 
     def slide_of_case(self, cases: pd.DataFrame) -> "pd.Series[str]":
         """For each row of the frame, the slide that its case has in `cases`. Missing for a case that is not there."""
-        slides = dict(zip(cases["case_id"].tolist()[::-1], cases["slide"].tolist()[::-1], strict=True))
-        return pd.Series(list(map(slides.get, self._cases.tolist())), self.frame.index, object)
+        slides = np.full(len(self.frame) + 1, None, object)
+        slides[self._rows(cases["case_id"])] = np.asarray(cases["slide"])
+        own = np.arange(len(self.frame)) if self._one_each else self._rows(self.frame["case_id"])
+        return pd.Series(slides[own], self.frame.index, object)
 
-    def chosen(self, seed: int) -> "pd.Series[str]":
-        """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality."""
-        if self._cases.is_unique:
-            return self.frame["slide"].set_axis(self._cases)
+    def chosen(self, ids: "pd.Series[str]", seed: int) -> "pd.Series[str]":
+        """Each case's slide: the first by the SHA-256 of `{seed}:{case id}:{slide}`, whatever its score or quality.
+
+        It is empty for a case that has no row.
+        """
+        if self._one_each:
+            return pd.Series(np.append(np.asarray(self.frame["slide"]), "")[self._rows(ids)], ids.index)
         several = self.frame["case_id"].duplicated(keep=False)
         slides = zip(self.frame["case_id"].tolist(), self.frame["slide"].tolist(), several.tolist(), strict=True)
         ranked = self.frame.assign(rank=[rank(seed, case, slide) if many else "" for case, slide, many in slides])
-        return ranked.sort_values("rank", kind="stable").drop_duplicates("case_id").set_index("case_id")["slide"]
+        first = ranked.sort_values("rank", kind="stable").drop_duplicates("case_id")
+        return ids.map(first.set_index("case_id")["slide"]).fillna("")
 
 
 Reader = Callable[[Sheet, list[str]], Mapping[str, pd.Series]]
@@ -147,5 +169,6 @@ def _one_per_slide(
     repeats = find_repeats(frame[keys], frame.drop(columns=keys).rename(columns=written), advice)
     left_out += ["repeat"] * int(repeats.sum())
     frame = frame[~repeats].reset_index(drop=True)
-    by_slide = sorting(frame["slide"])
-    return Specimens(frame.take(by_slide[sorting(frame["case_id"].take(by_slide))]).reset_index(drop=True), left_out)
+    if any(frame["slide"].tolist()):
+        frame = frame.take(sorting(frame["slide"]))
+    return Specimens(by_case(frame).reset_index(drop=True), left_out)

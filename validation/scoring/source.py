@@ -97,9 +97,8 @@ class Source(ABC):
         table = self.device.table
         if column := self.specimens.readers:
             raise Stop(finding("rows-are-reads", file=table.file, column=column))
-        chosen = self.specimens.chosen(seed)
-        require_match(set(cases["case_id"].tolist()), case_file, set(chosen.index.tolist()), table.file)
-        cases = cases.assign(slide=cases["case_id"].map(chosen).fillna(""))
+        require_match(set(cases["case_id"].tolist()), case_file, self.specimens.cases, table.file)
+        cases = cases.assign(slide=self.specimens.chosen(cases["case_id"], seed))
         return exclude(cases, self.leaves_out(cases), "unscored", "not scored")
 
     def leaves_out(self, cases: pd.DataFrame) -> "pd.Series[bool]":

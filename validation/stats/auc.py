@@ -30,8 +30,8 @@ def pairs_won(positive: Bools, scores: Floats) -> Floats:
     """For each case, how many cases of the other class are ranked correctly against it. A tie is half a pair."""
 
     def below(values: Floats, others: Floats) -> Floats:
-        ordered = np.sort(others)
-        return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2
+        ordered, (distinct, places) = np.sort(others), np.unique(values, return_inverse=True)  # searched for in order
+        return (np.searchsorted(ordered, distinct, "left") + np.searchsorted(ordered, distinct, "right"))[places] / 2
 
     won = np.empty(len(scores))
     won[positive] = below(scores[positive], scores[~positive])

@@ -6,6 +6,7 @@ import json
 import lzma
 import pickle
 import zipfile
+from pathlib import Path
 
 import duckdb
 import openpyxl
@@ -17,6 +18,8 @@ from device.errors import InputError
 from tests.validation.cohort.test_tables import CLEAN, assert_is_clean, cases_of, column_of, save, scores_of
 from validation.cohort import grids
 from validation.cohort.grids import grid
+from validation.cohort.grids.delimited import _Delimited
+from validation.cohort.grids.grid import TableBody
 from validation.cohort.inputs import Inputs
 from validation.cohort.training_ids import read_training_ids
 from validation.protocol.tables import Table
@@ -233,3 +236,12 @@ def test_a_pattern_passes_over_clutter_and_takes_any_letter_case(tmp_path):
     assert scores_of(tmp_path / "*.csv", id="file_name").frame["case_id"].tolist() == ["P1", "P2"]
     save_bytes(tmp_path, "P3.csv.gz", gzip.compress(b"p\n0.5\n"))
     assert scores_of(tmp_path / "*", id="file_name").frame["case_id"].tolist() == ["P1", "P2", "P3"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.lists(st.sampled_from(["1,2\n", "c, d\r\n", '"e",f\n'] * 8 + [*'\n,"# x', "id,er\n", '"g\n', "h,i,j\n"])))
+def test_a_regular_table_read_at_once_is_as_if_read_row_by_row(parts):
+    table = _Delimited(Path("table.csv"), "".join(["id,er\n", *parts]).splitlines(keepends=True), ",")
+    if found := table._regular(["id", "er"], 1, [1, 0]):
+        numbers, columns = TableBody.of(table._row_by_row(["id", "er"], 1, [1, 0]), 2)
+        assert found == (numbers, [[cell.strip() for cell in column] for column in columns])

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from device.errors import InputError
@@ -15,6 +14,7 @@ from validation.cohort.grids.grid import (
     HEAD,
     MAX_COLUMNS,
     Row,
+    TableBody,
     TableGrid,
     holds_data,
     last_header_row,
@@ -24,6 +24,7 @@ from validation.cohort.grids.grid import (
 )
 
 DELIMITERS = ",\t;|"
+_CELLS_AT_ONCE = 50_000
 _STRAY = "If quotation marks stand there for ditto or inches, remove them, or save the table from a spreadsheet."
 
 
@@ -51,27 +52,56 @@ class _Delimited:
             body = partial(self._body, names, last_header_row(head, number))
             yield TableGrid(names, body, number, delimiter=self.delimiter)
 
-    def _body(self, names: list[str], below: int, positions: Sequence[int]) -> Iterator[Row]:
+    def _body(self, names: list[str], below: int, positions: Sequence[int]) -> TableBody:
+        regular = self._regular(names, below, positions)
+        return regular or TableBody.of(self._row_by_row(names, below, positions), len(positions))
+
+    def _regular(self, names: list[str], below: int, positions: Sequence[int]) -> TableBody | None:
+        """The same as row by row and far faster, for a table in which every line is a whole row of data."""
+        if not positions or self._rows(self.lines[:below]) is None:
+            return None
+        width, columns = len(names), [list[str]() for _ in positions]
+        step = _CELLS_AT_ONCE // width + 1
+        for start in range(below, len(self.lines), step):
+            if (cells := self._cells(self.lines[start : start + step], width)) is None:
+                return None
+            for column, position in zip(columns, positions, strict=True):
+                column += map(str.strip, cells[position::width])
+        if not all(columns[0]) or names[positions[0]].strip() in columns[0]:  # an empty row, or the header again
+            return None
+        return TableBody(list(range(below + 1, len(self.lines) + 1)), columns)
+
+    def _cells(self, lines: list[str], width: int) -> list[str] | None:
+        """All of these lines' cells, if each line is a row of this width."""
+        text = self.delimiter.join(lines)
+        if '"' in text or max(map(len, lines)) > csv.field_size_limit():
+            rows = self._rows(lines)
+            return list(chain.from_iterable(rows)) if rows and set(map(len, rows)) == {width} else None
+        even = set(map(str.count, lines, repeat(self.delimiter))) == {width - 1}
+        return text.split(self.delimiter) if even else None
+
+    def _rows(self, lines: list[str]) -> list[list[str]] | None:
+        """If each of these lines is one."""
+        try:
+            rows = list(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return None
+        return rows if len(rows) == len(lines) else None
+
+    def _row_by_row(self, names: list[str], below: int, positions: Sequence[int]) -> Iterator[Row]:
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        ids, joined, number, line, width = list[str](), [], 0, 0, len(names)
-        picker = itemgetter(*positions) if len(positions) > 1 else partial(pick, positions=positions)
+        ids, joined, number, line = list[str](), [], 0, 0
         try:
             for number, cells in enumerate(reader, 1):
-                line += 1
-                if reader.line_num > line:
-                    joined.append((range(line - 1, reader.line_num), cells))
-                    line = reader.line_num
-                if number <= below:
-                    continue
-                if len(cells) == width and cells[0].strip() and cells != names:  # as nearly every row is
-                    picked = picker(cells)
-                elif holds_data(cells, names):
-                    self._check_uneven(number, cells, width)
+                if reader.line_num > line + 1:
+                    joined.append((range(line, reader.line_num), cells))
+                line = reader.line_num
+                if number > below and holds_data(cells, names):
+                    if len(cells) != len(names):
+                        self._check_uneven(number, cells, len(names))
                     picked = pick(cells, positions)
-                else:
-                    continue
-                ids += picked[:1]
-                yield number, picked
+                    ids += picked[:1]
+                    yield number, picked
         except csv.Error as error:
             raise InputError(f"{self.path}, row {number + 1}: {error}. Look for a stray quotation mark.") from None
         if joined and positions:

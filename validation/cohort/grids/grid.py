@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from device.errors import InputError
 
@@ -16,8 +17,22 @@ FORMATS = (
     "If it is compressed, that must be with gzip, and the name must end in .gz."
 )
 
-Row = tuple[int, Sequence[str]]
+Row = tuple[int, list[str]]
 """A row's number, and some of its cells."""
+
+
+class TableBody(NamedTuple):
+    numbers: list[int]
+    """Of its rows."""
+    columns: list[list[str]]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], width: int) -> Self:
+        numbers, kept = [], list[str]()
+        for number, cells in rows:
+            numbers.append(number)
+            kept += cells
+        return cls(numbers, [kept[place::width] for place in range(width)])
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,7 @@ class TableGrid:
     """One way to read a file: with one delimiter or from one sheet, and with one row as its header."""
 
     names: list[str]
-    body: Callable[[Sequence[int]], Iterable[Row]]
+    body: Callable[[Sequence[int]], TableBody]
     """The rows below the header, with the cells of the columns at these positions."""
     header_row: int = 1
     groups: Sequence[str] = ()

@@ -1,12 +1,12 @@
 """One JSON object on each line. A nested key is a column such as `scores.ER`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from device.errors import InputError
-from validation.cohort.grids.grid import Row, TableGrid, refuse_long, refuse_wide
+from validation.cohort.grids.grid import TableBody, TableGrid, refuse_long, refuse_wide
 
 
 def json_lines_grid(path: Path, text: str) -> TableGrid:
@@ -15,9 +15,9 @@ def json_lines_grid(path: Path, text: str) -> TableGrid:
     names = list({name: None for record in records.values() for name in record})
     refuse_wide(path, len(names))
 
-    def body(positions: Sequence[int]) -> Iterator[Row]:
-        for number, record in records.items():
-            yield number, [record.get(names[position], "") for position in positions]
+    def body(positions: Sequence[int]) -> TableBody:
+        columns = [[record.get(names[position], "") for record in records.values()] for position in positions]
+        return TableBody(list(records), columns)
 
     return TableGrid(names, body)
 

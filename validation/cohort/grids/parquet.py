@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from device.errors import InputError
-from validation.cohort.grids.grid import Row, TableGrid, refuse_large, refuse_long, refuse_wide
+from validation.cohort.grids.grid import TableBody, TableGrid, refuse_large, refuse_long, refuse_wide
 
 
 def parquet_grid(path: Path, content: bytes) -> TableGrid:
@@ -17,11 +17,11 @@ def parquet_grid(path: Path, content: bytes) -> TableGrid:
     names = list(_top_level(_query(path, content, "SELECT name, num_children FROM parquet_schema($file) OFFSET 1")))
     refuse_wide(path, len(names))
 
-    def body(positions: Sequence[int]) -> Iterator[Row]:
+    def body(positions: Sequence[int]) -> TableBody:
         columns = "".join(f", coalesce(#{position + 1}::VARCHAR, '')" for position in positions)
         select = f"SELECT NULL{columns} FROM read_parquet($file, binary_as_string = true, hive_partitioning = false)"
-        for number, (_, *cells) in enumerate(_query(path, content, select), 1):
-            yield number, cells
+        rows = enumerate(_query(path, content, select), 1)
+        return TableBody.of(((number, cells) for number, (_, *cells) in rows), len(positions))
 
     return TableGrid(names, body)
 

@@ -15,6 +15,7 @@ from device.errors import InputError
 from validation.cohort.grids.grid import (
     HEAD,
     Row,
+    TableBody,
     TableGrid,
     holds_data,
     last_header_row,
@@ -72,7 +73,10 @@ class _Worksheet:
             yield TableGrid(row.cells, body, row.number, groups, self.sheet.title, hidden_rows=hidden)
             groups = row.cells if row.merges else []
 
-    def _body(self, header: _ShownRow, below: int, positions: Sequence[int]) -> Iterator[Row]:
+    def _body(self, header: _ShownRow, below: int, positions: Sequence[int]) -> TableBody:
+        return TableBody.of(self._data(header, below, positions), len(positions))
+
+    def _data(self, header: _ShownRow, below: int, positions: Sequence[int]) -> Iterator[Row]:
         used = set(positions)
         below = max([below, *(merge.rows[-1] for merge in header.merges if used.intersection(merge.columns))])
         for row in islice(self._rows(), below, None):

@@ -33,7 +33,8 @@ class Sample:
 
     @classmethod
     def of(cls, cases: pd.DataFrame, reference: str = "reference", score: str = "score", call: str = "call") -> Self:
-        return cls((cases[reference] == "positive").to_numpy(), numbers(cases[score]), cases[call].to_numpy(np.str_))
+        positive, calls = cases[reference].isin(["positive"]), np.array(cases[call].tolist(), np.str_)
+        return cls(positive.to_numpy(), numbers(cases[score]), calls)
 
     def __getitem__(self, rows: Bools | Integers) -> Self:
         return type(self)(self.positive[rows], self.scores[rows], self.calls[rows])

@@ -42,7 +42,7 @@ def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     if problems := list(_problems(protocol, source.specimens.frame, per_case)):
         raise InputError(*problems)
     cases = per_case.rename("scans").reset_index().assign(set="test", reference="", exclusion="", reason="")
-    cases["slide"] = cases["case_id"].map(source.specimens.chosen(protocol.seed))
+    cases["slide"] = source.specimens.chosen(cases["case_id"], protocol.seed)
     cases = exclude(cases, cases["scans"] == 1, "single_scan", "only one scan")
     repeated = listed_scans["case_id"].duplicated(keep=False)
     outcomes = repeated.map({True: "repeat_scan", False: "only_scan"})

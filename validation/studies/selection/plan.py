@@ -44,7 +44,7 @@ def plan(protocol: SelectionProtocol, inputs: Inputs) -> SelectionPlan:
     cohort, specimens = load_cohort(protocol.cases, protocol.biomarkers, inputs), read_slides(protocol.slides, inputs)
     cases, listed_slides = cohort.cases, specimens.frame
     require_match(set(cases["case_id"]), protocol.cases.file, set(listed_slides["case_id"]), protocol.slides.file)
-    cases = cases.assign(slide=cases["case_id"].map(specimens.chosen(protocol.seed)).fillna(""))
+    cases = cases.assign(slide=specimens.chosen(cases["case_id"], protocol.seed))
     if protocol.slides.exclude_unscored:
         cases = exclude(cases, cases["slide"] == "", "unscored", "no slide")
     used = listed_slides["case_id"].isin(cases["case_id"][cases["set"] != "excluded"])
