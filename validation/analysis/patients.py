@@ -15,7 +15,7 @@ TOLERATED = 0.05
 """The share of cases that may repeat a patient, as with two tumours, before the intervals are too narrow."""
 LARGEST_GROUP = 30
 """More ids with one stem are a lab or a class, and not a patient."""
-_BLOCK = re.compile(r"[a-z](?<=\d[a-z])[a-z]?\d{0,2}(?=\n)", re.IGNORECASE)
+_BLOCK = re.compile(r"[a-zA-Z](?<=\d.)[a-zA-Z]?\d{0,2}(?=\n)")
 _MARKS = str.maketrans("_. /\\", "-----")
 
 
@@ -27,7 +27,7 @@ def repeated_patients(cases: pd.DataFrame) -> Iterator[Finding]:
     used = (cases["set"] != "excluded").to_numpy()
     kept, codes = cases[used], codes[used]
     of_kept = np.flatnonzero(np.bincount(codes))
-    stems = [stem for stem in map(_numbered, _stems(ids.tolist())) if _has_small_groups(stem[of_kept])]
+    stems = [stem for stem in _stems(ids.tolist()) if _has_small_groups(stem[of_kept])]
     for name, rows in kept.groupby("biomarker", sort=False).indices.items():
         own, places = kept.iloc[np.asarray(rows)], codes[rows]
         if found := _by_form(str(name), own, patients[places]):
@@ -41,7 +41,7 @@ def refuse_patients_in_two_sets(cases: pd.DataFrame) -> None:
     """What was fitted on one sample of a patient cannot be tested on another."""
     if len(set(cases["set"].unique()) - {"excluded", "unused"}) < 2:
         return
-    ids = cases["case_id"].unique().tolist()
+    ids = list(dict.fromkeys(cases["case_id"].tolist()))
     patients = patient_keys(ids)
     if len(set(patients)) == len(ids):
         return
@@ -52,21 +52,24 @@ def refuse_patients_in_two_sets(cases: pd.DataFrame) -> None:
         raise Stop(finding("patient-in-two-sets", cases=sorted(set(torn))))
 
 
-def _stems(ids: list[str]) -> Iterator[list[str]]:
-    """Each way to shorten the ids: by their last parts, their first part, or a block such as the `A1` of `17A1`."""
+def _stems(ids: list[str]) -> Iterator[Integers]:
+    """The ids' groups under each way to shorten them: by last parts, by the first, or by a block such as `A1`."""
     lines = "\n".join([*(name.replace("\n", " ") for name in ids), ""]).translate(_MARKS)
-    stems = names = lines.split("\n")[:-1]
-    for _ in range(3):
-        shorter = [stem.rpartition("-")[0] or stem for stem in stems]
-        if shorter == stems:
-            break
-        stems = shorter
-        yield stems
-    yield [name.partition("-")[2] or name for name in names]
-    yield _BLOCK.sub("", lines).split("\n")[:-1]
+    names = lines.split("\n")[:-1]
+    if "-" in lines:
+        groups, stems = np.arange(len(names)), names
+        for _ in range(3):
+            shorter, distinct = pd.factorize(np.array([stem.rpartition("-")[0] or stem for stem in stems], object))
+            groups, stems = shorter[groups], distinct.tolist()
+            yield groups
+        yield _numbered([name.partition("-")[2] or name for name in names])
+    if _BLOCK.search(lines):
+        yield _numbered(_BLOCK.sub("", lines).split("\n")[:-1])
 
 
 def _numbered(names: list[str]) -> Integers:
+    if len(set(names)) == len(names):  # as is usual, and far quicker to see
+        return np.arange(len(names))
     return pd.factorize(np.array(names, object))[0].astype(np.int64)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from device.errors import InputError, gather
@@ -111,9 +110,9 @@ def load_cohort(
 def checked_cases(cases: pd.DataFrame) -> pd.DataFrame:
     """A table of cases that keeps the rules of every kind of study. A breach is greyzone's fault, not the user's."""
     excluded, exclusions = cases["set"].isin(["excluded"]), cases["exclusion"]
-    ids = np.asarray(cases["case_id"])
-    by_biomarker = [ids[rows].tolist() for rows in cases.groupby("biomarker", sort=False).indices.values()]
-    assert all(all(own) and len(set(own)) == len(own) for own in by_biomarker), "each case is there once"
+    ids, names = cases["case_id"].tolist(), cases["biomarker"].tolist()
+    assert all(ids), "cases have ids"
+    assert len(set(ids)) == len(ids) or len(set(zip(ids, names, strict=True))) == len(ids), "each is there once"
     assert exclusions[excluded].isin(EXCLUSIONS).all(), "an excluded case has an exclusion"
     assert exclusions[~excluded].isin([""]).all(), "no other case has one"
     assert all(cases["reason"][excluded].tolist()), "exclusions say why"

@@ -117,7 +117,8 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     levels: list[Any] = [[str(path)], np.array(numbers)]
     codes: list[Any] = [np.zeros(len(numbers), int), np.arange(len(numbers))]
     index = pd.MultiIndex(levels, codes, verify_integrity=False)
-    sheet = Sheet(pd.DataFrame(columns, index, dtype=object), grid.delimiter)
+    arrays = {name: np.fromiter(cells, object, len(cells)) for name, cells in columns.items()}
+    sheet = Sheet(pd.DataFrame(arrays, index, dtype=object, copy=False), grid.delimiter)
     for name, cells in columns.items():
         if not _DITTO.isdisjoint(cells):
             sheet.translate(name, lambda cell: None if cell in _DITTO else cell, "is a ditto mark", "Write it out.")

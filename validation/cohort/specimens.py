@@ -1,7 +1,7 @@
 """Score tables and slide tables as one row per slide."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, repeat
@@ -136,6 +136,13 @@ def missing_slides(paths: Iterable[Path], table: Table) -> Iterator[str]:
     if missing := [path for path in paths if not path.exists()]:
         yield f"{table.file}: {counted(len(missing), 'slide')} cannot be found: {listed(missing, 3)}."
         yield "Paths start beside that table, or at its `folder`."
+
+
+def expect_files(paths: Collection[Path], table: Table, inputs: Inputs, digest_of: Callable[[Path], str]) -> None:
+    if problems := list(missing_slides(paths, table)):
+        raise InputError(*problems)
+    for path in paths:
+        inputs.add(path, digest_of)
 
 
 def _by_rules(sheet: Sheet, table: Table, left_out: list[str]) -> Sheet:

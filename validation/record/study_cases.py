@@ -23,10 +23,10 @@ class StudyCases:
     """A study's cases by their role, which is the name of their set."""
 
     def __init__(self, cases: pd.DataFrame) -> None:
-        roles = cases["set"].mask(cases["restored"] == "test", "test") if "restored" in cases else cases["set"]
+        roles = cases["set"].mask(cases["restored"].isin(["test"]), "test") if "restored" in cases else cases["set"]
         codes, ids = pd.factorize(np.asarray(cases["case_id"], object))
         self._ids: list[str] = list(map(str, ids.tolist()))
-        self._test = _distinct(codes[cases["set"] == "test"])
+        self._test = _distinct(codes[cases["set"].isin(["test"])])
         rows = roles.groupby(roles).indices
         self._used = {str(role): _distinct(codes[rows[role]]) for role in rows if role not in _NOT_USED}
 

@@ -1,27 +1,18 @@
 """What the sources share that read slides: finding the files, and hashing each once."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from device.errors import InputError
 from validation.caching.scores import HashedSlide
 from validation.cohort.inputs import Inputs
-from validation.cohort.specimens import missing_slides
-from validation.protocol.tables import Table
+from validation.cohort.specimens import expect_files
 from validation.record.devices import Tested
 from validation.scoring.source import Source
 from validation.work.hashing import hash_each
-
-
-def expect_files(paths: Collection[Path], table: Table, inputs: Inputs, digest_of: Callable[[Path], str]) -> None:
-    if problems := list(missing_slides(paths, table)):
-        raise InputError(*problems)
-    for path in paths:
-        inputs.add(path, digest_of)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from validation.cohort.header import folded
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import file_key, require_match
 from validation.cohort.sheet import ROW_NUMBER
-from validation.cohort.specimens import Reader, answer_column, read_answers, read_slides
+from validation.cohort.specimens import Reader, answer_column, expect_files, read_answers, read_slides
 from validation.endpoints.endpoint import Endpoint, Referenced
 from validation.findings import Finding, finding
 from validation.protocol.criteria import unknown_name
@@ -20,7 +20,6 @@ from validation.protocol.tables import AnswerTable, CaseTable, SlideTable, Train
 from validation.protocol.text import place_of
 from validation.record.devices import Tested
 from validation.scoring.declared import DeclaredDevice, DeclaredSource
-from validation.scoring.slides import expect_files
 from validation.scoring.source import NOT_LISTED
 from validation.work.hashing import hash_each
 
