@@ -107,8 +107,9 @@ def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[st
     wanted = [*wanted, *(name for name in optional if name not in wanted and name in map(folded, grid.names))]
     numbers, kept = grid.body(find_columns(path, grid, wanted))
     while numbers and table.id in wanted and _FOOTER.fullmatch(tidy(kept[0][-1])):
-        for column in (numbers, *kept):
-            del column[-1]
+        numbers.pop()
+        for column in kept:
+            column.pop()
     if hidden := grid.hidden_rows.intersection(numbers):
         inputs.hidden_rows[inputs.name(path) + f', sheet "{grid.sheet}"'] = len(hidden)
     if not numbers:
