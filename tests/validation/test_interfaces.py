@@ -52,15 +52,14 @@ def live_through(protocol, folder, *options):
     shared = (path for path in first.rglob("*.*") if path.is_file() and not path.name.startswith(("protocol", "lock")))
     assert [path.name for path in shared if b".svs" in path.read_bytes()] == [], "a slide's name may hold a patient's"
     found = validation.verify(first)
-    assert (found.problems, found.passed) == ([], status == 0)
+    only_fits = found.verdict == "fitted"
+    assert (found.problems, found.passed) == ([], status == 0 and not only_fits)
     assert found.record.manifest.lock.status in ("prespecified", "no test set")
     assert greyzone("report", first, "--out", folder / "report.html")[0] == 0
     assert found.hash in (folder / "report.html").read_text(encoding="utf-8")
     results = json.loads((first / "results.json").read_text(encoding="utf-8"))
-    assert results["verdict"] == ("pass" if status == 0 else "fail")
-    assert results["criteria"] and all(
-        {"value", "lower", "upper"} <= set(line["estimate"]) for line in results["criteria"]
-    )
+    assert (results["verdict"] == "fail", not results["criteria"]) == (status == 1, only_fits)
+    assert all({"value", "lower", "upper"} <= set(line["estimate"]) for line in results["criteria"])
     assert all({"code", "grade", "figures"} <= set(each) for each in results["findings"])
     return status, results
 

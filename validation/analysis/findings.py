@@ -8,6 +8,7 @@ from validation.analysis.criteria import Judgement
 from validation.analysis.flow import Flow, RowOutcome
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Limit
+from validation.protocol.thresholds import ThresholdMethod
 from validation.record.devices import Tested
 from validation.stats.confusion_power import TablePlan
 from validation.stats.estimate import Intervals
@@ -111,3 +112,10 @@ def table_beyond_reach(criterion: Limit, plan: TablePlan, cases: int) -> Iterato
         yield finding("too-few-for-limit", criterion=criterion.id, cases=cases, of="cases", needed=needed)
     else:
         yield finding("limit-unreachable", criterion=criterion.id)
+
+
+def fitted_on_training_cases(trained: pd.DataFrame, method: ThresholdMethod) -> Iterator[Finding]:
+    """`trained` lists the cases of a fit that the model was developed on."""
+    for name, ids in trained.groupby("biomarker")["case_id"]:
+        figures = {"biomarker": name, "count": len(ids), "cases": ids}
+        yield finding("guarantee-void" if method.confidence else "fitted-on-training-cases", **figures)

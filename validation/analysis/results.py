@@ -1,11 +1,18 @@
 """What the results of every kind of study have."""
 
-from typing import Any, Literal
+from typing import Any
 
 from device.schema import Frozen
 from validation.analysis.criteria import Judgement
 from validation.findings import Finding, sentences
-from validation.record.devices import Tested
+from validation.record.devices import Origin, Tested
+from validation.record.manifest import Verdict
+from validation.stats.differences import Shift
+
+
+class Taken(Origin):
+    shift: Shift
+    """From the scores that the thresholds were fitted on to those of this study's test cases."""
 
 
 class Results(Frozen):
@@ -17,6 +24,8 @@ class Results(Frozen):
     criteria: list[Judgement]
     findings: list[Finding] = []
     devices: list[Tested] = []
+    taken: list[Taken] = []
+    """The thresholds that came from another record."""
     synthetic: bool = False
     cases_sha256: str | None = None
     """Ties these results to the `cases.csv` that they came from. Set when the record is written."""
@@ -28,7 +37,7 @@ class Results(Frozen):
         return met and not any(each.fails for each in self.findings)
 
     @property
-    def verdict(self) -> Literal["pass", "fail"]:
+    def verdict(self) -> Verdict:
         return "pass" if self.passed else "fail"
 
     @property

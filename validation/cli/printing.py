@@ -12,8 +12,9 @@ from rich.table import Table
 from validation.analysis import numbers
 from validation.analysis.listings import Listing
 from validation.record.manifest import Evaluation
+from validation.record.record import Record
 from validation.report.ci import SYNTHETIC
-from validation.report.standing import moment, role_of, standing, weaknesses
+from validation.report.standing import about_thresholds, moment, role_of, standing, weaknesses
 from validation.wording import printable
 from validation.workflow.run import Run
 
@@ -59,6 +60,7 @@ def show_run(run: Run) -> None:
     show(
         [
             Listing("Criteria", ["id", "measure", "required", "found", ""], rows, reasons),
+            Listing("Thresholds", notes=about_thresholds(Record(run.folder, run.manifest, run.hash), results)),
             Listing("Also fails because", notes=results.failures),
             Listing(
                 "Weakens the verdict",
@@ -72,13 +74,15 @@ def show_run(run: Run) -> None:
 
 def show_verification(found: "Verification", bundle: Path | None) -> None:
     rows = [
-        [said.name, said.role, said.meaning, moment(said.time), each.standing, each.fingerprint]
-        for each in found.signatures
+        [said.name, said.role, said.meaning + of, moment(said.time), each.standing, each.fingerprint]
+        for of, signatures in [("", found.signatures), (" the plan", found.plan_signatures)]
+        for each in signatures
         for said in [each.statement]
     ]
     notes = found.problems
     if found.sound:
-        notes = [f"Every file is as it was written. {'Record' if found.record else 'Bundle'} {found.hash}"]
+        what = "Record" if found.record else "Lock" if found.lock else "Bundle"
+        notes = [f"Every file is as it was written. {what} {found.hash}"]
         if found.record:
             notes += [f"The results follow from the protocol and the tables. The verdict is {found.verdict}."]
             notes += [f"{label}: {text}" for label, text in standing(found.record.manifest).items()]
@@ -87,7 +91,7 @@ def show_verification(found: "Verification", bundle: Path | None) -> None:
             "Approved by a trusted key."
             if found.approved
             else "Not approved: no key is trusted. Name the keys that you trust with --trust."
-            if rows
+            if found.signatures
             else "Not approved: it is unsigned, so nothing shows who made it, or that it was not made anew."
         ]
     title = f"{'VERIFIED' if found.sound else 'NOT VERIFIED'}: {found.path}"

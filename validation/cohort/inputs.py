@@ -20,6 +20,10 @@ class Inputs:
         """The programs that a run would start, which the user must allow."""
         self.afterwards: list[Callable[[], None]] = []
         """To be called once the record is whole."""
+        self.awaited: dict[str, str] = {}
+        """What is not there yet, by a name that a lock may hold, with a message. Only `check` and `lock` go on."""
+        self.missing_slides: dict[str, str] = {}
+        """Likewise, for each table that lists slides which cannot be found."""
         self.private: set[str] = set()
         """The names that the protocol does not give. They may hold a patient's, so no lock or record does."""
         self._hashes: dict[str, str] = {}

@@ -140,6 +140,7 @@ def missing_slides(paths: Iterable[Path], table: Table) -> Iterator[str]:
 
 def expect_files(paths: Collection[Path], table: Table, inputs: Inputs, digest_of: Callable[[Path], str]) -> None:
     if problems := list(missing_slides(paths, table)):
+        inputs.missing_slides[f"the slides in {inputs.name(table.file)}"] = " ".join(problems)
         raise InputError(*problems)
     for path in paths:
         inputs.add(path, digest_of)

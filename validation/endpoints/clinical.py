@@ -18,8 +18,6 @@ from validation.protocol.thresholds import SampleSize, ThresholdMethod
 from validation.record.devices import OperatingPoint
 from validation.stats.estimate import Estimate, Intervals
 
-TARGET_POWER = 0.8
-
 
 @dataclass(frozen=True)
 class ClinicalTerms:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from device.decision import Thresholds
 from device.schema import Frozen
-from validation.analysis.flow import Flow
+from validation.analysis.flow import ByClass, Flow
 from validation.endpoints.endpoint import OwnRule, Referenced
 from validation.findings import Finding
 from validation.protocol.criteria import Margin
@@ -63,6 +63,10 @@ class Compared(Referenced):
     def guarded(self) -> Mapping[str, Collection[str]]:
         """The rates that must not grow much worse unseen, each with the metrics whose criteria would see it."""
         return {"trr": ["trr"]}
+
+    def resting_on(self, criterion: Margin, test: ByClass) -> tuple[int, ...]:
+        """For power: the cases that a share is of, or the two classes of an AUC. Nothing for any other metric."""
+        return (test.total,) if criterion.metric in ("trr", "within") else ()
 
     def rule_problems(self, name: str, role: str, rule: OwnRule) -> Iterator[str]:
         yield from ()

@@ -66,6 +66,10 @@ class Endpoint(Frozen):
     def stated_thresholds(self) -> Thresholds | None:
         return None
 
+    def calling_at(self, thresholds: Thresholds) -> Self:
+        """As if the protocol stated these, for a type that `uses_thresholds`."""
+        return self
+
     @property
     def every_call(self) -> tuple[str, ...]:
         """In the order of a table of calls. Empty for a type whose answers are not classes."""
@@ -121,6 +125,15 @@ class Referenced(Endpoint):
     def strata(self, cases: pd.DataFrame) -> "pd.Series[str]":
         """The class within which a split draws each case, as a categorical series. Missing without a reference."""
 
+    @property
+    @abstractmethod
+    def planned_by(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The keys of its `planned_cases`: those that count cases, and any others."""
+
+    @abstractmethod
+    def imagine(self, planned: Mapping[str, float]) -> pd.DataFrame:
+        """The references of a test set as it is planned."""
+
     def draw(self, pool: Sizes, share: Decimal) -> Sizes:
         return share_of(pool, share)
 
@@ -158,6 +171,17 @@ class Labelled(Referenced):
     def classes(self) -> list[str]:
         """What a reference can be, in order. Empty for a measurement."""
         return [call for call in self.every_call if call not in (Call.INDETERMINATE, Call.NO_RESULT)]
+
+    @property
+    def planned_by(self) -> tuple[Sequence[str], Sequence[str]]:
+        return (self.classes, ()) if self.classes else (["cases"], ["lowest", "highest"])
+
+    def imagine(self, planned: Mapping[str, float]) -> pd.DataFrame:
+        """Measurements are spread evenly."""
+        if self.classes:
+            return pd.DataFrame({"reference": np.repeat(self.classes, [int(planned[name]) for name in self.classes])})
+        spread = np.linspace(planned["lowest"], planned["highest"], int(planned["cases"]))
+        return pd.DataFrame({"reference": list(map(repr, spread.tolist()))})
 
     def as_numbers(self, labels: "pd.Series[str]") -> Floats:
         """Each label's place among the classes, or the measurement itself. NaN where it is neither."""

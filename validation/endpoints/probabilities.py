@@ -9,9 +9,10 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 
 from device.schema import Frozen
+from validation.analysis.power import TARGET_POWER
 from validation.cohort.sheet import Sheet
 from validation.cohort.specimens import read_score
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.endpoints.clinical import Outlook
 from validation.findings import Finding, finding
 from validation.protocol.criteria import Limit, Measure
 from validation.stats import prognostic_power

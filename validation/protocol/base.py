@@ -60,7 +60,7 @@ class Protocol(Frozen):
     """Departures from the plan, printed on page one. An empty list states that there are none."""
     synthetic: bool = False
     """The data are generated. Every page of the report then says so."""
-    intervals: Intervals = Intervals()
+    stated_intervals: Intervals = Field(Intervals(), alias="intervals")
     """How confidence intervals are made."""
     report: Branding = Branding()
     """Its form, and your own name, logo and templates."""
@@ -75,6 +75,11 @@ class Protocol(Frozen):
         if report.form == "short" and not cls.has_short_form:
             raise ValueError("only a clinical study has a short form. Remove `form`")
         return report
+
+    @property
+    def intervals(self) -> Intervals:
+        """Those that the study uses."""
+        return self.stated_intervals
 
     @property
     def member_files(self) -> Mapping[str, Path]:

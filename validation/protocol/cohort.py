@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from device.schema import Frozen
 from validation.protocol.base import Protocol
-from validation.protocol.fields import Name
+from validation.protocol.fields import Name, Several
 from validation.protocol.tables import CaseTable
 from validation.protocol.text import place_of
 
@@ -34,6 +34,13 @@ class Factor(Frozen):
     def problems(self, name: str, biomarkers: Collection[str]) -> Iterator[str]:
         if self.column is None and not {"ER", "PR", "HER2"} <= set(biomarkers):
             yield f"{place_of(name)}molecular-subtype needs the biomarkers ER, PR and HER2."
+
+
+class EachSubgroup(Frozen):
+    of: Several[Name]
+    """Factors, as named under `subgroups`."""
+    min_cases: int = Field(ge=1)
+    """Groups with fewer test cases are not judged, and page one says so."""
 
 
 class CohortProtocol(Protocol):

@@ -36,8 +36,13 @@ def place_of(text: str | float) -> str:
 
 
 def load_yaml(path: Path) -> Any:
+    return parse_yaml(read_small(path, MAX_BYTES), path)
+
+
+def parse_yaml(content: bytes, path: Path) -> Any:
+    """`path` is for messages."""
     try:
-        source = read_small(path, MAX_BYTES).decode("utf-8-sig")
+        source = content.decode("utf-8-sig")
         _check_extent(source, path)
         root = yaml.compose(source, yaml.BaseLoader)
     except UnicodeDecodeError as error:

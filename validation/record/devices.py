@@ -55,6 +55,26 @@ class Tested(DeviceDescription):
         return self.model_copy(update=texts)
 
 
+class Origin(Frozen):
+    """A row of `origins.csv`: one biomarker's thresholds, and the record that they were taken from."""
+
+    biomarker: str
+    negative: float | None = None
+    positive: float | None = None
+    record: str
+    """Its hash."""
+    protocol: str
+    name: str
+    version: str
+    """Of the device that they were fitted for."""
+    cases: int
+    """How many were used to fit them."""
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(negative=self.negative, positive=self.positive)
+
+
 class OperatingPoint(Frozen):
     """A row of `thresholds.csv`: the thresholds with which one device called one biomarker."""
 

@@ -1,6 +1,6 @@
 """The ledger: every lock, and every use of a case with its role, in order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,8 @@ from device.errors import InputError
 from device.files import user_path
 from device.schema import Frozen
 from validation.record import chain
-from validation.record.manifest import Evaluation, now
+from validation.record.fixed import FixedData
+from validation.record.manifest import Evaluation, LockState, Verdict, now
 from validation.record.study_cases import ID_RULE, StudyCases, packed, unpacked
 
 
@@ -28,6 +29,23 @@ class Locked(_Entry):
     lock: str
 
 
+class Bound(_Entry):
+    """The first run under a lock that was made before the data fixes them."""
+
+    event: Literal["bind"] = "bind"
+    lock: str
+    data: FixedData
+
+
+class Candidacy(Frozen):
+    """A candidate's try at a gate that allows only so many."""
+
+    candidate: str
+    attempts: int
+    kind: str
+    biomarkers: list[str]
+
+
 class Started(_Entry):
     """Written before anything is scored, so a run that is stopped at a glimpse of its results still counts."""
 
@@ -39,17 +57,21 @@ class Started(_Entry):
     others: dict[str, str] = {}
     """The cases that it used in another role, by the name of their set."""
     id_rule: Literal[1, 2] = 1
+    lock: str | None = None
+    signatures: list[str] = []
+    """The ids of those that the lock had."""
+    candidacy: Candidacy | None = None
 
 
 class Concluded(_Entry):
     event: Literal["verdict"] = "verdict"
     start: str
     devices: list[str]
-    verdict: Literal["pass", "fail"]
+    verdict: Verdict
     record: str
 
 
-Entry = Locked | Started | Concluded
+Entry = Locked | Bound | Started | Concluded
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
@@ -80,20 +102,60 @@ class Ledger:
         self.entries[digest] = entry
         return digest
 
-    def start(self, protocol: str, seed: int, cases: StudyCases | None) -> str:
+    def start(
+        self,
+        protocol: str,
+        seed: int,
+        cases: StudyCases | None,
+        lock: LockState | None = None,
+        candidacy: Candidacy | None = None,
+    ) -> str:
         others = {role: packed(hashes) for role, hashes in (cases.by_role if cases is not None else {}).items()}
         test = others.pop("test", "")
         for digest, entry in self._starts():
             if test and (entry.cases, entry.others, entry.id_rule) == (test, others, ID_RULE):
                 test, others = f"={digest}", {}
                 break
-        return self.add(Started(protocol=protocol, seed=seed, cases=test, others=others, id_rule=ID_RULE))
+        started = Started(
+            protocol=protocol,
+            seed=seed,
+            cases=test,
+            others=others,
+            id_rule=ID_RULE,
+            lock=lock.hash if lock else None,
+            signatures=[each.id for each in lock.signatures] if lock else [],
+            candidacy=candidacy,
+        )
+        return self.add(started)
 
     def until_lock(self, lock: str) -> "Ledger | None":
         """The ledger as it was before a lock was entered, if it was."""
+        return self._until(lambda entry: isinstance(entry, Locked) and entry.lock == lock)
+
+    def until_bound(self, lock: str) -> "Ledger":
+        """The ledger as it was before a lock's data were bound. All of it, if they are not yet."""
+        return self._until(lambda entry: isinstance(entry, Bound) and entry.lock == lock) or self
+
+    def _until(self, is_end: Callable[[Entry], bool]) -> "Ledger | None":
         entries = list(self.entries.items())
-        places = (n for n, (_, entry) in enumerate(entries) if isinstance(entry, Locked) and entry.lock == lock)
+        places = (place for place, (_, entry) in enumerate(entries) if is_end(entry))
         return next((Ledger(self._chain, dict(entries[:place])) for place in places), None)
+
+    def bound(self, lock: str) -> FixedData | None:
+        found = (entry.data for entry in self.entries.values() if isinstance(entry, Bound) and entry.lock == lock)
+        return next(found, None)
+
+    def first_run(self, locks: Container[str]) -> Started | None:
+        return next((entry for _, entry in self._starts() if entry.lock in locks), None)
+
+    def candidacies(self, cases: StudyCases) -> list[Candidacy]:
+        """Those that were tested on any of these test cases, oldest first."""
+        starts, found = dict(self._starts()), []
+        for entry in starts.values():
+            holder = starts[entry.cases[1:]] if entry.cases.startswith("=") else entry
+            if entry.candidacy and cases.tested_among(unpacked(holder.cases), holder.id_rule).any():
+                found.append(entry.candidacy)
+        return found
 
     def has_runs(self) -> bool:
         return any(self._starts())

@@ -9,6 +9,8 @@ from device.schema import Frozen
 from validation.record.formats import FORMAT, Format
 
 Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger", "no test set"]
+Verdict = Literal["pass", "fail", "fitted"]
+"""A run that only fits thresholds tests nothing, and so never passes."""
 
 
 def now() -> datetime:
@@ -26,9 +28,16 @@ class Evaluation(Frozen):
     roles: dict[str, int] = {}
     """How many it had in each of its sets. Format 1 knew only test sets."""
     devices: list[str] = []
-    verdict: Literal["pass", "fail"] | None = None
+    verdict: Verdict | None = None
     """None if that run was stopped, or had not finished."""
     record: str | None = None
+
+
+class Attempt(Frozen):
+    """Which of the candidates that a protocol allows this one is."""
+
+    number: int
+    of: int
 
 
 class History(Frozen):
@@ -43,6 +52,7 @@ class History(Frozen):
     seen: int
     """Those of them that an earlier evaluation had."""
     earlier: list[Evaluation]
+    attempt: Attempt | None = None
 
 
 class Amendment(Frozen):
@@ -51,6 +61,19 @@ class Amendment(Frozen):
     """The SHA-256 of the lock that it replaced."""
     reason: str
     changes: list[str]
+
+
+class PlanSignature(Frozen):
+    """A valid signature of a lock."""
+
+    id: str
+    name: str
+    role: str
+    meaning: str
+    time: AwareDatetime
+    """By the signer's clock."""
+    in_time: bool = True
+    """By the ledger, it was there before any result was."""
 
 
 class LockState(Frozen):
@@ -64,6 +87,11 @@ class LockState(Frozen):
     suite: str | None
     """The suite that the lock is of, if it covers this study as a member."""
     amendments: list[Amendment]
+    before_data: bool = False
+    any_candidate: bool = False
+    first_run: AwareDatetime | None = None
+    """The first under this lock, or under one that it amends."""
+    signatures: list[PlanSignature] = []
 
 
 class RecordManifest(Frozen):

@@ -1,4 +1,4 @@
-"""Signatures on a record or a bundle: each a folder with a statement and a detached Ed25519 signature of its bytes."""
+"""Signatures on a record, a bundle or a lock: each a folder with a statement and an Ed25519 signature of its bytes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -11,10 +11,12 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import AwareDatetime
 
-from device.files import LINE_ENDINGS, SIGNATURES, contents_of, differences, hash_folder, new_folder
+from device.files import LINE_ENDINGS, SIGNATURES, contents_of, differences, hash_folder, keep_line_endings, new_folder
 from device.schema import Frozen
 from validation.record.keys import fingerprint, public_key, public_text
-from validation.record.manifest import now
+from validation.record.lock import read_lock, signatures_beside
+from validation.record.manifest import PlanSignature, now
+from validation.record.record import LOCK
 
 STATEMENT, SIGNATURE = "statement.json", "statement.sig"
 Meaning = Literal["authored", "reviewed", "approved", "rejected"]
@@ -58,6 +60,11 @@ class Signature:
         return self.holder == self.statement.name
 
     @property
+    def of_plan(self) -> PlanSignature:
+        """As a record's manifest lists it."""
+        return PlanSignature(id=self.id, **self.statement.model_dump(include={"name", "role", "meaning", "time"}))
+
+    @property
     def standing(self) -> str:
         if self.trusted:
             return "trusted key"
@@ -72,45 +79,58 @@ def approvals(signatures: list[Signature]) -> list[Signature]:
     return [signature for signature in trusted if signature.statement.meaning == "approved"]
 
 
-def read_signatures(folder: Path, trusted: Mapping[str, str]) -> tuple[list[Signature], list[str]]:
+def signatures_of(path: Path) -> Path:
+    """A folder keeps its signatures inside, and a lock beside it."""
+    return signatures_beside(path) if path.is_file() else path / SIGNATURES
+
+
+def signed_files(path: Path) -> dict[str, str]:
+    return {LOCK: read_lock(path).hash} if path.is_file() else hash_folder(path)
+
+
+def read_signatures(path: Path, trusted: Mapping[str, str]) -> tuple[list[Signature], list[str]]:
     """The valid signatures, oldest first, and a line for each file that is amiss."""
-    root = folder / SIGNATURES
-    names = {path.relative_to(root).as_posix() for path in contents_of(root) if not path.is_dir()}
-    problems = [f"{SIGNATURES}: extra"] if root.is_file() else []
-    found, signatures = hash_folder(folder) if names else {}, []
+    root = signatures_of(path)
+    names = {each.relative_to(root).as_posix() for each in contents_of(root) if not each.is_dir()}
+    problems = [f"{root.name}: extra"] if root.is_file() else []
+    found, signatures = signed_files(path) if names else {}, []
     ids = {name.split("/")[0] for name in names if name.partition("/")[2] in (STATEMENT, SIGNATURE)}
     expected = {f"{id_}/{part}" for id_ in ids for part in (STATEMENT, SIGNATURE)}
-    problems += [f"{SIGNATURES}/{name}: extra, and not a signature" for name in sorted(names - expected)]
-    problems += [f"{SIGNATURES}/{name}: missing" for name in sorted(expected - names)]
+    problems += [f"{root.name}/{name}: extra, and not a signature" for name in sorted(names - expected)]
+    problems += [f"{root.name}/{name}: missing" for name in sorted(expected - names)]
     for id_ in sorted(ids - {name.split("/")[0] for name in expected - names}):
         statement = _read(root / id_)
         if isinstance(statement, str):
-            problems.append(f"{SIGNATURES}/{id_}/{statement}")
+            problems.append(f"{root.name}/{id_}/{statement}")
             continue
-        changes = differences(statement.files, found, folder)
-        changes += [f"{SIGNATURES}/{earlier}: missing" for earlier in statement.follows if earlier not in ids]
+        changes = differences(statement.files, found, path if path.is_dir() else None)
+        if changes and path.is_file():
+            changes = [f"{root.name}/{id_}: signs another lock, or this one before it was changed"]
+        changes += [f"{root.name}/{earlier}: missing" for earlier in statement.follows if earlier not in ids]
         problems += changes
         if not changes:
             signatures.append(Signature(id_, statement, trusted.get(statement.key)))
     return sorted(signatures, key=lambda each: (len(each.statement.follows), each.statement.time)), problems
 
 
-def add_signature(folder: Path, files: dict[str, str], key: Ed25519PrivateKey, claim: Claim) -> Signature:
+def add_signature(path: Path, files: dict[str, str], key: Ed25519PrivateKey, claim: Claim) -> Signature:
     """Sign for `files`. A rerun finds its own earlier signature, and adds no second one."""
-    public = public_text(key.public_key())
-    earlier, _ = read_signatures(folder, {})
+    public, root = public_text(key.public_key()), signatures_of(path)
+    earlier, _ = read_signatures(path, {})
     for signature in earlier:
         if signature.statement.key == public and dict(claim).items() <= dict(signature.statement).items():
             return signature
     statement = Statement(**dict(claim), time=now(), key=public, follows=[each.id for each in earlier], files=files)
     content = statement.model_dump_json(indent=2).encode() + b"\n"
     # Made beside the folder, because anything that a kill left inside would spoil it.
-    with TemporaryDirectory(prefix=".partial-", dir=folder.resolve().parent) as scratch:
+    with TemporaryDirectory(prefix=".partial-", dir=path.resolve().parent) as scratch:
         with new_folder(whole := Path(scratch, SIGNATURES)) as partial:
             (partial / STATEMENT).write_bytes(content)
             (partial / SIGNATURE).write_bytes(key.sign(content))
-        (folder / SIGNATURES).mkdir(exist_ok=True)
-        whole.rename(folder / SIGNATURES / _id(content))
+        root.mkdir(exist_ok=True)
+        if path.is_file():
+            keep_line_endings(root)
+        whole.rename(root / _id(content))
     return Signature(_id(content), statement, None)
 
 

@@ -1,7 +1,7 @@
 """A study's cases as the ledger knows them: by hashes, so that it holds no id."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -60,8 +60,11 @@ def _distinct(places: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def _hashed(spelt: Iterable[str]) -> Hashes:
-    digests = bytes.fromhex("".join([hash_spelling("cases", each) for each in spelt]))
-    return np.frombuffer(digests, ">u8")[::4].astype(np.uint64)
+    return shortened([hash_spelling("cases", each) for each in spelt])
+
+
+def shortened(digests: Sequence[str]) -> Hashes:
+    return np.frombuffer(bytes.fromhex("".join(digests)), ">u8")[::4].astype(np.uint64)
 
 
 def _among(hashes: Hashes, stored: Hashes) -> NDArray[np.bool_]:

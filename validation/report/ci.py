@@ -7,7 +7,7 @@ from validation.analysis import numbers
 from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.record import Record
-from validation.report.standing import standing, training_lists, weaknesses
+from validation.report.standing import about_thresholds, standing, training_lists, weaknesses
 from validation.wording import printable
 
 SYNTHETIC = "Synthetic data: this is no evidence about any patient or device."
@@ -18,6 +18,8 @@ def junit(protocol: Protocol, results: Results, record_hash: str) -> bytes:
     """A test for each criterion, and a failed one for whatever else fails the study."""
     cases = [(line.id, line.passed, numbers.sentence(line, protocol)) for line in results.criteria]
     cases += [(f"evidence-{number}", False, failure) for number, failure in enumerate(results.failures, 1)]
+    if results.verdict == "fitted":
+        cases = [("fit", True, "Thresholds were fitted, and nothing was tested.")]
     cases = cases or [("evidence", False, "The study has no criterion.")]
     name, failed = printable(results.protocol), sum(not passed for _, passed, _ in cases)
     root = ElementTree.Element("testsuites")
@@ -47,7 +49,8 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
         lines += [_text(training_lists(tested)), ""] if training_lists(tested) else []
     for label, sentence in standing(record.manifest).items():
         lines += [f"{label}: {_text(sentence)}", ""]
-    lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
+    if results.criteria:
+        lines += ["| Criterion | Measure | Estimate | Required | Found | Result |", "| --- " * 6 + "|"]
     for line in results.criteria:
         result = "met" if line.passed else f"NOT MET: {line.reason}" if line.reason else "NOT MET"
         estimate = numbers.with_bounds(line.estimate, numbers.form(line))
@@ -62,6 +65,7 @@ def summary(protocol: Protocol, results: Results, record: Record) -> str:
     notes = {
         "Also fails because": results.failures,
         "Weakens the verdict": weaknesses(results, record.manifest),
+        "Thresholds": about_thresholds(record, results),
         "Deviations": protocol.deviations,
     }
     for title, sentences in notes.items():

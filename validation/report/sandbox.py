@@ -67,6 +67,7 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
         standing.weaknesses,
         standing.training_lists,
         standing.role_of,
+        standing.about_origin,
         standing.moment,
         standing.grouped,
     ]

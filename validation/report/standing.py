@@ -4,11 +4,15 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from validation.analysis.results import Results
+from device.decision import Thresholds
+from validation.analysis.numbers import p_value
+from validation.analysis.results import Results, Taken
 from validation.findings import sentences
 from validation.findings.catalogue import phrase
-from validation.record.devices import Tested
-from validation.record.manifest import Evaluation, History, LockState, RecordManifest
+from validation.record.devices import OperatingPoint, Tested
+from validation.record.manifest import Attempt, Evaluation, History, LockState, RecordManifest
+from validation.record.record import Record
+from validation.record.tables import read_csv, rows_of
 from validation.studies.study import Conclusion
 from validation.wording import counted, listed
 
@@ -21,8 +25,14 @@ def moment(time: datetime) -> str:
 
 def standing(manifest: RecordManifest) -> dict[str, str]:
     """The rows of page one."""
-    history = {"Test-set use": about_history(manifest.history)} if manifest.history.cases else {}
-    return {"Protocol": about_lock(manifest.lock), **history}
+    history = manifest.history
+    rows = {
+        "Protocol": about_lock(manifest.lock),
+        "Approval of the plan": about_approval(manifest.lock) if manifest.lock else "",
+        "Test-set use": about_history(history) if history.cases else "",
+        "Attempts": about_attempt(history.attempt) if history.attempt else "",
+    }
+    return {label: text for label, text in rows.items() if text}
 
 
 def about_lock(lock: LockState | None) -> str:
@@ -31,16 +41,72 @@ def about_lock(lock: LockState | None) -> str:
     when = moment(lock.time) + (f" with suite {lock.suite}" if lock.suite else "")
     stated = " Its author stated that they were new." if lock.first_use else ""
     evaluations = counted(lock.evaluations_before, "evaluation")
+    late = ". Its data were fixed only" if lock.before_data else ","
     sentence = {
         "prespecified": f"Prespecified: locked {when}, before any use of these test cases in the ledger.{stated}",
-        "after evaluation": f"Locked {when}, after {evaluations} of these test cases.",
+        "after evaluation": f"Locked {when}{late} after {evaluations} of these test cases.",
         "history unknown": f"Locked {when}. The ledger was new, and cannot show that these test cases were unused.",
         "not in the ledger": f"Locked {when} by its own account: the ledger does not hold this lock.",
-        "no test set": f"Locked {when}, before this run.",
+        "no test set": f"Locked {when}, before {'this' if lock.first_run else 'any'} run.",
     }[lock.status]
+    if lock.before_data and lock.status != "after evaluation":
+        sentence += " Some of the data did not exist yet; the first run fixes them."
+    if lock.any_candidate:
+        sentence += " The lock holds for any version of the device."
     if lock.amendments:
         sentence += f" Amendment {len(lock.amendments)}, because: {lock.amendments[-1].reason}"
     return sentence
+
+
+def about_approval(lock: LockState) -> str:
+    """Whether the signers' keys are trusted is for `verify` to say."""
+    first_run = f" The first run began {moment(lock.first_run)}." if lock.first_run and lock.signatures else ""
+    signed = [
+        f"{each.meaning.capitalize()} by {each.name} ({each.role}) {moment(each.time)}, "
+        f"{'before there were any results' if each.in_time else 'when there were results already'}."
+        for each in lock.signatures
+    ]
+    return " ".join(signed) + first_run
+
+
+def about_attempt(attempt: Attempt) -> str:
+    return (
+        f"This is candidate {attempt.number:,} on these test cases, and the protocol allows {attempt.of:,}. "
+        f"The confidence level is raised, so each candidate has 1/{attempt.of} of the usual chance of a false pass."
+    )
+
+
+def about_thresholds(record: Record, results: Results) -> list[str]:
+    """With every digit, so that they can be copied."""
+    table = record.folder / "thresholds.csv"
+    points = rows_of(read_csv(table), OperatingPoint) if table.exists() else []
+    several = len({point.role for point in points}) > 1
+    stated = [
+        f"{point.biomarker}{f' ({point.role})' if several else ''}: {_edges(point)}"
+        for point in points
+        if point.thresholds != Thresholds()
+    ]
+    return [*stated, *map(about_origin, results.taken)]
+
+
+def _edges(point: OperatingPoint) -> str:
+    negative = "no negative calls" if point.negative is None else f"negative at or below {point.negative!r}"
+    positive = "no positive calls" if point.positive is None else f"positive at or above {point.positive!r}"
+    return f"{negative}, {positive}"
+
+
+def about_origin(taken: Taken) -> str:
+    shift, origin = taken.shift, f"{taken.protocol} (record {taken.record[:12]})"
+    sentence = (
+        f"The {taken.biomarker} thresholds come from {origin}, which fitted them on {counted(taken.cases, 'case')}."
+    )
+    if shift.statistic is None:
+        return sentence
+    return (
+        f"{sentence} The median score was {shift.median_a:.3g} there, and is {shift.median_b:.3g} here. "
+        f"The shift between the two sets of scores is {shift.statistic:.2f}, on a scale from 0 to 1 "
+        f"(Kolmogorov-Smirnov distance; p-value {p_value(shift.p_value)})."
+    )
 
 
 def about_history(history: History) -> str:
@@ -51,6 +117,7 @@ def about_history(history: History) -> str:
         return f"{unknown} It holds no evaluation of these cases."
     verdicts = Counter(use.verdict for use in uses)
     outcomes = [(verdicts["pass"], "passed"), (verdicts["fail"], "failed"), (verdicts[None], "without a verdict")]
+    outcomes.append((verdicts["fitted"], "only fitted thresholds"))
     seeds, models = sorted({use.seed for use in uses}), {use.devices[0] for use in uses if use.devices}
     details = [listed(f"{count:,} {text}" for count, text in outcomes if count)]
     details += [f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(seeds, 6)}"]

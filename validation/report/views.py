@@ -1,12 +1,14 @@
 """The files that show a record."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from device.files import staged
-from validation.record.record import HTML, JUNIT, PDF, RESULTS, SUMMARY, Record
+from validation.protocol.base import Protocol
+from validation.record.lock import LockFile
+from validation.record.record import HTML, JUNIT, LOCK, PDF, RESULTS, SUMMARY, Record
 from validation.report.ci import junit, summary
 from validation.report.pdf import ReportError, render_pdf
 from validation.studies.study import Conclusion
@@ -35,6 +37,17 @@ def write_report(record: Record, conclusion: Conclusion, out: Path, signatures: 
     html = _html(record, conclusion, signatures)
     with staged(out) as partial:
         partial.write_bytes(_pdf(record, html) if out.suffix.lower() == ".pdf" else html.encode())
+
+
+def write_plan(lock: LockFile, protocols: Mapping[str, Protocol], out: Path, signatures: Sequence["Signature"]) -> None:
+    from validation.report.plan import render_plan
+
+    html = render_plan(lock, protocols, signatures)
+    as_pdf = out.suffix.lower() == ".pdf"
+    with staged(out) as partial:
+        partial.write_bytes(
+            render_pdf(html, {LOCK: lock.content}, lock.lock.time, lock.hash) if as_pdf else html.encode()
+        )
 
 
 def altered_views(record: Record, conclusion: Conclusion) -> Iterator[str]:

@@ -1,19 +1,16 @@
 """What only some sources can do. A kind of study asks for the ability, and never for the source."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
-from device.decision import Thresholds
-from device.errors import InputError
 from device.types import Alter, Pixels
 from validation.protocol.training import FineTuning
 from validation.scoring.source import Source
-from validation.wording import listed
 
 
 @dataclass(frozen=True)
@@ -46,14 +43,3 @@ class Tunable(Source):
         self, cases: pd.DataFrame, settings: FineTuning, seed: int, out: Path, scheduler: str | None
     ) -> tuple[Self, pd.DataFrame]:
         """The model after further training on these cases, and its learning curves."""
-
-
-def require_thresholds(source: Source, biomarkers: Iterable[str]) -> None:
-    """A model that calls nobody would agree with itself under any condition."""
-    if source.device.keeps_thresholds and source.device.has_scores:
-        silent = [name for name in biomarkers if source.thresholds(name) == Thresholds()]
-        if silent:
-            raise InputError(
-                f"{source.identity.name} has no thresholds for {listed(silent)}, so it makes no calls.",
-                "Study the bundle that a clinical study leaves in its record.",
-            )

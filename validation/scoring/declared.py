@@ -10,7 +10,7 @@ import pandas as pd
 
 from device.decision import Thresholds
 from device.ids import loose
-from device.provenance import Use
+from device.provenance import Development, Use
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import file_key, named_by
 from validation.cohort.training_ids import read_training_ids
@@ -59,6 +59,9 @@ class DeclaredSource(Source):
 
     def with_thresholds(self, thresholds: Mapping[str, Thresholds], fitted_on: pd.DataFrame | None, out: Path) -> Self:
         return replace(self, given={**self.given, **thresholds})
+
+    def developed_on(self) -> Development:
+        return Development.of(cases=self.training.cases, sites=self.training.sites)
 
     def declared_among(self, test: pd.DataFrame, other: Source) -> list[str]:
         return self._trained(test["case_id"], other.specimens.frame)

@@ -10,7 +10,8 @@ from typing import Self
 import pandas as pd
 
 from device.decision import Thresholds
-from device.provenance import Use
+from device.errors import InputError
+from device.provenance import Development, Use
 from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.matching import require_match
 from validation.cohort.specimens import Specimens
@@ -20,6 +21,7 @@ from validation.record.devices import OperatingPoint, Tested
 from validation.record.workspace import Workspace
 from validation.scoring.independence import check_independence
 from validation.scoring.stated import StatedDevice
+from validation.wording import listed
 
 NOT_LISTED = "not_listed"
 
@@ -59,6 +61,24 @@ class Source(ABC):
     @abstractmethod
     def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
         """The fields of `Tested` that describe its training lists."""
+
+    @abstractmethod
+    def developed_on(self) -> Development:
+        """What its networks are declared to have been developed on."""
+
+    def fingerprint(self) -> str:
+        """The same for one candidate whenever it is tried, and for no other."""
+        return self.identity.digest or self.identity.model_dump_json(include={"name", "version"})
+
+    def require_thresholds(self, biomarkers: Iterable[str]) -> None:
+        """A model that calls nobody would agree with itself under any condition."""
+        if self.device.keeps_thresholds and self.device.has_scores:
+            silent = [name for name in biomarkers if self.thresholds(name) == Thresholds()]
+            if silent:
+                raise InputError(
+                    f"{self.identity.name} has no thresholds for {listed(silent)}, so it makes no calls.",
+                    "Study the bundle that a fit or a clinical study leaves in its record.",
+                )
 
     def trained_on(self, cases: pd.DataFrame) -> pd.DataFrame:
         """`biomarker, case_id` for those of these rows that a network was developed on."""

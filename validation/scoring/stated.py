@@ -39,6 +39,11 @@ class StatedDevice(DescribedDevice):
     def table(self) -> SpecimenTable:
         """The table that lists its answers, or the slides that it reads."""
 
+    @property
+    @abstractmethod
+    def candidate_keys(self) -> tuple[str, ...]:
+        """Those of its keys that change from one candidate to the next, such as `scores.file`."""
+
     @abstractmethod
     def open(self, biomarkers: Mapping[str, Endpoint], inputs: Inputs, columns: Iterable[str] = ()) -> "Source":
         """Reads its table. `columns` are further ones to keep, as `column:NAME` of `specimens.frame`."""

@@ -1,5 +1,6 @@
 """What the sources share that read a model's answers from a table."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -39,6 +40,10 @@ class TabledDevice(DeclaredDevice):
 
     @abstractmethod
     def reader(self, biomarker: Endpoint) -> Reader: ...
+
+    @property
+    def candidate_keys(self) -> tuple[str, ...]:
+        return "version", f"{self.source}.file", f"{self.source}.trained_on"
 
     @property
     def training(self) -> TrainedOn:
@@ -83,6 +88,11 @@ class TableSource(DeclaredSource):
     @property
     def identity(self) -> Tested:
         return Tested(name=str(self.device.name), version=str(self.device.version), known="unobserved")
+
+    def fingerprint(self) -> str:
+        """Its answers, whatever the version is called and however the file was saved."""
+        answers = f"{self.device.pool}\n{self.specimens.frame.to_csv(index=False)}"
+        return hashlib.sha256(answers.encode()).hexdigest()
 
     def score(self, cases: pd.DataFrame, scheduler: str | None = None) -> pd.DataFrame:
         found = self._look_up(cases)

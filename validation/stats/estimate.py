@@ -14,6 +14,7 @@ Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Texts = NDArray[np.str_]
+MOST_CONFIDENCE = 0.9999
 
 
 class Estimate(Frozen):
@@ -30,7 +31,7 @@ class Estimate(Frozen):
 class Intervals(Frozen):
     """How confidence intervals are computed."""
 
-    confidence: float = Field(default=0.95, ge=0.5, le=0.9999)
+    confidence: float = Field(default=0.95, ge=0.5, le=MOST_CONFIDENCE)
     """The two-sided confidence level. At 0.95, a criterion is tested one-sided at 2.5%."""
     method: Literal["clopper-pearson", "wilson"] = "clopper-pearson"
     """The interval of a proportion. Wilson's is narrower, and can pass a device at the limit more often than stated."""

@@ -1,8 +1,10 @@
 """What every kind of study is made of."""
 
+import glob
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,12 +17,14 @@ from validation.cohort.inputs import Inputs
 from validation.findings import Finding
 from validation.protocol.base import Protocol
 from validation.record.corrections import Corrected
+from validation.record.devices import Origin
 from validation.record.lock import LockFile
 from validation.record.privacy import without_file_names
 from validation.record.record import Record
 from validation.record.tables import Tables
 from validation.record.workspace import Workspace
 from validation.scoring.source import Source
+from validation.studies.trial import TrialProtocol
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,9 @@ class Plan:
         """The model that the verdict is about, where it is a source."""
         return None
 
-    def lacks(self) -> Sequence[str]:
-        """The inputs that are not there yet, each as a message. `check` does without them, and nothing else does."""
-        return ()
+
+NO_PLAN = Plan(pd.DataFrame(columns=["case_id", "biomarker", "set", "reference"]))
+"""That of a study whose cases are not there yet."""
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,45 @@ class Prepared:
     """Its own lock, if it has one."""
     members: Mapping[str, "Prepared"]
 
-    def input_hashes(self) -> dict[str, str]:
+    @property
+    def studies(self) -> dict[str, "Prepared"]:
+        """Itself under an empty name, and its members."""
+        return {"": self, **self.members}
+
+    @property
+    def awaited(self) -> dict[str, str]:
+        """What it and its members wait for."""
+        theirs = {f"{name}: {what}": why for name, each in self.members.items() for what, why in each.awaited.items()}
+        return self.inputs.awaited | theirs
+
+    def describe(self) -> list[Listing]:
+        known = self.study.describe(self.protocol, self.plan) if self.plan is not NO_PLAN else ()
+        return [*known, *self.power()]
+
+    def power(self) -> list[Listing]:
+        if isinstance(self.study, Composite):
+            return []
+        found = self.study.power(self.protocol, None if self.plan is NO_PLAN else self.plan)
+        return [listing for listing in found if listing.rows or listing.notes]
+
+    def input_hashes(self, *, any_candidate: bool = False) -> dict[str, str]:
         """As a lock or a record holds them."""
-        hashes = self.hashes_by_name()
+        hashes = self.hashes_by_name(any_candidate=any_candidate)
         private = {
-            self.inputs.name(each.path.parent / name)
-            for each in (self, *self.members.values())
-            for name in each.inputs.private
+            self.inputs.name(each.path.parent / name) for each in self.studies.values() for name in each.inputs.private
         }
         return without_file_names(hashes, public=hashes.keys() - private)
 
-    def hashes_by_name(self) -> dict[str, str]:
-        """A suite's inputs are its members' protocols, and their inputs."""
+    def hashes_by_name(self, *, any_candidate: bool = False) -> dict[str, str]:
+        """A suite's inputs are its members' protocols, and their inputs. A candidate's own may be left out."""
         hashes = self.inputs.hashes()
+        if any_candidate and isinstance(self.protocol, TrialProtocol):
+            own = [glob.escape(self.inputs.name(path)).replace("[*]", "*") for path in self.protocol.candidate_files]
+            hashes = {name: digest for name, digest in hashes.items() if not any(fnmatch(name, each) for each in own)}
         for member in self.members.values():
-            theirs = {member.path.name: hashlib.sha256(member.text).hexdigest(), **member.hashes_by_name()}
+            theirs = member.hashes_by_name(any_candidate=any_candidate)
+            if not any_candidate:
+                theirs[member.path.name] = hashlib.sha256(member.text).hexdigest()
             hashes |= {self.inputs.name(member.path.parent / name): digest for name, digest in theirs.items()}
         return hashes
 
@@ -105,6 +133,8 @@ class StudyInputs(Inputs):
         super().__init__(folder)
         self.records: dict[str, Earlier] = {}
         """By the keys of the protocol's `record_files`."""
+        self.origins: list[Origin] = []
+        """The thresholds that were taken from one of them."""
 
 
 P = TypeVar("P", bound=Protocol)
@@ -124,6 +154,8 @@ class Study(Generic[P, L]):
     """Pure. `run` and `verify` both call it, on the tables as they read back from the record."""
     samples: Callable[[Path], None]
     """Writes into a folder the synthetic inputs that `protocols/KIND.yaml` names."""
+    power: Callable[[P, L | None], Iterable[Listing]] = lambda protocol, plan: ()
+    """For `check` and for the plan that is approved. There is no `plan` while the cases are not there."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from validation.analysis.results import Results
 from validation.findings import distinct
 from validation.protocol.base import Protocol
 from validation.record.tables import Tables
-from validation.studies import study_of
+from validation.studies import origins, study_of
 from validation.studies.study import Composite, Conclusion
 
 
@@ -19,9 +19,11 @@ def conclude(folder: Path, protocol: Protocol, tables: Tables, members: Mapping[
     results = (
         study.analyse(protocol, tables, members) if isinstance(study, Composite) else study.analyse(protocol, tables)
     )
-    biomarkers = getattr(protocol, "biomarkers", {})
+    taken, biomarkers = origins.taken(tables), getattr(protocol, "biomarkers", {})
+    findings = [*results.findings, *origins.about_taken(taken, results.devices)]
     settled = {
-        "findings": [each.under(protocol.accept).against(biomarkers) for each in distinct(results.findings)],
+        "taken": taken,
+        "findings": [each.under(protocol.accept).against(biomarkers) for each in distinct(findings)],
         "synthetic": results.synthetic or protocol.synthetic or any(tested.synthetic for tested in results.devices),
         "cases_sha256": sha256(folder / "cases.csv"),
     }

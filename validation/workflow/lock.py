@@ -1,66 +1,132 @@
 """Fixing a protocol, its inputs and its split before the run, and holding the run to that."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 
-from device.errors import InputError, gather
+from device.errors import InputError, IntegrityError, gather
 from device.files import staged
-from validation.record.ledger import Locked, held_ledger
-from validation.record.lock import Fixed, Lock, LockFile, drawn_sets, read_lock, same_test_sets
-from validation.record.manifest import Amendment, LockState, now
-from validation.record.privacy import stand_in
+from validation.record.fixed import Fixed, FixedData, Lineage, digest_of, drawn_sets, same_test_sets
+from validation.record.ledger import Bound, Ledger, Locked, held_ledger
+from validation.record.lock import Lock, LockFile, PowerTable, read_lock, signatures_beside
+from validation.record.manifest import Amendment, LockState, PlanSignature, now
+from validation.record.privacy import ALL_NAMES, stand_in
 from validation.record.study_cases import StudyCases
 from validation.studies.study import Prepared
+from validation.studies.trial import TrialProtocol
 from validation.workflow.prepare import prepare
 
 
-def honour(prepared: Prepared) -> Prepared:
+def honour(prepared: Prepared, ledger: Ledger) -> None:
     """It is an error if anything has changed since the protocol, or one of its members, was locked."""
-    if prepared.lock and (changes := prepared.lock.changes(_fixed(prepared))):
-        hashes = prepared.hashes_by_name()
-        hints = {f"input {stand_in(digest)}: extra": f" ({name})" for name, digest in hashes.items()}
-        raise InputError(
-            f"{prepared.path} is not as it was locked in {prepared.lock.path}:",
-            *(f"  {change}{hints.get(change, '')}" for change in changes),
-            "Undo the changes, or record them with `greyzone lock --amend REASON`.",
-        )
-    _honour_members(prepared)
-    return prepared
+    if lock := prepared.lock:
+        bound = ledger.bound(lock.hash)
+        if changes := lock.changes(_fixed(prepared, lock.any_candidate), bound):
+            hashes = prepared.hashes_by_name()
+            hints = {f"input {stand_in(digest)}: extra": f" ({name})" for name, digest in hashes.items()}
+            raise InputError(
+                f"{prepared.path} is not as it was locked in {lock.path}{' and at its first run' if bound else ''}:",
+                *(f"  {change}{hints.get(change, '')}" for change in changes),
+                "Undo the changes, or record them with `greyzone lock --amend REASON`.",
+            )
+    _honour_members(prepared, ledger)
 
 
-def _honour_members(prepared: Prepared) -> None:
-    gather((name, partial(honour, member)) for name, member in prepared.members.items())
+def _honour_members(prepared: Prepared, ledger: Ledger) -> None:
+    gather((name, partial(honour, member, ledger)) for name, member in prepared.members.items())
 
 
-def write_lock(protocol: Path, out: Path, ledger: Path, *, amend: str | None, first_use: bool) -> LockState:
+def bind(prepared: Prepared, ledger: Ledger) -> None:
+    """The first run fixes the data of a lock that was made before them."""
+    for study in prepared.studies.values():
+        if study.lock and study.lock.lock.awaited and not ledger.bound(study.lock.hash):
+            fixed = _fixed(study, study.lock.any_candidate)
+            data = FixedData(inputs=fixed.inputs, split=fixed.split, lineages=fixed.lineages)
+            ledger.add(Bound(lock=study.lock.hash, data=data))
+
+
+def plan_signatures(lock: LockFile) -> list[PlanSignature]:
+    if not signatures_beside(lock.path).exists():
+        return []
+    from validation.record.signatures import read_signatures  # a gate without any starts sooner
+
+    signatures, problems = read_signatures(lock.path, {})
+    if problems:
+        raise IntegrityError(f"The signatures of {lock.path} do not verify:", *problems)
+    return [each.of_plan for each in signatures]
+
+
+def write_lock(
+    protocol: Path,
+    out: Path,
+    ledger: Path,
+    *,
+    amend: str | None = None,
+    first_use: bool = False,
+    before_data: bool = False,
+    any_candidate: bool = False,
+) -> LockState:
     """An amendment takes the place of the lock at `out`, which is kept under a name with its hash."""
-    prepared = prepare(protocol, read_lock(out) if out.exists() else None)
-    _honour_members(prepared)
-    fixed, cases, amendments = _fixed(prepared), StudyCases(prepared.plan.cases), []
+    prepared = prepare(protocol, read_lock(out) if out.exists() else None, wait=True)
+    if prepared.awaited and not before_data:
+        advice = "Paths are relative to the protocol. To lock it before its data exist, add --before-data."
+        raise InputError(*prepared.awaited.values(), advice)
+    fixed, cases, amendments = _fixed(prepared, any_candidate), StudyCases(prepared.plan.cases), []
+    if any_candidate and not fixed.free:
+        raise InputError(f"--any-candidate is for a study that tests a finished device, and {protocol} has none.")
+    if prepared.awaited:
+        named = {name: digest for name, digest in fixed.inputs.items() if name not in (ALL_NAMES, stand_in(digest))}
+        fixed = fixed.model_copy(update={"inputs": named, "split": {}})
+    power = _power(prepared)
     with held_ledger(ledger) as book:
+        _honour_members(prepared, book)
         old = read_lock(out) if amend is not None or out.exists() else None
+        if not old and signatures_beside(out).exists():
+            raise InputError(f"{signatures_beside(out)} holds the signatures of a lock that is gone. Move it away.")
         if first_use and (uses := book.uses(cases)[0]):
             raise InputError(f"--first-use is untrue: {uses[0].protocol} used some of these test cases before.")
         if old:
-            changes = old.changes(fixed)
+            changes = _amended(old, prepared, book, any_candidate)
             if not changes and amend in (None, *(last.reason for last in old.lock.amendments[-1:])):
                 if first_use and not old.lock.first_use:
                     raise InputError(f"{out} exists. To add --first-use to it, give --amend REASON too.")
-                return old.state(book, cases)
+                return old.state(book, cases, plan_signatures(old))
             if not (amend or "").strip():
                 raise InputError(f"{out} exists. To replace it, say why with --amend REASON.", *changes)
             amendment = Amendment(time=now(), predecessor=old.hash, reason=str(amend), changes=changes)
             amendments = [*old.lock.amendments, amendment]
-            first_use = first_use or (old.lock.first_use and same_test_sets(old.lock.fixed, fixed))
-        lock = Lock(id=prepared.protocol.id, time=now(), first_use=first_use, amendments=amendments, fixed=fixed)
+            undrawn = bool(old.lock.awaited) and not book.bound(old.hash)
+            first_use = first_use or (old.lock.first_use and (undrawn or same_test_sets(old.lock.fixed, fixed)))
+        lock = Lock(
+            id=prepared.protocol.id,
+            time=now(),
+            first_use=first_use,
+            amendments=amendments,
+            awaited=list(prepared.awaited),
+            power=power,
+            fixed=fixed,
+        )
         new = LockFile(out, lock.model_dump_json(indent=2).encode() + b"\n", lock)
         book.add(Locked(protocol=lock.id, lock=new.hash))
         state = new.state(book, cases)
     if old:
-        _write(out.with_suffix(f".{old.hash[:12]}.json"), old.content)
+        _set_aside(old)
     _write(out, new.content)
     return state
+
+
+def _amended(old: LockFile, prepared: Prepared, ledger: Ledger, any_candidate: bool) -> list[str]:
+    changes = old.changes(_fixed(prepared, old.any_candidate), ledger.bound(old.hash))
+    if any_candidate != old.any_candidate:
+        changes.append("lock: for any candidate" if any_candidate else "lock: for this candidate alone")
+    return changes
+
+
+def _set_aside(old: LockFile) -> None:
+    """Its signatures go with it, since they do not cover the amendment."""
+    kept = old.path.with_suffix(f".{old.hash[:12]}.json")
+    _write(kept, old.content)
+    if signatures_beside(old.path).exists():
+        signatures_beside(old.path).rename(signatures_beside(kept))
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -71,12 +137,33 @@ def _write(path: Path, content: bytes) -> None:
         raise InputError(f"{path} cannot be written ({error.strerror}). --out names another file for it.") from None
 
 
-def _fixed(prepared: Prepared) -> Fixed:
+def _power(prepared: Prepared) -> list[PowerTable]:
+    return [
+        PowerTable(
+            member=name,
+            title=listing.title,
+            header=list(listing.header),
+            rows=[list(map(str, row)) for row in listing.rows],
+            notes=list(listing.notes),
+        )
+        for name, study in prepared.studies.items()
+        for listing in study.power()
+    ]
+
+
+def _fixed(prepared: Prepared, any_candidate: bool) -> Fixed:
+    free, lineages = {}, {}
+    for name, study in prepared.studies.items():
+        if any_candidate and isinstance(study.protocol, TrialProtocol):
+            free[digest_of(study.text.decode())] = study.protocol.candidate_keys
+            if (source := study.plan.under_test) and not study.awaited:
+                lineages[name] = Lineage.of(source.identity.name, source.developed_on())
     return Fixed(
         protocol=prepared.text.decode(),
-        inputs=prepared.input_hashes(),
+        members={name: member.text.decode() for name, member in prepared.members.items()},
+        resolved={digest_of(study.text.decode()): study.resolved for study in prepared.studies.values()},
+        free=free,
+        inputs=prepared.input_hashes(any_candidate=any_candidate),
         split=drawn_sets(prepared.plan.cases),
-        resolved={
-            hashlib.sha256(each.text).hexdigest(): each.resolved for each in (prepared, *prepared.members.values())
-        },
+        lineages=lineages,
     )

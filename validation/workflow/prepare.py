@@ -4,46 +4,65 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from device.decision import Thresholds
 from device.errors import InputError, gather
 from validation.protocol.base import Protocol
 from validation.protocol.text import place_of
 from validation.record.branding import read_branding
 from validation.record.lock import LockFile, find_lock
-from validation.studies import checked, protocol_of, read_outline, resolve, study_of
+from validation.studies import checked, origins, protocol_of, read_outline, resolve, study_of
 from validation.studies.study import Composite, Earlier, Prepared, StudyInputs
+from validation.studies.trial import ORIGIN, TrialProtocol
+from validation.workflow.waiting import plan_with_what_exists
 
 
 def prepare(
-    path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None, *, whole: bool = True
+    path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None, *, wait: bool = False
 ) -> Prepared:
-    """A protocol that is locked keeps the defaults of the day on which it was."""
+    """A protocol that is locked keeps the defaults of the day on which it was.
+
+    Told to `wait`, it does what it can without the inputs that are not there yet.
+    """
     document, text, holding = read_outline(path), path.read_bytes(), lock or suite_lock
     as_locked = holding.resolved(text, document) if holding else None
-    protocol = checked(protocol_of(document, path, as_locked))
-    study, inputs = study_of(protocol.kind), StudyInputs(path.parent)
-    _read_records(protocol, inputs)
-    branding, members = read_branding(protocol.report, inputs), _members(protocol, lock)
-    plan = study.plan(protocol, members) if isinstance(study, Composite) else study.plan(protocol, inputs)
-    if whole and plan.lacks():
-        raise InputError(*plan.lacks())
+    protocol, inputs = protocol_of(document, path, as_locked), StudyInputs(path.parent)
+    _read_records(protocol, inputs, wait)
+    protocol, study = checked(_with_thresholds(protocol, inputs)), study_of(protocol.kind)
+    branding, members = read_branding(protocol.report, inputs), _members(protocol, lock, wait)
+    if isinstance(study, Composite):
+        plan = study.plan(protocol, members)
+    else:
+        plan = plan_with_what_exists(study, protocol, inputs) if wait else study.plan(protocol, inputs)
+    if inputs.origins:
+        origins.refuse_misuse(inputs.records[ORIGIN], inputs.origins, plan)
     return Prepared(path, text, protocol, resolve(document, as_locked), study, inputs, plan, branding, lock, members)
 
 
-def _read_records(protocol: Protocol, inputs: StudyInputs) -> None:
+def _read_records(protocol: Protocol, inputs: StudyInputs, wait: bool) -> None:
     for key, folder in protocol.record_files.items():
-        from validation.workflow.verify import sound_record  # most studies need no signature library
+        if folder.exists() or not wait:
+            from validation.workflow.verify import sound_record  # most studies need no signature library
 
-        record, conclusion = sound_record(folder)
-        inputs.note(folder, record.hash)
-        inputs.records[key] = Earlier(record, conclusion)
+            record, conclusion = sound_record(folder)
+            inputs.note(folder, record.hash)
+            inputs.records[key] = Earlier(record, conclusion)
 
 
-def _members(protocol: Protocol, lock: LockFile | None) -> Mapping[str, Prepared]:
+def _with_thresholds(protocol: Protocol, inputs: StudyInputs) -> Protocol:
+    if not (isinstance(protocol, TrialProtocol) and protocol.thresholds_from):
+        return protocol
+    if ORIGIN not in inputs.records:
+        return protocol.taking(dict.fromkeys(protocol.wanting_thresholds, Thresholds()))
+    inputs.origins = origins.origins_in(inputs.records[ORIGIN], protocol)
+    return protocol.taking(origins.thresholds_of(inputs.origins))
+
+
+def _members(protocol: Protocol, lock: LockFile | None, wait: bool) -> Mapping[str, Prepared]:
     def member(name: str, path: Path) -> Prepared:
         if not path.is_file():
             raise InputError(f"{place_of(name)}{path}: no such file.")
         if isinstance(study_of(read_outline(path)["kind"]), Composite):
             raise InputError(f"{place_of(name)}{path} is a suite, and cannot be a member. List its members here.")
-        return prepare(path, find_lock(path), lock)
+        return prepare(path, find_lock(path), lock, wait=wait)
 
     return gather((name, partial(member, name, path)) for name, path in protocol.member_files.items())

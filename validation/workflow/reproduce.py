@@ -14,11 +14,14 @@ from validation.findings.catalogue import catalogue
 from validation.protocol.base import Protocol
 from validation.record.comparing import Comparer, Mismatch, shown
 from validation.record.corrections import Corrected, correction_for
+from validation.record.devices import Origin
 from validation.record.formats import first, required_paths
 from validation.record.lock import read_lock
 from validation.record.record import LOCK, PROTOCOL, RESOLVED, RESULTS, Record, read_tables
-from validation.studies import checked, protocol_of, read_outline, resolve
+from validation.record.tables import read_csv, rows_of
+from validation.studies import checked, origins, protocol_of, read_outline, resolve
 from validation.studies.study import Conclusion
+from validation.studies.trial import TrialProtocol
 from validation.workflow.conclude import conclude
 
 MOST_PROBLEMS = 10
@@ -37,8 +40,13 @@ def recorded_protocol(record: Record) -> Protocol:
     meant = as_locked or stored
     if wrong := next(_AS_STORED.mismatches(stored, resolve(document, meant), ""), None):
         raise IntegrityError(f"{RESOLVED}, {wrong.path}: has {shown(wrong.stored)} where {PROTOCOL} says otherwise")
+    protocol, table = protocol_of(document, path, meant), record.folder / f"{origins.ORIGINS}.csv"
+    if table.exists() != bool(isinstance(protocol, TrialProtocol) and protocol.thresholds_from):
+        raise IntegrityError(f"{table.name}: {'extra' if table.exists() else 'missing'}")
+    if isinstance(protocol, TrialProtocol) and protocol.thresholds_from:
+        protocol = protocol.taking(origins.thresholds_of(rows_of(read_csv(table), Origin)))
     # A later release may refuse what an earlier one ran.
-    return checked(protocol_of(document, path, meant)) if record.is_ours else protocol_of(document, path, meant)
+    return checked(protocol) if record.is_ours else protocol
 
 
 def reproduce(record: Record, protocol: Protocol, members: Mapping[str, Conclusion]) -> Conclusion:

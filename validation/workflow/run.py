@@ -1,6 +1,7 @@
 """A protocol in, a record out."""
 
 import shlex
+import shutil
 import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from validation.analysis.results import Results
 from validation.protocol.base import Protocol
 from validation.record.devices import Tested
 from validation.record.ledger import Concluded, default_path, held_ledger
-from validation.record.lock import LockFile, find_lock
+from validation.record.lock import LockFile, find_lock, signatures_beside
 from validation.record.manifest import History, LockState, RecordManifest, now
 from validation.record.privacy import SlideLabels
 from validation.record.record import (
@@ -36,9 +37,12 @@ from validation.record.tables import write_csv
 from validation.record.workspace import Workspace
 from validation.report.pdf import ReportError
 from validation.report.views import write_views
+from validation.studies import origins
 from validation.studies.study import Conclusion, Prepared
+from validation.studies.trial import ORIGIN
+from validation.workflow.attempts import candidacy_of, take_attempt
 from validation.workflow.conclude import as_json, conclude
-from validation.workflow.lock import honour
+from validation.workflow.lock import bind, honour, plan_signatures
 from validation.workflow.prepare import prepare
 
 
@@ -112,8 +116,8 @@ def run(
             f"{protocol} would run a program on this machine: {'; '.join(dict.fromkeys(commands))}",
             "If you trust it, run again with --allow-command.",
         )
-    honour(prepared)
     setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), prepared.lock)
+    _admit(prepared, setting.ledger)
     record, conclusion, failure = _execute(prepared, target, setting)
     for each in inputs:
         for finish in each.afterwards:
@@ -123,12 +127,29 @@ def run(
     return Run(target, record.hash, conclusion.protocol, conclusion.results, record.manifest)
 
 
+def _admit(prepared: Prepared, path: Path) -> None:
+    """Whatever the locks or the ledger refuse is refused before any member of a suite has run."""
+    studies = prepared.studies.values()
+    candidacies = [(study, candidacy) for study in studies if (candidacy := candidacy_of(study))]
+    if candidacies or any(study.lock for study in studies):
+        prepared.input_hashes()  # the slow part, before others have to wait for the ledger
+        with held_ledger(path) as ledger:
+            honour(prepared, ledger)
+            for study, candidacy in candidacies:
+                take_attempt(study, candidacy, ledger)
+            bind(prepared, ledger)
+
+
 def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
     with new_folder(target) as folder:
         lock, history = _enter(prepared, setting)
         copies = {PROTOCOL: prepared.text, RESOLVED: to_json(prepared.resolved, indent=1) + b"\n", **prepared.branding}
         if setting.lock:
             copies[LOCK] = setting.lock.content
+            for each in lock.signatures if lock else ():
+                shutil.copytree(
+                    signatures_beside(setting.lock.path) / each.id, signatures_beside(folder / LOCK) / each.id
+                )
         for name, content in copies.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
@@ -137,6 +158,8 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
             for name, member in prepared.members.items()
         }
         tables = prepared.study.collect(prepared.protocol, prepared.plan, Workspace(folder, setting.scheduler))
+        if prepared.inputs.origins:
+            tables = {**tables, **origins.tables_of(prepared.inputs.records[ORIGIN], prepared.inputs.origins)}
         for name, table in tables.items():
             shared = setting.slide_labels.relabel(table)
             write_csv(_contract_first(shared) if name == "cases" else shared, folder / f"{name}.csv")
@@ -155,12 +178,16 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
 
 def _enter(prepared: Prepared, setting: _Setting) -> tuple[LockState | None, History]:
     """Note this use of the test cases, and learn of the earlier ones. A suite's members note their own."""
-    protocol, cases = prepared.protocol, StudyCases(prepared.plan.cases)
+    protocol, cases, candidacy = prepared.protocol, StudyCases(prepared.plan.cases), candidacy_of(prepared)
+    signatures = plan_signatures(setting.lock) if setting.lock else []
     with held_ledger(setting.ledger) as ledger:
-        lock = setting.lock.state(ledger, cases, of_suite=setting.lock_of_suite) if setting.lock else None
+        lock = setting.lock.state(ledger, cases, signatures, of_suite=setting.lock_of_suite) if setting.lock else None
+        attempt = take_attempt(prepared, candidacy, ledger) if candidacy else None
         since, (earlier, seen) = ledger.since, ledger.uses(cases)
-        entry = ledger.start(protocol.id, protocol.seed, None if prepared.members else cases)
-    return lock, History(since=since, entry=entry, cases=len(cases), seen=seen, earlier=earlier)
+        entry = ledger.start(protocol.id, protocol.seed, None if prepared.members else cases, lock, candidacy)
+    if lock and not lock.first_run:
+        lock = lock.model_copy(update={"first_run": ledger.entries[entry].time})
+    return lock, History(since=since, entry=entry, cases=len(cases), seen=seen, earlier=earlier, attempt=attempt)
 
 
 def _contract_first(cases: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Whether a record or a bundle is as it was written, and who vouches for it."""
+"""Whether a record, a bundle or a lock is as it was written, and who vouches for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +8,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from device.bundle import is_bundle, open_bundle
 from device.errors import GreyzoneError, InputError, IntegrityError
-from device.files import SIGNATURES, hash_folder, odd_entries
+from device.files import odd_entries
 from validation.record.keys import read_trusted
-from validation.record.lock import read_lock
-from validation.record.privacy import ALL_NAMES
+from validation.record.lock import LockFile, beside, read_lock
 from validation.record.record import (
-    LOCK,
-    PROTOCOL,
+    MANIFEST,
     RESULTS,
     Record,
     is_record,
@@ -22,10 +20,19 @@ from validation.record.record import (
     open_record,
     record_around,
 )
-from validation.record.signatures import Claim, Signature, add_signature, approvals, read_signatures
+from validation.record.signatures import (
+    Claim,
+    Signature,
+    add_signature,
+    approvals,
+    read_signatures,
+    signatures_of,
+    signed_files,
+)
 from validation.report.standing import since_then
-from validation.report.views import altered_views, write_report
+from validation.report.views import altered_views, write_plan, write_report
 from validation.studies.study import Conclusion
+from validation.workflow.plans import lock_of, locked_protocols, not_prespecified, plan_not_approved
 from validation.workflow.reproduce import recorded_protocol, reproduce
 
 
@@ -36,10 +43,14 @@ class Verification:
     """Each names its file."""
     signatures: list[Signature] = field(default_factory=list)
     hash: str | None = None
-    """The record hash or the bundle's digest, if the files are as they were written."""
+    """The record hash, the bundle's digest or the lock's hash, if the files are as they were written."""
     record: Record | None = None
     conclusion: Conclusion | None = None
     """The record's results, if today's code gives them again."""
+    lock: LockFile | None = None
+    """The lock that was named, or that of the record."""
+    plan_signatures: list[Signature] = field(default_factory=list)
+    """Those of a record's lock."""
 
     @property
     def sound(self) -> bool:
@@ -76,51 +87,70 @@ class Verification:
 
 
 def verify(
-    path: str | Path, *, trust: Sequence[str | Path] = (), bundle: str | Path | None = None, passed: bool = False
+    path: str | Path,
+    *,
+    trust: Sequence[str | Path] = (),
+    bundle: str | Path | None = None,
+    passed: bool = False,
+    prespecified: bool = False,
+    approved_plan: bool = False,
 ) -> Verification:
-    """Check a record or a bundle. Raises a `GreyzoneError` only if there is nothing to check.
+    """Check a record, a bundle or a lock. Raises a `GreyzoneError` only if there is nothing to check.
 
     With `trust`, files of public keys, one of them must have approved. With `bundle`, that must be the one that the
-    record tested. With `passed`, the record's verdict must be a pass, and today's too.
+    record tested. With `passed`, the record's verdict must be a pass, and today's too. With `prespecified`, its
+    protocol must have been locked before its test cases were used, and with `approved_plan` a trusted key must have
+    approved that lock before the first run.
     """
-    folder = Path(path)
-    if (bundle or passed) and not is_record(folder):
-        raise InputError(f"{folder} is not a record, so it has no verdict and tested no bundle.")
-    found = _examine(folder, read_trusted(map(Path, trust)))
+    path = Path(path)
+    if (bundle or passed or prespecified or approved_plan) and not is_record(path):
+        raise InputError(f"{path} is not a record, so it has no verdict, was never run and tested no bundle.")
+    if approved_plan and not trust:
+        raise InputError("To demand an approved plan, name the keys that you trust with --trust.")
+    found = _examine(path, read_trusted(map(Path, trust)))
+    if found.conclusion and found.record:
+        found.problems += not_prespecified(found.record, found.conclusion) if prespecified else ()
+        found.problems += plan_not_approved(found.record, found.plan_signatures) if approved_plan else ()
     if bundle is not None:
-        found.problems += _other_than_tested(found.conclusion if found.sound else None, folder, Path(bundle))
-    if passed and found.verdict == "fail":
-        found.problems.append(f"{RESULTS}: the verdict is fail")
+        found.problems += _other_than_tested(found.conclusion if found.sound else None, path, Path(bundle))
+    if passed and found.verdict in ("fail", "fitted"):
+        found.problems.append(f"{RESULTS}: the verdict is {found.verdict}, and not pass")
     elif passed and found.conclusion and found.conclusion.overturned:
         found.problems.append(f"{RESULTS}: the verdict is pass, but this release would fail the study")
     if trust and not approvals(found.signatures):
+        folder = signatures_of(path).name
         rejected = [each for each in found.signatures if each.trusted and each.statement.meaning == "rejected"]
-        found.problems += [f"{SIGNATURES}/{each.id}: rejected by {each.holder}" for each in rejected] or [
-            f"{SIGNATURES}/: no approval by a trusted key"
+        found.problems += [f"{folder}/{each.id}: rejected by {each.holder}" for each in rejected] or [
+            f"{folder}/: no approval by a trusted key"
         ]
     return found
 
 
-def sign(folder: Path, key: Ed25519PrivateKey, claim: Claim) -> Signature:
+def sign(path: Path, key: Ed25519PrivateKey, claim: Claim) -> Signature:
     """Nothing is signed unless it verifies."""
-    if outer := record_around(folder):
+    if outer := record_around(path):
         raise InputError(
-            f"{folder} is part of the record {outer}, which a signature here would change.",
+            f"{path} is part of the record {outer}, which a signature here would change.",
             "Copy it out and sign the copy, or sign the record, which covers it.",
         )
-    files = hash_folder(folder) if is_record(folder) or is_bundle(folder) else {}
-    _require(_examine(folder, {}))
-    return add_signature(folder, files, key, claim)
+    files = signed_files(path) if is_record(path) or is_bundle(path) or _is_lock(path) else {}
+    _require(_examine(path, {}))
+    return add_signature(path, files, key, claim)
 
 
-def report(folder: Path, out: Path, trust: Sequence[Path] = ()) -> None:
-    """Render a record's report again, with the signatures that it has now."""
+def report(path: Path, out: Path, trust: Sequence[Path] = ()) -> None:
+    """Render a record's report again, or a lock's plan, with the signatures that it has now."""
     if out.suffix.lower() not in (".pdf", ".html"):
         raise InputError(f"{out}: the name must end in .pdf or .html.")
     if out.exists() or record_around(out):
         raise InputError(f"{out} is in use or inside a record. Name a new file elsewhere; nothing is overwritten.")
-    record, conclusion = sound_record(folder)
-    write_report(record, conclusion, out, read_signatures(folder, read_trusted(trust))[0])
+    if not (is_record(path) or _is_lock(path)):
+        raise InputError(f"{path} is neither a record nor a lock. `greyzone run` and `greyzone lock` write them.")
+    found = _require(_examine(path, read_trusted(trust), views=False))
+    if found.record and found.conclusion:
+        write_report(found.record, found.conclusion, out, found.signatures)
+    elif found.lock:
+        write_plan(found.lock, locked_protocols(found.lock), out, found.signatures)
 
 
 def sound_record(folder: Path) -> tuple[Record, Conclusion]:
@@ -139,8 +169,13 @@ def _require(found: Verification) -> Verification:
 
 
 def _examine(folder: Path, trusted: Mapping[str, str], *, views: bool = True) -> Verification:
+    if _is_lock(folder):
+        return _examine_lock(folder, trusted)
     if not (is_record(folder) or is_bundle(folder)):
-        raise InputError(f"{folder} is neither a record nor a bundle. Name the folder that holds manifest.json.")
+        raise InputError(
+            f"{folder} is neither a record nor a bundle nor a lock.",
+            "Name the folder that holds manifest.json, or the file that `greyzone lock` wrote.",
+        )
     found = Verification(folder)
     found.problems += odd_entries(folder, links=not is_record(folder))
     if found.problems:
@@ -154,17 +189,32 @@ def _examine(folder: Path, trusted: Mapping[str, str], *, views: bool = True) ->
     found.problems = list(dict.fromkeys([*found.problems, *amiss]))
     if found.record and found.sound:
         try:
+            found.lock, found.plan_signatures = lock_of(found.record, trusted)
             found.conclusion = _founded(found.record, views=views)
         except GreyzoneError as error:
             found.problems += error.args
     return found
 
 
+def _is_lock(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() not in (".yaml", ".yml", ".pdf") and path.name != MANIFEST
+
+
+def _examine_lock(path: Path, trusted: Mapping[str, str]) -> Verification:
+    try:
+        lock = read_lock(path)
+    except InputError as error:
+        return Verification(path, list(error.args))
+    signatures, problems = read_signatures(path, trusted)
+    for protocol in (each for each in path.parent.glob("*.y*ml") if beside(each) == path):
+        if not lock.holds(protocol.read_bytes()):
+            problems.append(f"{protocol.name}: changed since it was locked. `greyzone check` shows how")
+    return Verification(path, problems, signatures, lock.hash, lock=lock)
+
+
 def _founded(record: Record, *, views: bool) -> Conclusion:
     """Raises whatever does not follow from the protocol and the tables, although the hashes agree."""
-    if problems := list(_against_lock(record)):
-        raise IntegrityError(*problems)
-    protocol, members = recorded_protocol(record), {}
+    protocol, members, problems = recorded_protocol(record), {}, list[str]()
     for name in protocol.member_files:
         folder = member_folder(record.folder, name)
         found = (
@@ -181,28 +231,6 @@ def _founded(record: Record, *, views: bool) -> Conclusion:
     return conclusion
 
 
-def _against_lock(record: Record) -> Iterator[str]:
-    manifest = record.manifest
-    if manifest.files.get(LOCK) != (manifest.lock and manifest.lock.hash):
-        yield f"{LOCK}: not the lock that the manifest states"
-    elif manifest.lock:
-        try:
-            lock = read_lock(record.folder / LOCK)
-        except InputError:
-            yield f"{LOCK}: not a lock"
-            return
-        fixed = lock.lock.fixed
-        if manifest.lock.suite:
-            agrees = manifest.files.get(PROTOCOL) in fixed.inputs.values()
-        else:
-            as_run = (record.folder / PROTOCOL).read_bytes()
-            # A run may read more files than its plan named, and the hash of all names then differs.
-            inputs = {name: digest for name, digest in lock.inputs(manifest.inputs).items() if name != ALL_NAMES}
-            agrees = fixed.protocol.encode() == as_run and inputs.items() <= manifest.inputs.items()
-        if not agrees:
-            yield f"{PROTOCOL}: it or its inputs are not those of {LOCK}"
-
-
 def _other_than_tested(conclusion: Conclusion | None, record: Path, bundle: Path) -> Iterator[str]:
     if not is_bundle(bundle):
         raise InputError(f"{bundle} is not a bundle.")
@@ -214,7 +242,9 @@ def _other_than_tested(conclusion: Conclusion | None, record: Path, bundle: Path
     for folder, study in (members or {record: conclusion}).items():
         protocol, results = study.protocol, study.results
         tested = results.devices[0] if results.devices else None
-        if not (tested and tested.digest):
+        if not results.criteria:
+            yield from () if members else [f"{bundle}: {protocol.id} only fitted thresholds, and tested no bundle"]
+        elif not (tested and tested.digest):
             yield f"{bundle}: {protocol.id} tested no bundle"
         elif tested.parent == found.hash:
             yield f"{bundle}: not the bundle that {protocol.id} tested, but its parent. Use {folder / 'bundle'}"

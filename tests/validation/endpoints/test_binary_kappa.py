@@ -32,7 +32,7 @@ def test_a_comparison_takes_a_margin_on_kappa(tmp_path):
 
 def test_check_gives_the_kappa_that_sensitivity_and_specificity_imply(tmp_path):
     expected = {"biomarkers.ER.expected": {"trr": 1, "sensitivity": 0.9, "specificity": 0.9}}
-    listings = {each.title: each for each in check(write_study(tmp_path, KAPPA | expected), None)}
+    listings = {each.title: each for each in check(write_study(tmp_path, KAPPA | expected)).listings}
     (row,) = listings["Power, on the whole test set"].rows
     truth, calls = np.repeat([1, 1, 0, 0], [18, 2, 9, 1]), np.repeat([1, 0, 0, 1], [18, 2, 9, 1])
     assert float(row[3]) == pytest.approx(cohen_kappa_score(truth, calls), abs=1e-3)

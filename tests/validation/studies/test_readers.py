@@ -222,7 +222,7 @@ def test_a_pilot_sizes_a_study_that_has_no_reads_yet(whole, tmp_path):
     tables = []
     for name, changes in (("pilot", {"power": {"pilot": str(whole.folder)}}), ("stated", stated)):
         protocol = write_readers(tmp_path / name, planning | changes)
-        tables += [each.rows for each in check(protocol) if each.title.startswith("Cases needed")]
+        tables += [each.rows for each in check(protocol).listings if each.title.startswith("Cases needed")]
         with pytest.raises(InputError, match="only `greyzone check` works"):
             validation.run(protocol, tmp_path / "record")
     [[_, *needed]], same = tables

@@ -16,7 +16,7 @@ from validation.cli.commands.study import PROTOCOL, ProtocolFile, Trust
 app = typer.Typer()
 
 PASSPHRASE = "GREYZONE_PASSPHRASE"
-Folder = Annotated[Path, typer.Argument(metavar="PATH", help="A record's or a bundle's folder.")]
+Signable = Annotated[Path, typer.Argument(metavar="PATH", help="A record's or a bundle's folder, or a lock file.")]
 
 
 @app.command()
@@ -37,6 +37,13 @@ def lock(
     first_use: Annotated[
         bool, typer.Option("--first-use", help="State that no model was ever evaluated on these test cases.")
     ] = False,
+    before_data: Annotated[
+        bool, typer.Option("--before-data", help="Lock it although inputs are missing. The first run fixes those.")
+    ] = False,
+    any_candidate: Annotated[
+        bool,
+        typer.Option("--any-candidate", help="Let the device's version, and its scores, bundle or files, change."),
+    ] = False,
 ) -> None:
     """Fix a protocol, its inputs and its split before the run. Reveals no test result."""
     from validation.record.ledger import default_path
@@ -46,11 +53,13 @@ def lock(
     from validation.workflow.lock import write_lock
 
     target = out or beside(protocol)
-    state = write_lock(protocol, target, default_path(), amend=amend, first_use=first_use)
+    options = {"first_use": first_use, "before_data": before_data, "any_candidate": any_candidate}
+    state = write_lock(protocol, target, default_path(), amend=amend, **options)
     typer.echo(target)
     typer.echo(printable(about_lock(state)), err=True)
     if state.status == "history unknown":
         typer.echo("If they are, say so: lock again with --first-use and --amend REASON.", err=True)
+    typer.echo(f"To read the plan for approval: greyzone report {shlex.quote(str(target))} --out plan.pdf", err=True)
     typer.echo("Next: greyzone run " + shlex.join([str(protocol), *(["--lock", str(out)] if out else [])]), err=True)
 
 
@@ -112,7 +121,7 @@ class Meaning(StrEnum):
 
 @app.command()
 def sign(
-    path: Folder,
+    path: Signable,
     key: Annotated[
         Path, typer.Option(metavar="FILE", dir_okay=False, envvar="GREYZONE_KEY", help="From `greyzone keygen`.")
     ],
@@ -123,9 +132,9 @@ def sign(
     ] = None,
     comment: Annotated[str | None, typer.Option(callback=text, help="Signed along with the rest.")] = None,
 ) -> None:
-    """Verify a record or a bundle, and add a signature with name, role, meaning and time."""
+    """Verify a record, a bundle or a lock, and add a signature with name, role, meaning and time."""
     from validation.record.keys import public_file, public_text, read_key, read_trusted
-    from validation.record.signatures import Claim
+    from validation.record.signatures import Claim, signatures_of
     from validation.workflow import verify as verification
 
     private = read_key(key, _passphrase)
@@ -134,18 +143,25 @@ def sign(
     if not (name and name.split() and role.split()):
         raise InputError("A signature needs a --name and a --role.")
     claim = Claim(name=" ".join(name.split()), role=" ".join(role.split()), meaning=meaning.value, comment=comment)
-    typer.echo(path / "signatures" / verification.sign(path, private, claim).id)
+    typer.echo(signatures_of(path) / verification.sign(path, private, claim).id)
 
 
 @app.command()
 def verify(
-    path: Folder,
+    path: Signable,
     trust: Trust = None,
     bundle: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Fail unless this is the very bundle that the record tested.")
     ] = None,
     passed: Annotated[
         bool, typer.Option("--passed", help="Fail unless the study passed, and would pass with this release too.")
+    ] = False,
+    prespecified: Annotated[
+        bool,
+        typer.Option("--prespecified", help="Fail unless the protocol was locked before its test cases were used."),
+    ] = False,
+    approved_plan: Annotated[
+        bool, typer.Option("--approved-plan", help="Fail unless a trusted key approved the lock before the first run.")
     ] = False,
 ) -> None:
     """Check hashes and signatures, and compute a record's results again. With --trust, demand an approval too.
@@ -155,7 +171,9 @@ def verify(
     from validation.cli.printing import show_verification
     from validation.workflow import verify as verification
 
-    found = verification.verify(path, trust=trust or (), bundle=bundle, passed=passed)
+    found = verification.verify(
+        path, trust=trust or (), bundle=bundle, passed=passed, prespecified=prespecified, approved_plan=approved_plan
+    )
     show_verification(found, bundle)
     raise typer.Exit(0 if found.sound else 1)
 

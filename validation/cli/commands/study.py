@@ -44,12 +44,14 @@ def init(
 
 @app.command()
 def check(protocol: ProtocolFile = PROTOCOL, lock: LockOption = None) -> None:
-    """Check a protocol and its inputs, and show its sets and power. Reveals no test result."""
+    """Check a protocol and those of its inputs that exist, and show its sets and power. Reveals no test result."""
+    from validation.analysis.listings import Listing
     from validation.cli.printing import show
     from validation.workflow import check as checking
 
-    show(checking.check(protocol, lock))
-    typer.echo(f"{protocol} can be run.")
+    checked = checking.check(protocol, lock)
+    show([*checked.listings, Listing("Not there yet", notes=checked.awaited)])
+    typer.echo(f"{protocol} cannot be run until that is there." if checked.awaited else f"{protocol} can be run.")
 
 
 @app.command()
@@ -68,23 +70,23 @@ def run(
         bool, typer.Option("--allow-command", help="Let the protocol run the program that it names as its device.")
     ] = False,
 ) -> None:
-    """Run a protocol and write its record. Exits with 0 if it passes, and 1 if not."""
+    """Run a protocol and write its record. Exits with 0 if it passes or has fitted its thresholds, and 1 if not."""
     import validation
     from validation.cli.printing import show_run
 
     finished = validation.run(protocol, out, report=report, scheduler=scheduler, lock=lock, allow_command=allow_command)
     show_run(finished)
-    raise typer.Exit(0 if finished.passed else 1)
+    raise typer.Exit(1 if finished.verdict == "fail" else 0)
 
 
 @app.command()
 def report(
-    record: Annotated[Path, typer.Argument(help="A record's folder.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A record's folder, or a lock file.")],
     out: Annotated[Path, typer.Option(metavar="FILE", callback=writable, help="A new .pdf or .html file.")],
     trust: Trust = None,
 ) -> None:
-    """Render a report again from its record alone, with its signatures."""
+    """Render a record's report again, or a locked protocol as a plan to approve, with the signatures."""
     from validation.workflow import verify as verification
 
-    verification.report(record, out, trust or ())
+    verification.report(path, out, trust or ())
     typer.echo(out)

@@ -53,7 +53,7 @@ class Matches:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class SettledPose:
     """What came of one guess."""
 
     matrix: Matrix
@@ -64,7 +64,7 @@ class Attempt:
     likeness: float
     """The sum of the patches' correlations under the matrix."""
 
-    def rivals(self, other: "Attempt") -> bool:
+    def rivals(self, other: "SettledPose") -> bool:
         """Whether the other puts the tissue somewhere else altogether."""
         apart = misses(other.matrix, self.matches.moving, self.matches.fixed)
         return bool(np.median(apart) > PATCH * self.matches.unit)
@@ -80,7 +80,7 @@ class PatchGrid:
         self.texture = texture(fixed.stain.seen_in(self.frame, self.size))
         self.tissue = fixed.tissue.seen_in(self.frame, self.size, outside=0)
 
-    def settle(self, moving: Stained, guess: Matrix) -> Attempt:
+    def settle(self, moving: Stained, guess: Matrix) -> SettledPose:
         """Let the patches pull a guess into place. Each leans on its neighbours, as distant sections share little."""
         matrix = guess
         for reach in NARROWING:
@@ -101,7 +101,7 @@ class PatchGrid:
 
         centres, fits = self._fits(moving, matrix, REACH)
         agree = [(move := _summit(fit)) is not None and np.hypot(*move) <= AGREEMENT for fit in fits]
-        return Attempt(matrix, matches, len(fits), apply(self.frame, centres[agree]), fits[:, REACH, REACH].sum())
+        return SettledPose(matrix, matches, len(fits), apply(self.frame, centres[agree]), fits[:, REACH, REACH].sum())
 
     def _fits(self, moving: Stained, matrix: Matrix, reach: int) -> tuple[Points, Pixels]:
         """The correlations of the patches that are tissue on both sections."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import pandas as pd
 from pydantic import Field
@@ -60,6 +60,9 @@ class Binary(Endpoint):
     @property
     def every_call(self) -> tuple[str, ...]:
         return tuple(call.value for call in Call)
+
+    def calling_at(self, thresholds: Thresholds) -> Self:
+        return self.model_copy(update={"thresholds": thresholds})
 
     def decide(self, answers: pd.DataFrame, thresholds: Thresholds) -> Texts:
         return thresholds.calls(answers["score"])

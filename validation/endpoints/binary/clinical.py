@@ -14,7 +14,7 @@ from validation.analysis.listings import Listing
 from validation.endpoints.binary import findings, power, sizes
 from validation.endpoints.binary.biomarker import OF_CALLS
 from validation.endpoints.binary.curves import histogram, trade_offs
-from validation.endpoints.binary.fitting import FIT_LIMITS, FittedBiomarker, fit_thresholds, targets_of
+from validation.endpoints.binary.fitting import FIT_LIMITS, FittedBiomarker, targets_of
 from validation.endpoints.binary.kappa import kappa_of
 from validation.endpoints.binary.misreading import misread
 from validation.endpoints.binary.performance import Performance, Sample
@@ -26,9 +26,8 @@ from validation.endpoints.binary.usefulness import about_usefulness
 from validation.endpoints.clinical import Accounting, Answered, ClinicalTerms, Outlook, Validated
 from validation.endpoints.endpoint import OwnRule
 from validation.endpoints.probabilities import OF_PROBABILITIES, about_reliability
-from validation.findings import Finding
+from validation.findings import Finding, finding
 from validation.protocol.criteria import AGREEMENTS, MetricChoice, MetricLimit
-from validation.protocol.text import place_of
 from validation.record.devices import OperatingPoint
 from validation.record.tables import numbers
 from validation.stats.auc import auc_within, roc
@@ -78,17 +77,9 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
     def undecided(self, test: pd.DataFrame) -> "pd.Series[bool]":
         return ~test["call"].isin(self.classes)
 
-    def rule_problems(self, name: str, rule: OwnRule) -> Iterator[str]:
-        if rule.negative_only and not self.negative_only:
-            yield f"{place_of(name)}the bundle never calls {name} positive. Add `calls: negative-only`."
-
     def operating_point(self, terms: ClinicalTerms, rule: OwnRule, threshold_set: pd.DataFrame) -> OperatingPoint:
         if terms.fitting and terms.fitting.fits:
-            sample = Sample.of(threshold_set)
-            fit = fit_thresholds(sample.positive, sample.scores, self, terms.fitting)
-            return OperatingPoint(
-                biomarker=terms.name, **dict(fit.thresholds), qualified=fit.qualified, best_accuracy=fit.best_accuracy
-            )
+            return self.fit(terms.name, terms.fitting, threshold_set)
         edges = self.thresholds or rule.thresholds
         positive = None if self.negative_only else edges.positive
         return OperatingPoint(biomarker=terms.name, negative=edges.negative, positive=positive)
@@ -159,7 +150,8 @@ class ValidatedBinary(ProbableBinary, FittedBiomarker, Validated):
     def findings(self, terms: ClinicalTerms, answered: Answered, results: Accounting) -> Iterator[Finding]:
         assert isinstance(results, BinaryResults)
         if terms.fitting and terms.fitting.fits:
-            yield from findings.about_fit(terms, results, float(targets_of(self, terms.fitting).accuracy))
+            yield from self.about_fit(terms.fitting, answered.point)
+            yield finding("fitted-in-cohort")
         if results.qualified:
             yield from findings.no_calls(terms.name, results.counts, besides_probabilities(terms.criteria))
         judged = {criterion.metric for criterion in terms.criteria}

@@ -19,6 +19,7 @@ from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms
 from validation.endpoints.endpoint import OwnRule
 from validation.endpoints.probabilities import OF_PROBABILITIES, Reliability
 from validation.findings import Finding, finding
+from validation.protocol.criteria import Margin
 from validation.protocol.text import place_of
 from validation.stats.auc import roc
 from validation.stats.estimate import Intervals
@@ -53,6 +54,16 @@ class ComparedBinary(ProbableBinary, Compared):
     def rule_problems(self, name: str, role: str, rule: OwnRule) -> Iterator[str]:
         if rule.thresholds.positive is not None and (self.negative_only or rule.negative_only):
             yield f"{place_of(name)}{name} is negative-only, but {role} would call it with a positive threshold."
+
+    def resting_on(self, criterion: Margin, test: ByClass) -> tuple[int, ...]:
+        positives, negatives = test["positive"], test["negative"]
+        sizes = {
+            "auc": (positives, negatives),
+            **dict.fromkeys(["trr", "accuracy"], (test.total,)),
+            **dict.fromkeys(["sensitivity", "ppv", "false_negative_rate"], (positives,)),
+            **dict.fromkeys(["specificity", "npv", "false_positive_rate"], (negatives,)),
+        }
+        return sizes.get(criterion.metric, ())
 
     def standalone(self, terms: ComparisonTerms, answers: pd.DataFrame, thresholds: Thresholds) -> BinaryStandalone:
         sample = Sample.of(answers)

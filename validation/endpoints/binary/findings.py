@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from validation.endpoints.binary.results import BinaryResults
-from validation.endpoints.clinical import ClinicalTerms
 from validation.findings import Finding, finding
 from validation.protocol.criteria import MetricChoice
 from validation.stats.metrics import Counts
@@ -15,18 +14,6 @@ def no_calls(name: str, counts: Counts, criteria: Iterable[MetricChoice]) -> Ite
     """A device that calls nobody makes no error, and must not pass on that."""
     if not counts.definite and any(each.biomarker == name and each.metric != "auc" for each in criteria):
         yield finding("no-definite-call", biomarker=name)
-
-
-def about_fit(terms: ClinicalTerms, results: BinaryResults, target: float) -> Iterator[Finding]:
-    assert terms.fitting
-    if not results.qualified and results.best_accuracy is None:
-        yield finding("nothing-to-fit", biomarker=terms.name, target=target)
-    elif not results.qualified:
-        # Rounded down, so that an accuracy just short of the target is not shown as equal to it.
-        reach = int((results.best_accuracy or 0) * 1000) / 1000
-        yield finding("no-thresholds-qualify", biomarker=terms.name, target=target, reach=reach)
-    yield finding("guarantee-is-local") if terms.fitting.confidence else finding("empirical-thresholds")
-    yield finding("fitted-in-cohort")
 
 
 def limitations(name: str, results: BinaryResults) -> Iterator[Finding]:

@@ -1,12 +1,19 @@
 """Thresholds by the method and the limits that a protocol states."""
 
+from collections.abc import Iterator
 from typing import Self
 
+import pandas as pd
 from pydantic import model_validator
 
 from validation.endpoints.binary.biomarker import BinaryBiomarker
+from validation.endpoints.binary.performance import Sample
+from validation.endpoints.endpoint import OwnRule
+from validation.findings import Finding, finding
 from validation.protocol.fields import Share
+from validation.protocol.text import place_of
 from validation.protocol.thresholds import ThresholdMethod
+from validation.record.devices import OperatingPoint
 from validation.stats.estimate import Bools, Floats
 from validation.stats.thresholds import Fit, Targets, fit_empirical, fit_guaranteed
 
@@ -30,6 +37,27 @@ class FittedBiomarker(BinaryBiomarker):
         if self.negative_only and (self.min_ppv, self.max_false_positive_rate) != (None, None):
             raise ValueError("a negative-only biomarker takes no min_ppv or max_false_positive_rate")
         return self
+
+    def rule_problems(self, name: str, rule: OwnRule) -> Iterator[str]:
+        if rule.negative_only and not self.negative_only:
+            yield f"{place_of(name)}the bundle never calls {name} positive. Add `calls: negative-only`."
+
+    def fit(self, name: str, method: ThresholdMethod, cases: pd.DataFrame) -> OperatingPoint:
+        sample = Sample.of(cases)
+        fit = fit_thresholds(sample.positive, sample.scores, self, method)
+        return OperatingPoint(
+            biomarker=name, **dict(fit.thresholds), qualified=fit.qualified, best_accuracy=fit.best_accuracy
+        )
+
+    def about_fit(self, method: ThresholdMethod, point: OperatingPoint) -> Iterator[Finding]:
+        name, target = point.biomarker, float(targets_of(self, method).accuracy)
+        if not point.qualified and point.best_accuracy is None:
+            yield finding("nothing-to-fit", biomarker=name, target=target)
+        elif not point.qualified:
+            # Rounded down, so that an accuracy just short of the target is not shown as equal to it.
+            reach = int((point.best_accuracy or 0) * 1000) / 1000
+            yield finding("no-thresholds-qualify", biomarker=name, target=target, reach=reach)
+        yield finding("guarantee-is-local") if method.confidence else finding("empirical-thresholds")
 
 
 def targets_of(biomarker: FittedBiomarker, method: ThresholdMethod) -> Targets:

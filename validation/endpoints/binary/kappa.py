@@ -7,7 +7,8 @@ import numpy as np
 
 from validation.analysis.findings import table_beyond_reach
 from validation.analysis.flow import ByClass
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.analysis.power import TARGET_POWER
+from validation.endpoints.clinical import Outlook
 from validation.findings import Finding
 from validation.protocol.criteria import MetricLimit
 from validation.stats.confusion import Kappa, table_estimate

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from validation.analysis.flow import ByClass
+from validation.analysis.power import TARGET_POWER
 from validation.endpoints.binary.kappa import kappa_outlook
 from validation.endpoints.binary.performance import as_metric
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.endpoints.clinical import Outlook
 from validation.endpoints.probabilities import (
     OF_PROBABILITIES,
     ExpectedOfProbabilities,

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from device.schema import Frozen
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.analysis.power import TARGET_POWER
+from validation.endpoints.clinical import Outlook
 from validation.endpoints.continuous.readings import Readings, quantities_of
 from validation.protocol.criteria import MetricLimit
 from validation.stats.estimate import Floats, Intervals

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
-from validation.analysis.flow import Flow
+from validation.analysis.flow import ByClass, Flow
 from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms, Standalone
 from validation.endpoints.nominal import findings, power
 from validation.endpoints.nominal.biomarker import LevelledBiomarker, Nominal, Question
@@ -41,6 +41,12 @@ class ComparedLevels(LevelledBiomarker, Compared):
         questions |= {criterion.key: self.question(criterion) for criterion in terms.criteria}
         new, old = LevelSample.of(self, candidate), LevelSample.of(self, baseline)
         return {key: new.less(old, question, terms.intervals) for key, question in questions.items()}
+
+    def resting_on(self, criterion: Margin, test: ByClass) -> tuple[int, ...]:
+        question, sizes = self.question(criterion), np.array(list(test.sizes.values()))
+        if criterion.metric == "auc":
+            return tuple(power.in_classes(question, sizes).tolist()[::-1])
+        return () if criterion.metric in OF_THE_TABLE else (power.denominator(question, sizes)[0],)
 
     def foresee(self, terms: ComparisonTerms, flow: Flow) -> Iterator[Finding]:
         test = flow.sets["test"]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from validation.analysis.findings import beyond_reach, table_beyond_reach
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.analysis.power import TARGET_POWER
+from validation.endpoints.clinical import Outlook
 from validation.endpoints.nominal.biomarker import Question
 from validation.findings import Finding, finding
 from validation.protocol.criteria import MetricLimit

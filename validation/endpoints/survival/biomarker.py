@@ -1,6 +1,6 @@
 """How a survival biomarker's references and answers are read, and which metrics it has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
 from typing import ClassVar, Literal, Self
@@ -155,6 +155,19 @@ class SurvivalBiomarker(Referenced):
             scale, cells = read_adjusting(sheet, column, stated, name)
             columns[f"reference:{scale}:{column}"] = cells
         return Reference(columns, {self.reference.event: endings})
+
+    @property
+    def planned_by(self) -> tuple[Sequence[str], Sequence[str]]:
+        return ["event", *(["competing"] if self.has_competing else []), "censored"], ()
+
+    def imagine(self, planned: Mapping[str, float]) -> pd.DataFrame:
+        """Events come evenly until the horizon, and the other cases are followed beyond it."""
+        end, parts = self.horizon or 1, []
+        for ending, cases in planned.items():
+            steps = (np.arange(cases) + 0.5) / max(cases, 1) + (ending == "censored")
+            parts.append(pd.DataFrame({"reference": str(ending), "reference:time": as_text(pd.Series(end * steps))}))
+        rows = pd.concat(parts, ignore_index=True)
+        return rows.assign(**{"reference:ending": rows["reference"]})
 
     def strata(self, cases: pd.DataFrame) -> "pd.Series[str]":
         """How follow-up had ended by the horizon. A case that lacks only its time has one too, so that it is missed."""

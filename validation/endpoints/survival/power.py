@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, PositiveFloat
 
-from validation.endpoints.clinical import TARGET_POWER, Outlook
+from validation.analysis.power import TARGET_POWER
+from validation.endpoints.clinical import Outlook
 from validation.endpoints.probabilities import ExpectedOfProbabilities, approximate_outlook, foresee_probabilities
 from validation.endpoints.survival.biomarker import RATIOS, SurvivalBiomarker
 from validation.protocol.criteria import MetricLimit

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
 from typing import Self
 
@@ -136,6 +137,10 @@ class BundleScoring(SlideSource):
         shipped = replay_early(result, self.bundle).biomarkers[biomarker] if self._early else full
         reason = (full.reason or result.reason or "") if full.score is None else ""
         return full.score, shipped.call.value, str(reason), result.slide_hash, shipped.tiles, full.call.value
+
+    def developed_on(self) -> Development:
+        paths = [self.bundle.manifest.path(name) for name in self.studied]
+        return reduce(or_, (data for path in paths for component, data in path.items() if component != "thresholds"))
 
     def _lists(self, biomarkers: Collection[str]) -> Mapping[str, object]:
         developed = [each for name in biomarkers for each in self.bundle.manifest.path(name).values()]

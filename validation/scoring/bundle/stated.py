@@ -20,6 +20,10 @@ class StatedBundle(StatedDevice):
     keeps_thresholds: ClassVar[bool] = True
     reads_slides: ClassVar[bool] = True
 
+    @property
+    def candidate_keys(self) -> tuple[str, ...]:
+        return ("bundle",)
+
     def problems(self, biomarkers: Mapping[str, Endpoint], cases: CaseTable | None) -> Iterator[str]:
         for name, biomarker in biomarkers.items():
             if not biomarker.uses_thresholds:

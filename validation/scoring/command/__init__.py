@@ -50,6 +50,10 @@ class CommandDevice(DeclaredDevice):
         return self.slides
 
     @property
+    def candidate_keys(self) -> tuple[str, ...]:
+        return "version", "files", "trained_on"
+
+    @property
     def training(self) -> TrainedOn:
         return self.trained_on
 

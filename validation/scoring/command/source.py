@@ -80,6 +80,9 @@ class CommandSource(SlideSource, DeclaredSource, Alterable):
         named = Tested(name=str(self.device.name), version=str(self.device.version), known="declared", hashed="files")
         return named.model_copy(update={"known": "hashed", "digest": self.digest}) if self.device.files else named
 
+    def fingerprint(self) -> str:
+        return self.digest
+
     def after_scoring(self, tested: Tested) -> Tested:
         if _identity(self.device, _hashes(self.device, self.inputs.folder)) != self.digest:
             self.replies.forget()

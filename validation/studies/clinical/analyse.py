@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from validation.analysis.criteria import Judgement, judge_throughout
@@ -12,7 +11,6 @@ from validation.analysis.flow import RawValue, RowOutcome, tally
 from validation.analysis.slides import GalleryRow, slide_quality
 from validation.cohort.groups import in_order
 from validation.endpoints.clinical import Accounting, Answered
-from validation.protocol.cohort import Factor
 from validation.record.devices import OperatingPoint, Tested
 from validation.record.tables import Tables, numbers, rows_of
 from validation.studies.clinical.findings import findings
@@ -77,15 +75,10 @@ def _answered(protocol: ClinicalProtocol, cases: pd.DataFrame, point: OperatingP
     return Answered(
         cases=cases,
         test=test,
-        groups={name: _subgroups(test, name, factor) for name, factor in protocol.subgroups.items()},
+        groups={name: protocol.subgroups_of(test, name) for name in protocol.subgroups},
         restored={name: left_out[left_out["exclusion"] == name] for name in RESTORED if name in exclusions},
         point=point,
     )
-
-
-def _subgroups(test: pd.DataFrame, name: str, factor: Factor) -> dict[str, pd.DataFrame]:
-    members = test.groupby(f"group:{name}").indices
-    return {group: test.take(np.asarray(members[group])) for group in in_order(map(str, members), factor)}
 
 
 def _account(protocol: ClinicalProtocol, name: str, answered: Answered) -> Accounting:

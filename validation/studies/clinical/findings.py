@@ -11,6 +11,7 @@ from validation.analysis.findings import (
     about_missing,
     about_unknown_cases,
     calls_equal_reference,
+    fitted_on_training_cases,
     repeated_slides,
 )
 from validation.analysis.flow import RowOutcome
@@ -30,9 +31,7 @@ def about_cases(
     yield from repeated_patients(cases)
     yield from about_unknown_cases(rows)
     if trained is not None and protocol.thresholds and protocol.fits:
-        for name, ids in trained.groupby("biomarker")["case_id"]:
-            figures = {"biomarker": name, "count": len(ids), "cases": ids}
-            yield finding("guarantee-void" if protocol.thresholds.confidence else "fitted-on-training-cases", **figures)
+        yield from fitted_on_training_cases(trained, protocol.thresholds)
 
 
 def findings(
@@ -55,6 +54,7 @@ def findings(
     yield from _groups_not_judged(protocol, biomarkers)
     yield from protocol.device.findings(tested)
     yield from about_exclusions({name: results.flow for name, results in biomarkers.items()}, besides=["unscored"])
+    yield from protocol.short_of_plan({name: results.flow for name, results in biomarkers.items()})
     yield from _unscored(protocol, answered, biomarkers)
     yield from _about_sites(test["site"])
 

@@ -9,21 +9,21 @@ from device.errors import InputError
 from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, joined, list_cohort, list_findings
 from validation.analysis.patients import refuse_patients_in_two_sets
+from validation.analysis.power import list_power
 from validation.cohort.cases import Cohort, checked_cases, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.split import clinical_sizes, deal, sizes_of, would_test
-from validation.endpoints.clinical import TARGET_POWER
 from validation.endpoints.endpoint import flows_of
 from validation.findings import Finding
 from validation.protocol.text import place_of
 from validation.record.tables import rows_of
 from validation.scoring.abilities import Tunable
+from validation.scoring.awaited import open_source
 from validation.scoring.source import Source
 from validation.studies.clinical.findings import about_cases
 from validation.studies.clinical.power import power_of
 from validation.studies.clinical.protocol import ClinicalProtocol
 from validation.studies.study import Plan
-from validation.wording import listed
 
 RESTORED = ("disagreement", "unscored")
 """Exclusions that may flatter a device, so the test set is also reported with those cases kept."""
@@ -53,7 +53,7 @@ class ClinicalPlan(Plan):
 def plan(protocol: ClinicalProtocol, inputs: Inputs) -> ClinicalPlan:
     column = protocol.split.column if protocol.split else None
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.factors, sets=column)
-    source = protocol.device.open(protocol.biomarkers, inputs)
+    source = open_source(protocol.device, protocol.biomarkers, inputs)
     cases = source.assign(cohort.cases, protocol.cases.file, protocol.seed)
     cases = pd.concat(_split(cases[cases["biomarker"] == name], name, protocol) for name in protocol.biomarkers)
     # Keeping the disagreeing cases does not bring back those of them that are also unscored.
@@ -82,11 +82,10 @@ def describe(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Iterator[Listing
         if len(threshold_set) and not protocol.device.reads_slides:
             foreseen += biomarker.inspect(terms, plan.source.score(threshold_set), "threshold")
         foreseen += biomarker.foresee(terms, flows[name], plan.of(name, "test"))
-    foreseen += protocol.device.findings(tested)
+    foreseen += [*protocol.device.findings(tested), *protocol.short_of_plan(flows)]
     foreseen += about_cases(protocol, plan.cases, rows_of(plan.rows, RowOutcome), plan.trained_in_threshold_set)
     yield from list_cohort(flows, plan.cohort.values, plan.rows)
     yield from joined(own)
-    yield _power(protocol, plan)
     yield from list_findings(foreseen, protocol.accept)
 
 
@@ -118,14 +117,6 @@ def _problems(protocol: ClinicalProtocol, cases: pd.DataFrame, source: Source) -
         yield from biomarker.rule_problems(name, source.rule(name))
 
 
-def _power(protocol: ClinicalProtocol, plan: ClinicalPlan) -> Listing:
-    planned = {each.criterion: each for each in power_of(protocol, plan.cases[plan.cases["set"] == "test"])}
-    rows, unplanned = [], [criterion.id for criterion in protocol.acceptance if criterion.id not in planned]
-    for criterion in protocol.acceptance:
-        if found := planned.get(criterion.id):
-            limits = " to ".join(str(limit) for limit in criterion.limits if limit is not None)
-            figures = [f"{found.expected:.3f}", f"{found.power:.0%}", found.cases, found.cases_needed or "out of reach"]
-            rows.append([criterion.id, criterion.named, limits, *figures])
-    header = ["criterion", "metric", "limit", "expected", "power", "test cases", f"for {TARGET_POWER:.0%} power"]
-    notes = [f"For the power of {listed(unplanned)}, state `expected` under the biomarker."] if unplanned else []
-    return Listing("Power, on the whole test set", header, rows, notes)
+def power(protocol: ClinicalProtocol, plan: ClinicalPlan | None) -> Iterator[Listing]:
+    for title, test in protocol.sets_to_size(plan.cases if plan else None).items():
+        yield list_power(title, power_of(protocol, test), protocol.acceptance, "biomarker")

@@ -4,21 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from device.schema import Frozen
-from validation.endpoints.clinical import TARGET_POWER
+from validation.analysis.power import CriterionPower
 from validation.studies.clinical.protocol import ClinicalProtocol
-
-
-class CriterionPower(Frozen):
-    criterion: str
-    form: str
-    """How `expected` is printed."""
-    expected: float
-    cases: int
-    power: float
-    target: float = TARGET_POWER
-    cases_needed: int | None
-    """For the `target` power. None where the expected value does not beat the limit."""
 
 
 def power_of(protocol: ClinicalProtocol, test: pd.DataFrame) -> Iterator[CriterionPower]:
@@ -26,7 +13,7 @@ def power_of(protocol: ClinicalProtocol, test: pd.DataFrame) -> Iterator[Criteri
     by_biomarker = {name: test[test["biomarker"] == name] for name in protocol.biomarkers}
     for criterion in protocol.acceptance:
         biomarker, cases = protocol.biomarkers[criterion.biomarker], by_biomarker[criterion.biomarker]
-        if found := biomarker.outlook(criterion, cases, protocol.intervals):
+        if len(cases) and (found := biomarker.outlook(criterion, cases, protocol.intervals)):
             yield CriterionPower(
                 criterion=criterion.id,
                 form=biomarker.measures[criterion.metric].form,

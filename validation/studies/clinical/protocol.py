@@ -1,28 +1,30 @@
 """`kind: clinical`: a device against a reference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from device.decision import Thresholds
 from device.schema import Frozen
 from validation.endpoints import able_to
 from validation.endpoints.clinical import ClinicalTerms, Validated
 from validation.endpoints.endpoint import metric_problems
-from validation.protocol.cohort import CohortProtocol, Factor
-from validation.protocol.criteria import MetricLimit, criteria_problems, unknown_name
-from validation.protocol.fields import Name, Several
+from validation.protocol.cohort import EachSubgroup, Factor
+from validation.protocol.criteria import MetricLimit, criteria_problems
+from validation.protocol.fields import Name
 from validation.protocol.text import place_of
 from validation.protocol.thresholds import SampleSize, ThresholdMethod
 from validation.protocol.training import FineTuning
 from validation.scoring import AnyDevice
+from validation.studies.sizing import SizedProtocol
 
 
 class Split(Frozen):
     """Either a share to draw, or a column that gives each case's set."""
 
-    calibration: Decimal | None = Field(None, gt=0, lt=1, max_digits=20)
+    calibration: Decimal | None = Field(None, gt=0, le=1, max_digits=20)
     """The share of cases kept out of the test set."""
     fine_tune: Decimal = Field(Decimal(0), ge=0, lt=1, max_digits=20)
     """The share of those that fine-tunes the bundle. The others set the thresholds."""
@@ -33,14 +35,9 @@ class Split(Frozen):
     def _one_form(self) -> Self:
         if (self.calibration is None) == (self.column is None) or (self.column and self.fine_tune):
             raise ValueError("give either calibration, with fine_tune if wanted, or column")
+        if self.calibration == 1:
+            raise ValueError("calibration must leave a test set. To fit on all cases, use `kind: thresholds`")
         return self
-
-
-class EachSubgroup(Frozen):
-    of: Several[Name]
-    """Factors, as named under `subgroups`."""
-    min_cases: int = Field(ge=1)
-    """Groups with fewer test cases are not judged, and page one says so."""
 
 
 class ClinicalCriterion(MetricLimit):
@@ -48,7 +45,7 @@ class ClinicalCriterion(MetricLimit):
     """The limit must hold in every group too."""
 
 
-class ClinicalProtocol(CohortProtocol):
+class ClinicalProtocol(SizedProtocol):
     """A device's answers against a reference, judged by acceptance criteria."""
 
     kind: Literal["clinical"]
@@ -64,12 +61,8 @@ class ClinicalProtocol(CohortProtocol):
     """How the edges of the grey zone are set. Required where a biomarker's scores are called by thresholds."""
     sample_size: SampleSize | None = None
     """For biomarkers with thresholds. Without it, page one says that the size was not checked."""
-    subgroups: dict[Name, Factor] = {}
-    """Factors by which performance is broken down."""
     characteristics: dict[Name, Factor] = {}
     """Factors that are only counted per set, such as histological subtype."""
-    smallest_subgroup: int = Field(20, ge=1)
-    """Groups with fewer test cases are marked as too small to judge."""
     acceptance: list[ClinicalCriterion] = Field(min_length=1)
     """The study passes only if all are met."""
 
@@ -82,6 +75,13 @@ class ClinicalProtocol(CohortProtocol):
     @property
     def fits(self) -> bool:
         return self.thresholds is not None and self.thresholds.fits
+
+    def taking(self, thresholds: Mapping[str, Thresholds]) -> Self:
+        return (
+            super()
+            .taking(thresholds)
+            .model_copy(update={"thresholds": self.thresholds or ThresholdMethod(method="fixed")})
+        )
 
     def terms(self, name: str) -> ClinicalTerms:
         return ClinicalTerms(
@@ -97,6 +97,7 @@ class ClinicalProtocol(CohortProtocol):
         )
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         yield from self.device.problems(self.biomarkers, self.cases)
         yield from self.device.threshold_problems(self.biomarkers)
         yield from criteria_problems(self.acceptance, self.biomarkers)
@@ -106,19 +107,20 @@ class ClinicalProtocol(CohortProtocol):
             if self.report.form == "short":
                 yield from (place_of(name) + problem for problem in biomarker.short_form_problems(self.terms(name)))
         yield from metric_problems(self.acceptance, self.biomarkers, self.device.has_scores)
-        for criterion in self.acceptance:
-            for name in criterion.each_subgroup.of if criterion.each_subgroup else ():
-                yield from unknown_name(name, "a factor under subgroups", self.subgroups)
-        for name, factor in self.factors.items():
-            if name in self.subgroups and name in self.characteristics:
+        yield from self.subgroup_problems(criterion.each_subgroup for criterion in self.acceptance)
+        for name, factor in self.characteristics.items():
+            if name in self.subgroups:
                 yield f'{place_of(name)}"{name}" is under both subgroups and characteristics. Keep the subgroup.'
             yield from factor.problems(name, self.biomarkers)
 
     def _threshold_problems(self) -> Iterator[str]:
-        if not any(biomarker.uses_thresholds for biomarker in self.biomarkers.values()):
+        if self.fits and self.thresholds_from:
+            yield "thresholds are either fitted or taken from a record. Drop `thresholds` or `thresholds_from`."
+        elif not any(biomarker.uses_thresholds for biomarker in self.biomarkers.values()):
             if self.fits or self.sample_size:
                 yield "no biomarker here has thresholds, so drop thresholds and sample_size. `check` gives the power."
         elif self.fits and not self.device.has_scores:
             yield "thresholds are fitted to scores, and the device gives only calls. Drop thresholds."
         elif self.thresholds and self.fits and not self.split:
             yield f"{self.thresholds.method} thresholds need a split: they cannot be fitted on the test set."
+            yield "To fit on all cases and test on none, use `kind: thresholds`."

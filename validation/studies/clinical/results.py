@@ -2,10 +2,10 @@
 
 from device.schema import Frozen
 from validation.analysis.flow import RawValue, RowOutcome
+from validation.analysis.power import CriterionPower
 from validation.analysis.results import Results
 from validation.analysis.slides import GalleryRow, SlideQuality
 from validation.endpoints.clinical import Accounting
-from validation.studies.clinical.power import CriterionPower
 
 
 class ListedCase(Frozen):

@@ -8,7 +8,7 @@ from typing import get_args
 import pandas as pd
 
 from device.decision import Call
-from validation.analysis.criteria import Judgement, judge_weakest
+from validation.analysis.criteria import Judgement
 from validation.analysis.flow import RawValue, RowOutcome
 from validation.endpoints.comparison import CANDIDATE
 from validation.endpoints.endpoint import Endpoint, flows_of
@@ -17,6 +17,7 @@ from validation.record.tables import Tables, numbers, rows_of
 from validation.stats.differences import holm
 from validation.stats.paired import Paired
 from validation.studies.comparison.findings import findings
+from validation.studies.comparison.power import power_of
 from validation.studies.comparison.protocol import ComparisonProtocol, NonInferiority
 from validation.studies.comparison.results import (
     Against,
@@ -27,6 +28,7 @@ from validation.studies.comparison.results import (
     Effect,
     column_of,
 )
+from validation.studies.comparison.subgroups import break_down, judge_in_groups
 
 Answers = Mapping[str, pd.DataFrame]
 """One biomarker's test cases with each device's answers, by role."""
@@ -68,6 +70,7 @@ def analyse(protocol: ComparisonProtocol, tables: Tables) -> ComparisonResults:
         biomarkers=biomarkers,
         values=rows_of(tables["values"], RawValue),
         rows=rows_of(tables["rows"], RowOutcome),
+        power=list(power_of(protocol, test)),
     )
 
 
@@ -75,7 +78,11 @@ def _answers_of(role: str, test: pd.DataFrame) -> pd.DataFrame:
     """The cases with this device's answers in the plain columns."""
     if role != CANDIDATE:
         suffix = column_of(role, "")
-        own = [column for column in test.columns if column.endswith(suffix) and not column.startswith("reference:")]
+        own = [
+            column
+            for column in test.columns
+            if column.endswith(suffix) and not column.startswith(("reference:", "group:"))
+        ]
         test = test.assign(**{column.removesuffix(suffix): test[column] for column in own})
     return test.assign(score=numbers(test["score"]))
 
@@ -111,11 +118,13 @@ def _against(
     protocol: ComparisonProtocol, name: str, role: str, answers: Answers, differences: dict[str, Difference]
 ) -> Against:
     calls, was, now = protocol.biomarkers[name].every_call, answers[role], answers[CANDIDATE]
+    subgroups = break_down(protocol, name, role, answers)
     if not (calls and protocol.compares_calls(role, name)):
-        return Against(differences=differences, calls=None, changes=[])
+        return Against(differences=differences, calls=None, changes=[], subgroups=subgroups)
     pairs = Counter(zip(was["call"].tolist(), now["call"].tolist(), strict=True))
     crossed = {old: {new: pairs[old, new] for new in calls} for old in calls}
-    return Against(differences=differences, calls=crossed, changes=_changes(was, now, protocol.biomarkers[name]))
+    changes = _changes(was, now, protocol.biomarkers[name])
+    return Against(differences=differences, calls=crossed, changes=changes, subgroups=subgroups)
 
 
 def _changes(was: pd.DataFrame, now: pd.DataFrame, biomarker: Endpoint) -> list[Change]:
@@ -148,9 +157,9 @@ def _effect(reference: str, was: str, now: str) -> Effect:
 
 
 def _judge(protocol: ComparisonProtocol, criterion: NonInferiority, results: ComparedResults) -> Judgement:
-    measure = protocol.biomarkers[criterion.biomarker].measures[criterion.metric]
-    estimates = {
-        f"candidate minus {role}": results.baselines[role].differences[criterion.key].difference
-        for role in protocol.rivals(criterion)
-    }
-    return judge_weakest(criterion.as_limit(measure), estimates, measure)
+    """The line of the baseline against which the candidate does worst, which passes only if all do."""
+    rivals = protocol.rivals(criterion)
+    lines = {role: judge_in_groups(protocol, criterion, results.baselines[role]) for role in rivals}
+    role = min(rivals, key=lambda role: (lines[role].passed, lines[role].room))
+    among = f" (the worst of {len(rivals)})" if len(rivals) > 1 else ""
+    return lines[role].model_copy(update={"subject": f"candidate minus {role}{among}"})

@@ -22,6 +22,7 @@ from validation.record.devices import Tested
 from validation.record.tables import Tables, rows_of
 from validation.studies.comparison.protocol import ComparisonProtocol
 from validation.studies.comparison.results import ComparedResults, Difference
+from validation.studies.comparison.subgroups import about_subgroups
 
 NOTABLE_LOSS = 0.05
 
@@ -36,6 +37,7 @@ def foreseen(
     """What is known before any answer is."""
     yield from repeated_patients(cases)
     yield from about_unknown_cases(rows)
+    yield from protocol.short_of_plan(flows)
     if protocol.different_slides:
         yield finding("different-slides", reason=protocol.different_slides)
     for name, biomarker in protocol.biomarkers.items():
@@ -64,6 +66,7 @@ def findings(
     yield from foreseen(protocol, cases, rows_of(tables["rows"], RowOutcome), flows, devices)
     for name, results in biomarkers.items():
         yield from _of_biomarker(protocol, name, answers[name], results)
+        yield from about_subgroups(protocol, name, results)
     yield from repeated_slides(cases[cases["set"] == "test"])
     yield from about_judging(criteria, protocol.intervals)
     yield from about_exclusions(flows, besides=["unscored"])

@@ -8,6 +8,7 @@ import pandas as pd
 from device.errors import InputError
 from validation.analysis.flow import RowOutcome
 from validation.analysis.listings import Listing, list_cohort, list_findings
+from validation.analysis.power import list_power
 from validation.cohort.cases import Cohort, checked_cases, exclude, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.cohort.matching import file_key
@@ -15,8 +16,10 @@ from validation.endpoints.comparison import CANDIDATE
 from validation.endpoints.endpoint import flows_of
 from validation.findings import Stop, finding
 from validation.record.tables import rows_of
+from validation.scoring.awaited import open_source
 from validation.scoring.source import Source
 from validation.studies.comparison.findings import foreseen
+from validation.studies.comparison.power import power_of
 from validation.studies.comparison.protocol import ComparisonProtocol
 from validation.studies.study import Plan
 
@@ -45,8 +48,8 @@ class ComparisonPlan(Plan):
 
 
 def plan(protocol: ComparisonProtocol, inputs: Inputs) -> ComparisonPlan:
-    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
-    sources = {role: device.open(protocol.biomarkers, inputs) for role, device in protocol.devices.items()}
+    cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups)
+    sources = {role: open_source(device, protocol.biomarkers, inputs) for role, device in protocol.devices.items()}
     if problems := [line for role, source in sources.items() for line in _problems(protocol, role, source)]:
         raise InputError(*problems)
     seen = {role: source.assign(cohort.cases, protocol.cases.file, protocol.seed) for role, source in sources.items()}
@@ -88,3 +91,8 @@ def describe(protocol: ComparisonProtocol, plan: ComparisonPlan) -> Iterator[Lis
     yield from list_findings(
         foreseen(protocol, plan.cases, rows_of(plan.rows(), RowOutcome), flows, devices), protocol.accept
     )
+
+
+def power(protocol: ComparisonProtocol, plan: ComparisonPlan | None) -> Iterator[Listing]:
+    for title, test in protocol.sets_to_size(plan.cases if plan else None).items():
+        yield list_power(title, power_of(protocol, test), protocol.acceptance, "criterion")

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, create_model
+from pydantic import Field, PositiveFloat, PositiveInt, create_model, model_validator
 
 from device.decision import Thresholds
 from device.schema import Frozen
+from validation.analysis.flow import by_class
 from validation.endpoints import able_to
 from validation.endpoints.comparison import CANDIDATE, Compared, ComparisonTerms
 from validation.endpoints.endpoint import metric_problems
-from validation.protocol.cohort import CohortProtocol
+from validation.protocol.cohort import EachSubgroup
 from validation.protocol.criteria import Margin, criteria_problems, unknown_name
 from validation.protocol.fields import Name, Several, Statement
 from validation.protocol.text import place_of
 from validation.protocol.variants import Variants
 from validation.scoring import SOURCES, AnyDevice, choose_device, device_model
 from validation.scoring.stated import StatedDevice
+from validation.studies.sizing import SizedProtocol
 
 
 class Baseline(StatedDevice):
@@ -40,12 +42,56 @@ class FixedThresholds(Frozen):
     """Nothing is fitted: refitting would hide a shift in the scores."""
 
 
+class PilotInterval(Frozen):
+    half_width: PositiveFloat
+    """Half the width of the difference's 95% interval in an earlier comparison."""
+    cases: PositiveInt
+    """The test cases of that comparison."""
+
+
+class ExpectedChange(Frozen):
+    """What to plan for. Give `discordance` for a share, `baseline` and `correlation` for an AUC, or `pilot`."""
+
+    difference: float = 0
+    """The candidate's value less the baseline's."""
+    discordance: float | None = Field(None, gt=0, lt=1)
+    """The share of the metric's cases on which just one of the two devices errs."""
+    baseline: float | None = Field(None, gt=0.5, lt=1)
+    """The baseline's AUC."""
+    correlation: float | None = Field(None, ge=0, lt=1)
+    """Of the two devices' scores, within a class."""
+    counted: float = Field(1, gt=0, le=1)
+    """The share of those cases that the metric counts, such as the TRR for a metric of definite calls."""
+    pilot: PilotInterval | None = None
+    """For any metric."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        forms = [self.discordance, self.baseline, self.pilot]
+        if forms.count(None) != 2 or (self.baseline is None) != (self.correlation is None):
+            raise ValueError("give discordance, or baseline and correlation, or pilot")
+        if self.discordance and abs(self.difference) > self.discordance:
+            raise ValueError("the difference cannot be larger than the discordance")
+        if self.baseline and not 0 < self.baseline + self.difference < 1:
+            raise ValueError("the baseline plus the difference is no AUC")
+        return self
+
+    @property
+    def sizes(self) -> int:
+        """How many numbers of cases its power depends on, besides that of all."""
+        return 1 if self.discordance else 2 if self.baseline else 0
+
+
 class NonInferiority(Margin):
+    each_subgroup: EachSubgroup | None = None
+    """The margin must hold in every group too."""
+    expected: ExpectedChange | None = None
+    """With this, `greyzone check` gives the power and the cases needed."""
     baselines: Several[Name] | None = None
     """Those that it must hold against. By default, all."""
 
 
-class ComparisonProtocol(CohortProtocol):
+class ComparisonProtocol(SizedProtocol):
     """Whether a candidate is no worse than the versions before it. Every case is a test case."""
 
     kind: Literal["comparison"]
@@ -89,6 +135,7 @@ class ComparisonProtocol(CohortProtocol):
         return ComparisonTerms(name, criteria, {each.id: self.rivals(each) for each in criteria}, self.intervals)
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         yield from self.device.problems(self.biomarkers, self.cases)
         yield from self.device.threshold_problems(self.biomarkers)
         with_thresholds = [name for name, biomarker in self.biomarkers.items() if biomarker.uses_thresholds]
@@ -101,6 +148,7 @@ class ComparisonProtocol(CohortProtocol):
             if baseline.keeps_thresholds and baseline.thresholds:
                 yield f"{place_of(role)}{role} makes its own calls, and is compared as it is. Drop its thresholds."
         yield from criteria_problems(self.acceptance, self.biomarkers)
+        yield from self.subgroup_problems(criterion.each_subgroup for criterion in self.acceptance)
         for criterion in self.acceptance:
             yield from self._criterion_problems(criterion)
 
@@ -110,8 +158,22 @@ class ComparisonProtocol(CohortProtocol):
             yield from unknown_name(role, "a baseline of this protocol", self.baselines)
         rivals = [role for role in self.rivals(criterion) if role in self.baselines]
         has_scores = all(self.devices[role].has_scores for role in (CANDIDATE, *rivals))
-        yield from metric_problems([criterion], self.biomarkers, has_scores)
+        problems = list(metric_problems([criterion], self.biomarkers, has_scores))
+        yield from problems
+        if criterion.expected and name in self.biomarkers and not problems:
+            yield from (place + each for each in _unplannable(criterion, criterion.expected, self.biomarkers[name]))
         measure = self.biomarkers[name].measures.get(metric) if name in self.biomarkers else None
         for role in rivals:
             if measure and not measure.of_scores and not self.compares_calls(role, name):
                 yield f"{place}{metric} needs calls: give both the candidate and {role} thresholds for {name}."
+
+
+def _unplannable(criterion: NonInferiority, expected: ExpectedChange, biomarker: Compared) -> Iterator[str]:
+    counts, others = biomarker.planned_by
+    any_test_set = by_class(biomarker.strata(biomarker.imagine(dict.fromkeys([*counts, *others], 1))))
+    sizes = len(biomarker.resting_on(criterion, any_test_set))
+    if criterion.judge == "estimate":
+        yield f"power is computed for a criterion on the interval, so drop `expected` from {criterion.id}."
+    elif expected.sizes not in (0, sizes):
+        keys = ["pilot", "discordance, or pilot", "baseline and correlation, or pilot"][sizes]
+        yield f"for {criterion.metric}, `expected` takes {keys}."

@@ -4,6 +4,7 @@ from typing import Literal
 
 from device.schema import Frozen
 from validation.analysis.flow import Flow, RawValue, RowOutcome
+from validation.analysis.power import CriterionPower
 from validation.analysis.results import Results
 from validation.endpoints.comparison import CANDIDATE, Standalone
 from validation.stats.paired import Paired
@@ -36,6 +37,14 @@ class Change(Frozen):
     score_now: float | None
 
 
+class InSubgroup(Frozen):
+    name: str
+    cases: int
+    too_small: bool
+    differences: dict[str, Paired]
+    """For the metrics that have a criterion. Empty for a group that is too small and that no criterion judges."""
+
+
 class Against(Frozen):
     """The candidate against one baseline."""
 
@@ -44,6 +53,8 @@ class Against(Frozen):
     """Cases by the baseline's call, then the candidate's. `None` if either makes no calls."""
     changes: list[Change]
     """Every case whose call changed, the worst first."""
+    subgroups: dict[str, list[InSubgroup]] = {}
+    """By factor."""
 
 
 class ComparedResults(Frozen):
@@ -56,3 +67,4 @@ class ComparisonResults(Results):
     biomarkers: dict[str, ComparedResults]
     values: list[RawValue]
     rows: list[RowOutcome]
+    power: list[CriterionPower]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from validation.cohort.inputs import Inputs
 from validation.develop.annotations import Region, covered_by, read_annotations, write_geojson
 from validation.develop.synthetic import Site, generate
 from validation.protocol.reading import read_document
@@ -15,6 +14,7 @@ from validation.studies import patch
 from validation.studies.patch import samples as patch_samples
 from validation.studies.patch.protocol import PatchProtocol
 from validation.studies.starters import ready_made
+from validation.studies.study import StudyInputs
 
 CONCEPTS = {
     "small nuclei": ("ER_regions", "Positive"),
@@ -31,7 +31,7 @@ def write_samples(folder: Path) -> None:
         patch_samples.write_samples(path.parent, drawn_on_ihc=0)
         # Not a run, which would enter the user's ledger.
         protocol = read_document(path, PatchProtocol)
-        patch.STUDY.collect(protocol, patch.STUDY.plan(protocol, Inputs(path.parent)), Workspace(path.parent))
+        patch.STUDY.collect(protocol, patch.STUDY.plan(protocol, StudyInputs(path.parent)), Workspace(path.parent))
         shutil.copytree(path.parent / BUNDLE, folder / BUNDLE)
     write_slides(folder)
 

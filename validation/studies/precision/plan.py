@@ -9,7 +9,6 @@ from device.errors import InputError
 from validation.analysis.listings import Listing, list_findings, list_rows
 from validation.cohort.cases import exclude, tally_rows
 from validation.cohort.inputs import Inputs
-from validation.scoring.abilities import require_thresholds
 from validation.scoring.source import Source
 from validation.studies.precision.design import factor_column, pair_sets
 from validation.studies.precision.findings import about_design
@@ -36,7 +35,7 @@ class PrecisionPlan(Plan):
 
 def plan(protocol: PrecisionProtocol, inputs: Inputs) -> PrecisionPlan:
     source = protocol.device.open(protocol.biomarkers, inputs, protocol.factors)
-    require_thresholds(source, protocol.biomarkers)
+    source.require_thresholds(protocol.biomarkers)
     listed_scans = source.specimens.frame[["case_id", "slide", *map(factor_column, protocol.factors)]]
     per_case = listed_scans["case_id"].value_counts(sort=False)
     if problems := list(_problems(protocol, source.specimens.frame, per_case)):

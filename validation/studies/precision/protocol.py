@@ -8,14 +8,14 @@ from pydantic import Field
 from validation.endpoints import able_to
 from validation.endpoints.endpoint import metric_problems
 from validation.endpoints.precision import ALL, REPEATS, PrecisionCriterion, PrecisionTerms, Repeated
-from validation.protocol.base import Protocol
 from validation.protocol.criteria import criteria_problems, unknown_name
 from validation.protocol.fields import Name
 from validation.protocol.text import place_of
 from validation.scoring import AnyDevice
+from validation.studies.trial import TrialProtocol
 
 
-class PrecisionProtocol(Protocol):
+class PrecisionProtocol(TrialProtocol):
     """Whether a case gets the same call and score each time it is scanned. No reference labels are needed."""
 
     kind: Literal["precision"]
@@ -33,6 +33,7 @@ class PrecisionProtocol(Protocol):
         return PrecisionTerms(name, criteria, self.intervals, self.factors)
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         yield from criteria_problems(self.acceptance, self.biomarkers)
         yield from metric_problems(self.acceptance, self.biomarkers, self.device.has_scores)
         yield from self.device.problems(self.biomarkers, None)

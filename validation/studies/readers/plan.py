@@ -16,6 +16,7 @@ from validation.cohort.inputs import Inputs
 from validation.cohort.sheet import read_sheet
 from validation.endpoints.endpoint import flows_of
 from validation.findings import Stop, finding
+from validation.scoring.awaited import open_source
 from validation.scoring.source import Source
 from validation.studies.readers.design import design_of
 from validation.studies.readers.findings import foreseen
@@ -37,7 +38,6 @@ class ReadersPlan(Plan):
     values: pd.DataFrame
     rows: pd.DataFrame
     expected: Sequence[Expectation]
-    awaited: Sequence[str] = ()
 
     @property
     def test(self) -> pd.DataFrame:
@@ -50,26 +50,22 @@ class ReadersPlan(Plan):
     def grids(self, protocol: ReadersProtocol) -> dict[str, ReadGrid]:
         return {name: ReadGrid.of(protocol, name, self.cases, self.reads, self.readers) for name in protocol.biomarkers}
 
-    def lacks(self) -> Sequence[str]:
-        return self.awaited
-
 
 def plan(protocol: ReadersProtocol, inputs: Inputs) -> ReadersPlan:
     patient, expected = protocol.cases.patient, expectations(protocol, inputs)
     kept, beside = (patient,) if patient else (), protocol.reads.columns if protocol.reads.is_in(protocol.cases) else []
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups, kept, beside=beside)
     cases = _with_patients(protocol, cohort.cases)
-    if expected and "*" not in inputs.name(protocol.reads.file) and not protocol.reads.file.exists():
+    if inputs.name(protocol.reads.file) in inputs.awaited:
         reads, readers = pd.DataFrame(columns=[*KEYS, "call"]), pd.DataFrame(columns=["reader"])
-        awaited = [f"{protocol.reads.file}: no such file. Until there are reads, only `greyzone check` works."]
-        return ReadersPlan(cases, cohort, None, reads, readers, cohort.values, cohort.rows, expected, awaited)
+        return ReadersPlan(cases, cohort, None, reads, readers, cohort.values, cohort.rows, expected)
 
     found = read_reads(
         protocol, cases, cohort.sheet if beside else read_sheet(protocol.reads, protocol.reads.columns, inputs)
     )
     _refuse_own_reference(protocol, found.reads)
     cases, rows = _without_unread(protocol, cases, found.reads), [cohort.rows, found.rows]
-    source = protocol.answering.open(protocol.biomarkers, inputs) if protocol.answering else None
+    source = open_source(protocol.answering, protocol.biomarkers, inputs) if protocol.answering else None
     if source:
         cases = source.assign(cases, protocol.cases.file, protocol.seed)
         test = cases[cases["set"] == "test"]
@@ -113,9 +109,7 @@ def describe(protocol: ReadersProtocol, plan: ReadersPlan) -> Iterator[Listing]:
     flows = flows_of(protocol.biomarkers, plan.cases, protocol.cases)
     grids = plan.grids(protocol)
     yield from list_cohort(flows, plan.values, plan.rows)
-    yield from list_power(protocol, plan.expected, grids)
-    if plan.awaited:
-        yield Listing("Not there yet", notes=plan.awaited)
+    if plan.reads.empty:
         return
     designs = {name: design_of(grid, has_calls=False) for name, grid in grids.items()}
     rows = [
@@ -127,3 +121,8 @@ def describe(protocol: ReadersProtocol, plan: ReadersPlan) -> Iterator[Listing]:
     devices = [plan.source.verified(plan.test)] if plan.source else []
     outcomes = [RowOutcome.model_validate(row) for row in plan.rows.to_dict("records")]
     yield from list_findings(foreseen(protocol, grids, flows, devices, outcomes), protocol.accept)
+
+
+def power(protocol: ReadersProtocol, plan: ReadersPlan | None) -> Iterator[Listing]:
+    if plan:
+        yield from list_power(protocol, plan.expected, plan.grids(protocol))

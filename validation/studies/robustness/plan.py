@@ -11,7 +11,8 @@ from validation.analysis.listings import Listing, list_cohort, list_findings
 from validation.cohort.cases import Cohort, checked_cases, load_cohort
 from validation.cohort.inputs import Inputs
 from validation.endpoints.endpoint import flows_of
-from validation.scoring.abilities import Alterable, require_thresholds
+from validation.scoring.abilities import Alterable
+from validation.scoring.awaited import open_source
 from validation.studies.robustness.findings import foreseen
 from validation.studies.robustness.protocol import RobustnessProtocol
 from validation.studies.study import Plan
@@ -38,10 +39,10 @@ class RobustnessPlan(Plan):
 def plan(protocol: RobustnessProtocol, inputs: Inputs) -> RobustnessPlan:
     require_extra("slides", "A robustness study")
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs)
-    source = protocol.device.open(protocol.biomarkers, inputs)
+    source = open_source(protocol.device, protocol.biomarkers, inputs)
     if not isinstance(source, Alterable):
         raise InputError(f"{protocol.device.table.file}: this device cannot be shown altered slides.")
-    require_thresholds(source, protocol.biomarkers)
+    source.require_thresholds(protocol.biomarkers)
     planned = RobustnessPlan(
         checked_cases(source.assign(cohort.cases, protocol.cases.file, protocol.seed)), cohort, source
     )

@@ -13,6 +13,7 @@ from validation.protocol.criteria import ShareLimit, criteria_problems
 from validation.protocol.fields import Name, Several
 from validation.protocol.text import place_of
 from validation.scoring import AnyDevice
+from validation.studies.trial import TrialProtocol
 
 Alteration = Literal["stain_shift", "brightness", "blur", "jpeg", "resolution_error"]
 RobustnessMetric = Literal["flip_rate", "opposite_call_rate", "new_error_rate", "no_result_rate"]
@@ -67,7 +68,7 @@ class AlteredBiomarker(BinaryBiomarker):
         return self.thresholds
 
 
-class RobustnessProtocol(CohortProtocol):
+class RobustnessProtocol(TrialProtocol, CohortProtocol):
     """How far slides can stray before calls change. Every case is a test case."""
 
     kind: Literal["robustness"]
@@ -84,6 +85,7 @@ class RobustnessProtocol(CohortProtocol):
         return (criterion.under or self.alterations).conditions
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         yield from criteria_problems(self.acceptance, self.biomarkers)
         if not self.device.reads_slides:
             yield f"{place_of(self.device.table.id)}robustness alters pixels, so it needs a bundle or a command."

@@ -38,7 +38,7 @@ def _refuse_leaks(members: Mapping[str, Prepared]) -> None:
     """What one member says that a model was trained on holds for that model in every other."""
     for (one, first), (other, second) in permutations(members.items(), 2):
         declaring, tested, cases = first.plan.under_test, second.plan.under_test, second.plan.cases
-        if not (declaring and tested and _named(declaring) == _named(tested)):
+        if not (declaring and tested and declaring.identity.name and _named(declaring) == _named(tested)):
             continue
         if leaked := declaring.declared_among(cases[cases["set"] == "test"], tested):
             raise Stop(finding("leaked-across-members", one=one, other=other, count=len(leaked), cases=leaked))
@@ -50,7 +50,7 @@ def _named(source: Source) -> tuple[str, str]:
 
 def describe(protocol: SuiteProtocol, plan: SuitePlan) -> Iterator[Listing]:
     for name, member in plan.members.items():
-        for listing in member.study.describe(member.protocol, member.plan):
+        for listing in member.describe():
             yield replace(listing, title=f"{name}: {listing.title}")
     rows = [[each.id, ", ".join(f"{member}/{id_}" for member, id_ in each.cited)] for each in protocol.requirements]
     yield Listing("Requirements", ["id", "criteria"], rows)

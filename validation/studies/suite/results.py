@@ -1,12 +1,11 @@
 """Everything that the report of a suite shows."""
 
-from typing import Literal
-
 from pydantic import computed_field
 
 from device.schema import Frozen
 from validation.analysis.criteria import Judgement
 from validation.analysis.results import Results
+from validation.record.manifest import Verdict
 
 
 class Trace(Frozen):
@@ -27,7 +26,7 @@ class MemberResults(Results):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def verdict(self) -> Literal["pass", "fail"]:
+    def verdict(self) -> Verdict:
         return super().verdict
 
 

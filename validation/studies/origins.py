@@ -1,0 +1,115 @@
+"""Thresholds that travel: a study takes them from the record of the run that fitted them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from device.decision import Thresholds
+from device.errors import InputError
+from device.ids import patient_key
+from validation.analysis.results import Taken
+from validation.cohort.header import folded
+from validation.findings import Finding, Stop, finding
+from validation.record.devices import OperatingPoint, Origin, Tested
+from validation.record.tables import Tables, numbers, rows_of, table_of
+from validation.record.workspace import BUNDLE
+from validation.stats.differences import score_shift
+from validation.studies.study import Earlier, Plan
+from validation.studies.trial import TrialProtocol
+from validation.wording import listed
+
+ORIGINS, FITTED_SCORES = "origins", "fitted_scores"
+NOTABLE_SHIFT = 0.1
+_FITTING = ("threshold", "fine_tune")
+
+
+def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
+    """For each biomarker that wants thresholds. It is an error if the record did not fit them."""
+    folder, fit, wanted = earlier.record.folder, earlier.conclusion, protocol.wanting_thresholds
+    if not (wanted and protocol.device.has_scores):
+        raise InputError(
+            f"No biomarker would take thresholds from {folder}: each states its own, or has no scores to cut.",
+            "Drop either those thresholds or `thresholds_from`.",
+        )
+    cases = _fitted_on(earlier)
+    counts = cases["biomarker"].value_counts()
+    points = rows_of(fit.tables["thresholds"], OperatingPoint) if "thresholds" in fit.tables else []
+    fitted = {point.biomarker: point for point in points if point.qualified and point.biomarker in counts}
+    if lacking := [name for name in wanted if name not in fitted]:
+        raise InputError(
+            f"{folder} holds no fitted thresholds for {listed(lacking)}.",
+            "Name the record of the run that fitted them. In a suite's record, that is a folder under members/.",
+        )
+    if fit.results.verdict == "fail" and not fit.results.criteria:
+        raise InputError(f"{folder} is the record of a fit that failed:", *fit.results.failures)
+    about = {"record": earlier.record.hash, "protocol": fit.protocol.id}
+    about |= fit.results.devices[0].model_dump(include={"name", "version"})
+    return [
+        Origin.model_validate({"biomarker": name, **dict(fitted[name].thresholds), "cases": counts[name], **about})
+        for name in wanted
+    ]
+
+
+def thresholds_of(origins: Sequence[Origin]) -> dict[str, Thresholds]:
+    return {origin.biomarker: origin.thresholds for origin in origins}
+
+
+def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> None:
+    """Agreement between scans needs no reference, and so gains nothing from having been fitted on."""
+    folder, fitted, cases = earlier.record.folder, _fitted_on(earlier), plan.cases
+    tested = cases[(cases["set"] == "test") & (cases["reference"] != "")]
+    for name in thresholds_of(origins):
+        used = set(map(patient_key, fitted["case_id"][fitted["biomarker"] == name]))
+        if leaked := [case for case in tested["case_id"][tested["biomarker"] == name] if patient_key(case) in used]:
+            raise Stop(
+                finding("tested-on-fitted-cases", biomarker=name, record=folder, count=len(leaked), cases=leaked)
+            )
+    source = plan.under_test
+    if source and source.device.keeps_thresholds and source.identity.digest:
+        own = {name: source.thresholds(name) for name in thresholds_of(origins)}
+        if own != thresholds_of(origins):
+            raise InputError(
+                f"The bundle has other thresholds than {folder} fitted, and a bundle is tested as it is.",
+                f"A fit on a bundle leaves a new one in its record. Name that: {Path(folder, BUNDLE)}",
+            )
+
+
+def tables_of(earlier: Earlier, origins: Sequence[Origin]) -> dict[str, pd.DataFrame]:
+    """What the new record keeps of the old: its scores, without their cases."""
+    cases = _fitted_on(earlier)
+    own = cases[(cases["set"] == "threshold") & cases["biomarker"].isin(thresholds_of(origins))]
+    scores = own[["biomarker"]].assign(score=numbers(own["score"])).dropna()
+    return {ORIGINS: table_of(origins), FITTED_SCORES: scores.sort_values(["biomarker", "score"])}
+
+
+def taken(tables: Tables) -> list[Taken]:
+    if ORIGINS not in tables:
+        return []
+    before, test = tables[FITTED_SCORES], tables["cases"][tables["cases"]["set"] == "test"]
+
+    def scores(rows: pd.DataFrame, origin: Origin) -> "pd.Series[str]":
+        return rows["score"][rows["biomarker"] == origin.biomarker]
+
+    return [
+        Taken(**dict(origin), shift=score_shift(numbers(scores(before, origin)), numbers(scores(test, origin))))
+        for origin in rows_of(tables[ORIGINS], Origin)
+    ]
+
+
+def about_taken(found: Sequence[Taken], devices: Sequence[Tested]) -> Iterator[Finding]:
+    for each in found:
+        fitted_for: Mapping[str, str] = {"name": each.name, "version": each.version}
+        if folded(each.name) != folded(devices[0].name):
+            yield finding("thresholds-of-another-device", **fitted_for)
+        elif folded(each.version) != folded(devices[0].version):
+            yield finding("thresholds-of-another-version", **fitted_for)
+        shift = each.shift
+        if shift.p_value is not None and shift.p_value < 0.05 and (shift.statistic or 0) > NOTABLE_SHIFT:
+            yield finding("scores-shifted-since-fit", biomarker=each.biomarker, was=shift.median_a, now=shift.median_b)
+
+
+def _fitted_on(earlier: Earlier) -> pd.DataFrame:
+    cases = earlier.conclusion.tables["cases"]
+    fits = getattr(earlier.conclusion.protocol, "fits", False)
+    return cases[cases["set"].isin(_FITTING if fits else ())]

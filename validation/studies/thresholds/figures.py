@@ -1,0 +1,1 @@
+"""A fit has no figures but those of its endpoints."""

@@ -1,0 +1,78 @@
+"""What the kinds share that put a finished device to the test."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from device.decision import Thresholds
+from device.schema import LocalPath
+from validation.endpoints.endpoint import Endpoint
+from validation.protocol.base import Protocol
+from validation.protocol.criteria import Limit, Margin
+from validation.protocol.files import named_files
+from validation.protocol.text import place_of
+from validation.scoring.stated import StatedDevice
+from validation.stats.estimate import MOST_CONFIDENCE, Intervals
+
+ORIGIN = "thresholds_from"
+
+
+class TrialProtocol(Protocol):
+    device: StatedDevice
+    biomarkers: Mapping[str, Endpoint]
+    acceptance: Sequence[Limit | Margin]
+    thresholds_from: LocalPath | None = None
+    """The record of a run that fitted thresholds. This study takes them, and may not test on the fit's cases."""
+    attempts: int | None = Field(None, ge=1)
+    """How many candidates may be tried on these test cases. Each gets that share of the chance of a false pass."""
+
+    @property
+    def intervals(self) -> Intervals:
+        stated = self.stated_intervals
+        if not self.attempts:
+            return stated
+        return stated.model_copy(update={"confidence": round(1 - (1 - stated.confidence) / self.attempts, 12)})
+
+    @property
+    def record_files(self) -> Mapping[str, Path]:
+        return {ORIGIN: self.thresholds_from} if self.thresholds_from else {}
+
+    @property
+    def candidate_keys(self) -> list[str]:
+        return [f"device.{key}" for key in self.device.candidate_keys]
+
+    @property
+    def candidate_files(self) -> list[Path]:
+        """Those that only the candidate names. A case table that also holds its scores is not among them."""
+        own = Counter(named_files([attrgetter(key)(self) for key in self.candidate_keys]))
+        everywhere = Counter(path.resolve() for path in named_files(self))
+        return [path for path, times in own.items() if everywhere[path.resolve()] == times]
+
+    @property
+    def wanting_thresholds(self) -> list[str]:
+        """The biomarkers that take theirs from the record."""
+        return [name for name, each in self.biomarkers.items() if each.uses_thresholds and not each.stated_thresholds]
+
+    def taking(self, thresholds: Mapping[str, Thresholds]) -> Self:
+        """As if it stated these. A device that keeps its own must have them already."""
+        if self.device.keeps_thresholds:
+            return self
+        taken = {name: self.biomarkers[name].calling_at(edges) for name, edges in thresholds.items()}
+        return self.model_copy(update={"biomarkers": {**self.biomarkers, **taken}})
+
+    def problems(self) -> Iterator[str]:
+        if not self.attempts:
+            return
+        for criterion in self.acceptance:
+            if criterion.judge == "estimate":
+                yield (
+                    f"{place_of(criterion.id)}`attempts` widens the intervals, so {criterion.id} cannot be judged on "
+                    "its estimate. Drop one of the two."
+                )
+        if self.intervals.confidence > MOST_CONFIDENCE:
+            most = int((1 - self.stated_intervals.confidence) / (1 - MOST_CONFIDENCE) + 1e-6)
+            yield f"{place_of(self.id)}at this confidence, `attempts` can be {most:,} at most."

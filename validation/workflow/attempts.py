@@ -1,0 +1,47 @@
+"""A gate that allows only so many candidates on its test cases. Each spends its share of the chance of a false pass."""
+
+import json
+from fractions import Fraction
+
+from device.errors import InputError
+from validation.record.fixed import digest_of, drawn_sets
+from validation.record.ledger import Candidacy, Ledger
+from validation.record.manifest import Attempt
+from validation.record.study_cases import StudyCases
+from validation.studies.study import Prepared
+from validation.studies.trial import TrialProtocol
+from validation.wording import counted
+
+
+def candidacy_of(prepared: Prepared) -> Candidacy | None:
+    """Other thresholds or other cases make another candidate of the same model. Other criteria do not."""
+    protocol, source = prepared.protocol, prepared.plan.under_test
+    if not (isinstance(protocol, TrialProtocol) and protocol.attempts and source):
+        return None
+    stated = protocol.model_dump(mode="json", exclude_defaults=True)
+    settings = {key: stated.get(key) for key in ("seed", "biomarkers", "thresholds", "fine_tuning")}
+    sets = [drawn.sha256 for drawn in drawn_sets(prepared.plan.cases).values()]
+    candidate = json.dumps([source.fingerprint(), protocol.device.precision, settings, sets], sort_keys=True)
+    return Candidacy(
+        candidate=digest_of(candidate),
+        attempts=protocol.attempts,
+        kind=protocol.kind,
+        biomarkers=list(protocol.biomarkers),
+    )
+
+
+def take_attempt(prepared: Prepared, own: Candidacy, ledger: Ledger) -> Attempt:
+    """A gate of another kind, or for other biomarkers, has attempts of its own."""
+    earlier = ledger.candidacies(StudyCases(prepared.plan.cases))
+    rivals = [each for each in earlier if each.kind == own.kind and set(each.biomarkers) & set(own.biomarkers)]
+    shares: dict[str, Fraction] = {}
+    for each in (*rivals, own):
+        shares[each.candidate] = max(Fraction(1, each.attempts), shares.get(each.candidate, Fraction()))
+    if sum(shares.values()) > 1:
+        others = counted(len(shares) - 1, "other candidate")
+        raise InputError(
+            f"{prepared.path}: no attempt is left. The ledger shows that these test cases have judged {others}, "
+            "and too little of the chance of a false pass remains for this one.",
+            "Test it on new cases. A higher `attempts` cannot give back what earlier candidates spent.",
+        )
+    return Attempt(number=list(shares).index(own.candidate) + 1, of=own.attempts)
