@@ -48,9 +48,11 @@ def test_one_case_seen_before_the_lock_is_enough_to_lose_it(protocol, tmp_path):
 
 def test_a_lock_that_the_ledger_lacks_is_not_believed(protocol, ledger):
     greyzone("lock", protocol, "--first-use")
+    edit(protocol.parent / "protocol.lock.json", '"time": "2', '"time": "1')
+    assert run(protocol).manifest.lock.status == "not in the ledger"
     for path in (protocol, protocol.parent / "protocol.lock.json"):
         edit(path, "at_least: 0.70", "at_least: 0.60")
-    assert run(protocol).manifest.lock.status == "not in the ledger"
+    assert "is not a lock as" in greyzone("check", protocol)[1]
 
 
 def test_a_study_without_test_cases_is_not_prespecified_by_default(protocol, ledger):

@@ -207,7 +207,7 @@ def test_only_the_bundle_that_was_tested_passes_and_it_is_signed_as_a_copy(tmp_p
         status, printed = greyzone("verify", *arguments)
         assert (status, f"{weights.name}: changed" in printed) == (1, True)
     write_slide(tmp_path / "1.tiff", tissue(256, 256, seed=5, nuclei=0.45), mpp=0.5)
-    assert "input 1.tiff: changed" in greyzone("check", protocol)[1]
+    assert "extra (1.tiff)" in greyzone("check", protocol)[1]
 
 
 def test_a_gate_loads_nothing_heavy(tmp_path):

@@ -29,6 +29,7 @@ from validation.studies.comparison.results import (
     column_of,
 )
 from validation.studies.comparison.subgroups import break_down, judge_in_groups
+from validation.wording import listed
 
 Answers = Mapping[str, pd.DataFrame]
 """One biomarker's test cases with each device's answers, by role."""
@@ -162,4 +163,6 @@ def _judge(protocol: ComparisonProtocol, criterion: NonInferiority, results: Com
     lines = {role: judge_in_groups(protocol, criterion, results.baselines[role]) for role in rivals}
     role = min(rivals, key=lambda role: (lines[role].passed, lines[role].room))
     among = f" (the worst of {len(rivals)})" if len(rivals) > 1 else ""
-    return lines[role].model_copy(update={"subject": f"candidate minus {role}{among}"})
+    scope = [f"candidate minus {listed(rivals, len(rivals))}", lines[role].scope]
+    several = ", ".join(filter(None, scope)) if among or lines[role].scope else None
+    return lines[role].model_copy(update={"subject": f"candidate minus {role}{among}", "scope": several})
