@@ -23,7 +23,7 @@ LATER = {
         "for metric in METRICS}\n",
         'for metric in METRICS} | {"youden": Estimate(value=0.5)}\n',
     ),
-    "analysis/results.py": ("    synthetic: bool = False\n", "    synthetic: bool = False\n    power: float = 0.8\n"),
+    "analysis/results.py": ("    synthetic: bool = False\n", "    synthetic: bool = False\n    depth: float = 0.8\n"),
     "stats/estimate.py": ("Field(default=0.95,", "Field(default=0.9,"),
     "protocol/criteria.py": ('"estimate"] = "bound"', '"estimate"] = "estimate"'),
     "studies/sizing.py": ("smallest_subgroup: int = Field(20,", "smallest_subgroup: int = Field(99,"),
