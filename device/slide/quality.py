@@ -72,10 +72,13 @@ def check_tiles(pixels: Pixels, limits: Quality) -> Verdicts:
 
 def _focus(half: Pixels, eighth: Pixels) -> NDArray[np.float64]:
     """Detail at 2 pixels over detail at 8. Blur removes the first and spares the second; contrast scales both."""
+    if eighth.shape[1] < 3:  # a tile of under 24 pixels has no detail at 8 to compare with
+        return np.full(len(half), np.inf)
 
     def detail(tiles: Pixels) -> NDArray[np.float64]:
-        edges = cv2.Laplacian(tiles.reshape(-1, tiles.shape[2]), cv2.CV_32F).reshape(tiles.shape)
-        return _deviation(edges[:, 1:-1])  # the first and last rows have seen the neighbouring tile
+        side = tiles.shape[2]
+        edges = cv2.Laplacian(tiles.reshape(-1, side), cv2.CV_16S).reshape(len(tiles), -1)
+        return _deviation(edges[:, side:-side])  # the first and last rows have seen the neighbouring tile
 
     return detail(half) / (detail(eighth) + _NOISE)
 
@@ -195,5 +198,6 @@ def _share(mask: Mask) -> NDArray[np.float64]:
 
 def _deviation(tiles: NDArray[np.generic]) -> NDArray[np.float64]:
     values = tiles.astype(np.float32, copy=False).reshape(len(tiles), -1)
-    variance = np.einsum("ij,ij->i", values, values) / values.shape[1] - values.mean(axis=1) ** 2
+    count = values.shape[1]
+    variance = np.vecdot(values, values) / count - (np.vecdot(values, np.ones(count, np.float32)) / count) ** 2
     return np.asarray(np.sqrt(np.maximum(variance, 0)), dtype=np.float64)

@@ -75,7 +75,8 @@ class Tissue:
             usable = verdicts == Verdict.USABLE
             return use(part[usable], pixels if usable.all() else pixels[usable])
 
-        return self.in_batches(work, list(self.grid.batches(numbers, batch)))
+        shared = max(-(-len(numbers) // self._workers), 1)  # so that a few tiles keep every worker busy
+        return self.in_batches(work, list(self.grid.batches(numbers, min(batch, shared))))
 
     def in_batches(self, work: Callable[[Numbers], T], batches: list[Numbers]) -> Generator[T, None, None]:
         done = np.cumsum([len(batch) for batch in batches]).tolist()

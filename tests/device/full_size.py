@@ -65,12 +65,15 @@ def write_large(path, width, height, tiles, mpp=0.5, codec="jpeg", nuclei=0.2):
 
 
 @one_torch_thread()
-def _network(weights, backbone, seed, bias=0.0):
+def random_network(weights, backbone, seed, bias=0.0):
     torch.manual_seed(seed)
     architecture = Architecture(backbone=backbone)
     network = build(architecture, 2)
     tiles = torch.from_numpy(np.stack([tissue(128, 128, index) for index in range(4)]))
     with torch.no_grad():
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.weight.clamp_(min=0.3)  # timm starts a block's last at 0, which would silence its convolutions
         torch.optim.swa_utils.update_bn([to_input(tiles, architecture)], network)
         network.get_classifier().bias[1] += bias
     return Network(backbone=backbone, weights=weights.add(network.state_dict()))
@@ -80,7 +83,7 @@ def large_bundle(folder, reference, backbone="resnet34", biomarkers=("ER",), tum
     """Macenko and 256-pixel tiles at 0.5 µm. A tumour model reads them at 2 µm, and keeps every tile."""
     weights, settings = Weights(), Preprocessing(stain=fit_stain(reference))
     models = {
-        name: BiomarkerModel(networks=[_network(weights, backbone, seed, bias=3)])
+        name: BiomarkerModel(networks=[random_network(weights, backbone, seed, bias=3)])
         for seed, name in enumerate(biomarkers)
     }
     manifest = Manifest(
@@ -89,7 +92,7 @@ def large_bundle(folder, reference, backbone="resnet34", biomarkers=("ER",), tum
         intended_use="Timing only.",
         synthetic=True,
         preprocessing=settings,
-        tumour=TumourModel(networks=[_network(weights, backbone, 9)], tiles=Tiles(mpp=2), min_invasive=0)
+        tumour=TumourModel(networks=[random_network(weights, backbone, 9)], tiles=Tiles(mpp=2), min_invasive=0)
         if tumour
         else None,
         biomarkers={

@@ -8,10 +8,12 @@ import tifffile
 
 import device
 from device import Reason
+from device.settings import Quality
+from device.slide.quality import Verdict, check_tiles
 from device.types import TileCounts
 from tests.device.bundles import tiny_bundle
 from tests.device.formats import jpeg, write_dicom
-from tests.device.slides import GLASS, HAEMATOXYLIN, damage, tissue, write_slide
+from tests.device.slides import GLASS, HAEMATOXYLIN, cut, damage, tissue, write_slide
 
 DAB = [0.27, 0.57, 0.78]
 NOISE = np.random.default_rng(0).integers(-3, 4, (256, 256, 3))
@@ -141,3 +143,9 @@ def test_a_slide_that_changes_as_it_is_scored_has_no_result_and_no_hash(predict,
     result = predict(slide, progress=change)
     assert (result.reason, result.slide_hash) == (Reason.UNREADABLE, None)
     assert result.message == "The file changed as it was read."
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [16, 23, 24])
+def test_the_smallest_tiles_are_checked_without_a_warning(size):
+    assert (check_tiles(cut(tissue(), size), Quality()) == Verdict.USABLE).mean() > 0.9

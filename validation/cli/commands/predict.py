@@ -1,5 +1,6 @@
 """`greyzone predict`."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -84,7 +85,10 @@ def _results(
     if scheduler:
         yield from each(partial(device.predict_slide, bundle.folder, options=options, mpp=mpp), slides, scheduler)
         return
+    gc.disable()  # torch's import makes very many objects, and none is garbage
     loaded = device.Device(bundle)
+    gc.freeze()
+    gc.enable()
     for number, slide in enumerate(slides, 1):
         with meter(f"{slide.name} ({number:,} of {len(slides):,})") as progress:
             result = loaded.predict(slide, options, mpp=mpp, progress=progress)
