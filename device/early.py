@@ -83,7 +83,8 @@ class EarlyCalls(Frozen):
     def rules_out(self, faulty: NDArray[np.bool_], counted: NDArray[np.bool_], candidates: int, limit: float) -> bool:
         """Whether the first candidates in the order rule out that over `limit` of those that count are faulty."""
         places = np.flatnonzero(counted)
-        return bool(len(places) and _capital(1.0 - faulty[places], places, candidates, 1 - limit)[-1] >= 1 / self.risk)
+        sound = (~faulty[places]).astype(np.float64)
+        return bool(len(places) and _capital(sound, places, candidates, 1 - limit)[-1] >= 1 / self.risk)
 
     def settle(
         self, scores: ArrayLike, places: ArrayLike, candidates: int, thresholds: Thresholds, min_tiles: int

@@ -74,7 +74,7 @@ class Scoring:
             elif not fit:
                 continue
             unsettled = self._score_in_order(runner, early, candidates[usable], usable, scored, unsettled)
-            scored = np.count_nonzero(usable)
+            scored = int(usable.sum())
             if not unsettled:
                 break
         scores = {name: found[candidates[usable]] for name, found in self._scores.items()}

@@ -15,18 +15,19 @@ from typing import Any
 import torch
 
 _UTILITIES = "torch._dynamo.utils"
-_disable = torch.compiler.disable
+_compiler: Any = torch.compiler
+_disable = _compiler.disable
 
 
 def import_timm() -> Any:
     if "timm" in sys.modules or _UTILITIES in sys.modules:
         return import_module("timm")
     stand_in = sys.modules[_UTILITIES] = _StandIn(_UTILITIES)
-    torch.compiler.disable = _disable_when_called
+    _compiler.disable = _disable_when_called
     try:
         return import_module("timm")
     finally:
-        torch.compiler.disable = _disable
+        _compiler.disable = _disable
         stand_in.withdraw()
 
 

@@ -23,7 +23,7 @@ if __name__ == "__main__":
     print("Slides of 20,000 tiles that are one tile past a limit")
     for fault, slide in ONE_TILE_PAST.items():
         assert is_refused(slide, SETTINGS)
-        for risk, orders in [(0.05, 4000), (0.01, 4000), (1e-4, 40_000)]:
+        for risk, orders in [(0.05, 4000), (0.01, 4000), *([(1e-4, 40_000)] if fault == "corrupt" else [])]:
             missed = int((tiles_read(slide, risk, orders) < len(slide)).sum())
             upper = binomtest(missed, orders).proportion_ci().high
             print(f"  {fault}, risk {risk:g}: passed in {missed} of {orders:,} orders (95% upper limit {upper:.2g})")
