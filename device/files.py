@@ -23,6 +23,8 @@ _VERSION_CONTROL = re.compile(r"\.(git(attributes|ignore|keep|modules)?|hg(eol|i
 LINE_ENDINGS = "changed in its line endings, as Git on Windows does. Check it out with `* -text` in .gitattributes"
 _LARGEST_TEXT = 256_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+RISKY_STARTS = tuple("=+-@\t\r'")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
 def sha256(path: Path) -> str:
@@ -104,6 +106,15 @@ def safe_name(text: str, longest: int = 200) -> str:
         return name
     ending = f"~{hashlib.sha256(name.encode()).hexdigest()[:16]}{Path(name[-6:]).suffix}"
     return re.sub("%.?$", "", name[: longest - len(ending)]) + ending
+
+
+def csv_cell(value: object) -> str:
+    """A leading apostrophe stops a spreadsheet from running text. Apostrophes get one too, so it can be taken off."""
+    if not isinstance(value, str):
+        value = str(value)
+    elif value.startswith(RISKY_STARTS):
+        value = "'" + value
+    return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
 
 
 def cache_folder(purpose: str) -> Path:

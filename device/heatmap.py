@@ -1,4 +1,4 @@
-"""A biomarker's tile scores, drawn over the slide."""
+"""A biomarker's tile scores, drawn over the slide or as GeoJSON for a viewer."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from device.errors import InputError
 from device.slide import open_slide
-from device.types import Pixels, SlideResult
+from device.types import Pixels, SlideResult, TileScores
 
 _RAMP = np.array([[33, 102, 172], [146, 197, 222], [250, 240, 170], [244, 145, 100], [178, 24, 43]])
 """Blue through pale yellow to red: distinct from the grey tissue beneath, and to the colour-blind."""
@@ -67,6 +67,28 @@ def paint(backdrop: Backdrop, result: SlideResult, biomarker: str) -> Image.Imag
     painted = Image.blend(Image.fromarray(picture), Image.fromarray(tint), _OPACITY)
     lines = [_ABOUT_ATTENTION, *_caption(result, biomarker)] if attention else _caption(result, biomarker)
     return _with_legend(painted, lines, result.mpp and result.mpp / scale, attention)
+
+
+def qupath_corner(slide: Path) -> tuple[int, int]:
+    """QuPath counts from where the slide's scanned area begins."""
+    with open_slide(slide) as opened:
+        return opened.origin
+
+
+def geojson(tiles: TileScores, origin: tuple[int, int]) -> dict[str, object]:
+    """A QuPath tile for each scored one, with a measurement for each biomarker and the colour of the first."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side - origin
+    names = [*tiles.scores, *(f"{name} attention rank" for name in tiles.attention)]
+    scores = np.column_stack([tiles.shown(name) for name in (*tiles.scores, *tiles.attention)]).astype(float).round(6)
+    tints = colours(np.nan_to_num(scores[:, 0], nan=0.5), attention=not tiles.scores)
+    features = []
+    for corner, row, colour in zip(tiles.xy, scores, tints, strict=True):
+        measured = {name: score for name, score in zip(names, row.tolist(), strict=True) if not np.isnan(score)}
+        if measured:
+            geometry = {"type": "Polygon", "coordinates": [(corner + square).tolist()]}
+            properties = {"objectType": "tile", "color": colour.tolist(), "measurements": measured}
+            features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return {"type": "FeatureCollection", "features": features}
 
 
 def _caption(result: SlideResult, biomarker: str) -> list[str]:

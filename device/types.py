@@ -214,6 +214,10 @@ class SlideResult(Frozen):
     """Absent if no network ran to the end."""
     features: Annotated[FeatureOrigin | None, IF_SET] = None
     """Present if stored features were scored in place of a slide. The hash is then that of their file."""
+    validation: Annotated[str | None, IF_SET] = None
+    """Only from the service: a sentence that names the record which validated the bundle, or says that it has none."""
+    validation_record: Annotated[str | None, IF_SET] = None
+    """The hash of that record."""
     tile_scores: SkipJsonSchema[TileScores | None] = Field(default=None, exclude=True, repr=False)
 
     def with_mpp_advice(self, advice: str) -> Self:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Dispatcher:
         self._workers = [Worker(settings, device.bundle_digest) for _ in range(settings.workers)]
         self._threads: list[threading.Thread] = []
         self._failing: set[threading.Thread] = set()
-        self._stopping, self._jobs, self._reports = threading.Event(), threading.Event(), threading.Event()
+        self._stopping, self._jobs, self._reports, self._sweeps = (threading.Event() for _ in range(4))
         self._unfinished: dict[Worker, Callable[[], None]] = {}
         self._respite = Respite()
 
@@ -40,6 +40,8 @@ class Dispatcher:
         for worker in self._workers:
             worker.start()
         tasks = [(partial(self._take_job, worker), self._jobs) for worker in self._workers]
+        if days := self._settings.keep_days:
+            tasks.append((partial(self._store.expire_next, timedelta(days)), self._sweeps))
         self._threads = [threading.Thread(target=self._repeat, args=task, daemon=True) for task in tasks]
         for thread in self._threads:
             thread.start()
@@ -52,7 +54,7 @@ class Dispatcher:
 
     def stop(self) -> None:
         """Running jobs go back to the queue."""
-        for event in (self._stopping, self._jobs, self._reports):
+        for event in (self._stopping, self._jobs, self._reports, self._sweeps):
             event.set()
         for worker in self._workers:
             worker.close()
@@ -122,7 +124,13 @@ class Dispatcher:
             result = self._refused(refusal, request)
         result = result.model_copy(update={"slide": _name(request)})
         outcome = JobOutcome(
-            job=claim.id, finished=datetime.now(UTC), device=self._device, subject=subject, result=result
+            job=claim.id,
+            finished=datetime.now(UTC),
+            device=self._device,
+            subject=subject,
+            site=request.site or self._settings.site,
+            scanner=request.scanner or self._settings.scanner,
+            result=result,
         )
         if slide and result.tile_scores:
             self._try(claim, "heatmap", partial(worker.call, steps.keep_for_heatmaps, slide, result, files))

@@ -7,7 +7,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 from device.decision import Call
 from device.files import safe_name
 from device.service.jobs import JobOutcome
-from device.service.wording import SNOMED, TITLE, caveat, intended_use, statement, use_in_entry
+from device.service.wording import SNOMED, TITLE, caveat, entry_notes, intended_use, statement, validation
 
 Json = dict[str, Any]
 
@@ -46,7 +46,9 @@ def _report(outcome: JobOutcome, observations: list[Json]) -> Json:
         specimen=specimen and [specimen],
         result=[{"reference": _url(observation)} for observation in observations],
         media=slide and [{"link": slide}],
-        conclusion=f"{intended_use(outcome)}\n{' '.join([caveat(outcome), *statements])}",
+        conclusion="\n".join(
+            [intended_use(outcome), validation(outcome.device), " ".join([caveat(outcome), *statements])]
+        ),
     )
 
 
@@ -61,7 +63,7 @@ def _observation(outcome: JobOutcome, biomarker: str, device: Json) -> Json:
         specimen=_reference("Specimen", outcome.subject.specimen),
         device={"reference": _url(device)},
         derivedFrom=slide and [slide],
-        note=[{"text": text} for text in (statement(outcome, biomarker), caveat(outcome), use_in_entry(outcome))],
+        note=[{"text": text} for text in entry_notes(outcome, biomarker)],
     )
     if call == Call.NO_RESULT:
         absent = _concept(f"{_HL7}/data-absent-reason", "error", "Error") | {"text": "No result"}

@@ -44,8 +44,7 @@ class Intake:
         if kind == "application/json":
             if request.query_params:
                 raise InputError("With a JSON body, give every option in the body and none in the query.")
-            body = b"".join([chunk async for chunk in _body(request, MAX_JSON_BYTES)])
-            lookup = Lookup.model_validate_json(body, strict=True)
+            lookup = Lookup.model_validate_json(await json_body(request), strict=True)
             return await run_in_threadpool(self._look_up, job, lookup, client, key)
         if kind.startswith(("multipart/", "text/", "application/x-www-form")):
             advice = "Send a slide as the whole body with Content-Type application/octet-stream"
@@ -74,6 +73,10 @@ class Intake:
             return await run_in_threadpool(self._store.accept, job, client, key, submission)
         finally:
             self._arriving -= 1
+
+
+async def json_body(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in _body(request, MAX_JSON_BYTES)])
 
 
 async def _body(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -43,6 +43,10 @@ class JobFiles:
         return self.folder / "tiles.safetensors"
 
     @property
+    def corner(self) -> Path:
+        return self.folder / "corner.json"
+
+    @property
     def decoder_log(self) -> Path:
         return self.folder / "decoder.log"
 

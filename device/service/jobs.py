@@ -10,12 +10,16 @@ from pydantic import ConfigDict, Field, model_validator
 from device.bundle import Bundle, device_version
 from device.decision import Thresholds
 from device.early import EarlyCalls
+from device.errors import InputError
 from device.schema import Frozen
+from device.service.evidence import Evidence
+from device.service.settings import PLACE
 from device.types import SlideResult
 
 Uid = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)+$", max_length=64)]
 Identifier = Annotated[str, Field(pattern=r"^([^\s|]+\|)?[^\s|]([^|\x00-\x1f]*[^\s|])?$", max_length=256)]
 """A value, or `system|value` as in FHIR."""
+Place = Annotated[str, Field(pattern=PLACE)]
 
 
 class Subject(Frozen):
@@ -29,7 +33,16 @@ class Subject(Frozen):
     """The order's accession number, in the same form."""
 
 
-class Order(Subject):
+class Origin(Frozen):
+    """Where a slide was made, so that monitoring can watch each place apart."""
+
+    site: Place | None = None
+    """The lab. By default, the service's --site."""
+    scanner: Place | None = None
+    """By default, the service's --scanner."""
+
+
+class Order(Origin, Subject):
     mpp: float | None = Field(default=None, gt=0)
     """Microns per level-0 pixel, in place of what the file says."""
     every_tile: bool = False
@@ -110,10 +123,14 @@ class Identity(Frozen):
     thresholds: dict[str, Thresholds]
     """By biomarker."""
     early_calls: EarlyCalls | None
+    evidence: Evidence | None = None
+    """Null if no validation was shown."""
 
     @classmethod
-    def of(cls, bundle: Bundle) -> Self:
+    def of(cls, bundle: Bundle, evidence: Evidence | None) -> Self:
         manifest = bundle.manifest
+        if evidence and evidence.bundle_digest != bundle.digest:
+            raise InputError(f"{bundle.folder} is not the bundle that {evidence.study} tested.")
         return cls(
             name=manifest.name,
             version=manifest.version,
@@ -123,10 +140,11 @@ class Identity(Frozen):
             software_version=device_version(),
             thresholds={name: biomarker.thresholds for name, biomarker in manifest.biomarkers.items()},
             early_calls=manifest.early_calls,
+            evidence=evidence,
         )
 
 
-class JobOutcome(Frozen):
+class JobOutcome(Origin):
     """All that a report needs. It keeps its device, because the service may later be given another bundle."""
 
     job: UUID
@@ -134,6 +152,20 @@ class JobOutcome(Frozen):
     device: Identity
     subject: Subject
     result: SlideResult
+
+
+class TileTable(Frozen):
+    """Every usable tile of a slide. Each list has an entry for each tile."""
+
+    side: int
+    """In level-0 pixels."""
+    x: list[int]
+    y: list[int]
+    """The top left corner, in level-0 pixels."""
+    scores: dict[str, list[float | None]]
+    """By biomarker. Null where a tile is not tumour, or where an early call did not need it."""
+    attention: dict[str, list[float | None]]
+    """By biomarker whose model weighs tiles and scores none: each tile's share of the weight."""
 
 
 class Problem(Frozen):

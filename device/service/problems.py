@@ -20,6 +20,7 @@ from device.service.store import ConflictError, QueueFullError
 
 _MEANINGS = {
     401: "No valid token",
+    403: "The token is limited to something else",
     404: "No such job, or it has no such file",
     408: "The upload stalled",
     409: "The job is not in a state for this, or the idempotency key was used for another request",

@@ -25,6 +25,7 @@ from device.service.metrics import Metrics
 from device.service.settings import Settings
 from device.service.store import Store
 from device.service.tokens import Tokens
+from device.service.wording import validation
 
 _GRACE_SECONDS = 5
 
@@ -45,6 +46,7 @@ def serve(
             log.warning("Tokens and results cross the network in clear. Give --certificate, or use a proxy with TLS.")
         url = f"{'https' if certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         log.info("Serving %s %s at %s (try %s/docs).", service.device.name, service.device.version, url, url)
+        log.log(logging.INFO if settings.evidence else logging.WARNING, "%s", validation(service.device))
         log.info("Jobs are kept in %s. Tokens are in %s.", settings.state, service.tokens.source)
         config = uvicorn.Config(
             create_app(service),
@@ -66,7 +68,7 @@ def serve(
 def running(settings: Settings) -> Iterator[Service]:
     """The service with its model loaded and its queue moving."""
     settings.check()
-    device = Identity.of(open_bundle(settings.bundle))
+    device = Identity.of(open_bundle(settings.bundle), settings.evidence)
     with ExitStack() as closing:
         closing.enter_context(_own(settings.state))
         tokens, audit = Tokens(settings.state / "tokens"), Audit(settings.state / "audit.jsonl")
@@ -74,7 +76,12 @@ def running(settings: Settings) -> Iterator[Service]:
         closing.callback(store.close)
         metrics = Metrics(device, store)
         dispatcher = Dispatcher(settings, device, store, metrics)
-        audit.record("started", bundle_digest=device.bundle_digest, software_version=device.software_version)
+        audit.record(
+            "started",
+            bundle_digest=device.bundle_digest,
+            software_version=device.software_version,
+            validation_record=device.evidence and device.evidence.record,
+        )
         closing.callback(audit.close)
         closing.callback(dispatcher.stop)
         dispatcher.start()

@@ -7,6 +7,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from device.errors import InputError
+from device.service.evidence import Evidence
+
+PLACE = r"^[^\s\x00-\x1f]([^\x00-\x1f]{0,98}[^\s\x00-\x1f])?$"
+"""The name of a site or a scanner."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ class Archive:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     bundle: Path
+    evidence: Evidence | None = None
+    site: str | None = None
+    scanner: str | None = None
+    """Both are for a job that names none."""
+    keep_days: float | None = None
+    """A job is erased when it has been done for so long. By default, none ever is."""
     state: Path = Path("greyzone-service")
     """Holds the queue, the results, the tokens and the audit log."""
     slides: Path | None = None
@@ -56,6 +66,11 @@ class Settings:
             problems.append(f"--slides: {self.slides} is not a folder.")
         if Path(os.path.realpath(self.state)).is_relative_to(os.path.realpath(self.bundle)):
             problems.append(f"--state: {self.state} is inside the bundle, which must not change. Name another folder.")
+        if self.keep_days is not None and not 0 < self.keep_days <= 36_500:
+            problems.append("--keep-days must be above 0, and at most 36500. Without it, nothing is erased.")
+        for option, name in {"--site": self.site, "--scanner": self.scanner}.items():
+            if name is not None and not re.fullmatch(PLACE, name):
+                problems.append(f"{option} takes a name of up to 100 characters, with no space at either end.")
         if self.archive and not _is_web_address(self.archive.url):
             problems.append("--dicomweb: give the server's base address, such as https://HOST/dicom-web.")
         if self.archive and self.archive.token_file and self.archive.authorization:

@@ -8,7 +8,7 @@ from pydicom.sr.coding import Code
 
 from device.decision import Call
 from device.service.jobs import JobOutcome, job_uid
-from device.service.wording import SNOMED, TITLE, caveat, statement, use_in_entry
+from device.service.wording import SNOMED, TITLE, entry_notes, validation
 
 SCHEME = "99GREYZONE"
 STATUS = Code("predicted-status", SCHEME, "Status predicted from H&E; not an IHC result")
@@ -16,6 +16,7 @@ SCORE = Code("score", SCHEME, "Model score from 0 to 1; not a share of stained c
 NO_RESULT = Code("no-result", SCHEME, "No result")
 INTENDED_USE = Code("intended-use", SCHEME, "Intended use")
 SLIDE_HASH = Code("slide-sha256", SCHEME, "SHA-256 of the slide")
+VALIDATION = Code("validation", SCHEME, "Validation of the device")
 _PROCEDURE = Code("he-analysis", SCHEME, "Automated analysis of an H&E slide image")
 _SERIES_NUMBER = 9000
 _REQUIRED_EVEN_IF_EMPTY = (
@@ -39,7 +40,12 @@ def structured_report(outcome: JobOutcome, images: list[Dataset]) -> Dataset:
         procedure_reported=_PROCEDURE,
         imaging_measurements=[_group(outcome, biomarker, images) for biomarker in outcome.result.biomarkers],
     )
-    for name, text in ((INTENDED_USE, device.intended_use), (SLIDE_HASH, outcome.result.slide_hash)):
+    texts = (
+        (INTENDED_USE, device.intended_use),
+        (SLIDE_HASH, outcome.result.slide_hash),
+        (VALIDATION, validation(device)),
+    )
+    for name, text in texts:
         if text:
             content[0].ContentSequence.append(_text(name, text))
     return sr.ComprehensiveSR(
@@ -68,7 +74,7 @@ def _group(outcome: JobOutcome, biomarker: str, images: list[Dataset]) -> sr.Mea
         qualitative_evaluations=[sr.QualitativeEvaluation(STATUS, value)],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID) for image in images],
     )
-    comment = f"{statement(outcome, biomarker)} {caveat(outcome)} {use_in_entry(outcome)}"
+    comment = " ".join(entry_notes(outcome, biomarker))
     group[0].ContentSequence.append(_text(codes.DCM.Comment, comment))
     return group
 

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 
 from device.features.files import is_feature_file
 from device.files import staged
-from device.heatmap import backdrop
 from device.service import heatmaps, pacs
 from device.service.job_files import JobFiles
 from device.service.jobs import JobOutcome, Lookup, Order, Subject
@@ -81,7 +80,7 @@ def score(bench: Bench, slide: Path, order: Order) -> SlideResult:
 
 
 def keep_for_heatmaps(_: Bench, slide: Path, result: SlideResult, files: JobFiles) -> None:
-    heatmaps.keep(files, backdrop(slide), result)
+    heatmaps.keep(files, slide, result)
 
 
 def write_report(_: Bench, outcome: JobOutcome, files: JobFiles) -> None:

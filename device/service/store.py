@@ -4,10 +4,11 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -15,7 +16,8 @@ from uuid import UUID
 from device.errors import GreyzoneError, InputError
 from device.service.audit import Audit
 from device.service.job_files import JobFiles
-from device.service.jobs import JobOutcome, JobStatus, Lookup, Submission, Upload, key_digest
+from device.service.jobs import JobOutcome, JobStatus, Lookup, Subject, Submission, Upload, key_digest
+from device.service.search import JobPage, JobSearch, ListedJob, Period, hints
 from device.service.upgrade import upgrade
 
 FORMAT = 2
@@ -24,6 +26,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = ON;
+PRAGMA foreign_keys = ON;
 CREATE TABLE IF NOT EXISTS jobs (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -39,8 +42,17 @@ CREATE TABLE IF NOT EXISTS jobs (
 );
 CREATE INDEX IF NOT EXISTS by_status ON jobs (status);
 CREATE INDEX IF NOT EXISTS by_report ON jobs (report);
+CREATE INDEX IF NOT EXISTS by_finished ON jobs (finished);
+CREATE TABLE IF NOT EXISTS hints (
+    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    hint INTEGER NOT NULL,
+    PRIMARY KEY (job, hint)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_hint ON hints (hint);
 """
 _JOB = "id, status, accepted, finished, report"
+Conditions = Mapping[str, object]
+"""Each with the value for its `?`. One whose value is None does not apply."""
 
 
 class QueueFullError(GreyzoneError):
@@ -99,6 +111,7 @@ class Store:
                 f"INSERT INTO jobs (id, client, key, accepted) VALUES (?, ?, ?, ?) RETURNING {_JOB}",
                 (str(job), client, key_digest(key), datetime.now(UTC).isoformat()),
             ).fetchone()
+            _hint(db, job, submission.request)
             self.audit.record("accepted", job=job, client=client)
         return JobStatus(**row)
 
@@ -129,6 +142,24 @@ class Store:
             return JobOutcome.model_validate_json(self.files(job).outcome.read_bytes())
         except FileNotFoundError:
             return None
+
+    def page(self, search: JobSearch) -> JobPage:
+        """The database gives the jobs that may match, and their own files say which do."""
+        conditions = {
+            **_within(search),
+            "status = ?": search.status,
+            "number IN (SELECT job FROM hints WHERE hint = ?)": min(hints(search), default=None),
+        }
+        candidates = self._latest_first(conditions, search.cursor, search.limit + 1)
+        listed = ((row["number"], self._listed(row)) for row in candidates)
+        found = list(islice(((number, job) for number, job in listed if search.matches(job)), search.limit + 1))
+        shown = dict(found[: search.limit])
+        return JobPage(jobs=list(shown.values()), next=min(shown) if len(found) > len(shown) else None)
+
+    def outcomes(self, period: Period) -> Iterator[JobOutcome]:
+        """In the order in which they were finished."""
+        rows = self._select({**_within(period), "status = ?": "done"}, "finished, number")
+        return filter(None, (self.outcome(UUID(row["id"])) for row in rows))
 
     def claim(self) -> ClaimedJob | None:
         """The oldest job that is due."""
@@ -163,6 +194,7 @@ class Store:
                 (outcome.finished.isoformat(), report, str(outcome.job)),
             ).rowcount:
                 files.keep(files.outcome, outcome.model_dump_json())
+                _hint(db, outcome.job, outcome.subject)  # a series from the archive brings its own identifiers
                 self.audit.record("finished", job=outcome.job, bundle_digest=outcome.device.bundle_digest)
         shutil.rmtree(files.input, ignore_errors=True)
 
@@ -175,12 +207,42 @@ class Store:
             self.audit.record("report_stored", job=job)
 
     def delete(self, job: UUID, client: str) -> None:
+        self._erase(job, "deleted", client=client)
+
+    def expire_next(self, age: timedelta) -> bool:
+        """Erase a job that has been done for so long, if there is one. A report that is not in the archive waits."""
+        due = "SELECT id FROM jobs WHERE finished < ? AND report IS NOT 'pending' LIMIT 1"
+        if not (rows := self._rows(due, (datetime.now(UTC) - age).isoformat())):
+            return False
+        self._erase(UUID(rows[0]["id"]), "expired")
+        return True
+
+    def _erase(self, job: UUID, event: str, **facts: object) -> None:
         with self._transaction() as db:
             if (found := self.job(job)) and found.status == "running":
                 raise ConflictError("The job is running. Delete it when it is done.")
             db.execute("DELETE FROM jobs WHERE id = ?", (str(job),))
-            self.audit.record("deleted", job=job, client=client)
+            self.audit.record(event, job=job, **facts)
         self.files(job).erase()
+
+    def _latest_first(self, conditions: Conditions, below: int | None, batch: int) -> Iterator[sqlite3.Row]:
+        while rows := self._select({**conditions, "number < ?": below}, f"number DESC LIMIT {batch}"):
+            yield from rows
+            if len(rows) < batch:
+                return
+            below = rows[-1]["number"]
+
+    def _select(self, conditions: Conditions, order: str) -> list[sqlite3.Row]:
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        where = " AND ".join(given) or "true"
+        return self._rows(f"SELECT number, {_JOB} FROM jobs WHERE {where} ORDER BY {order}", *given.values())
+
+    def _listed(self, row: sqlite3.Row) -> ListedJob:
+        job = UUID(row["id"])
+        outcome = self.outcome(job) if row["status"] == "done" else None
+        facts = dict(outcome) | dict(outcome.subject) if outcome else dict(self._submission(job).request)
+        facts |= dict(row)
+        return ListedJob(**{name: facts[name] for name in ListedJob.model_fields})
 
     def _prepare(self, state: Path) -> None:
         [[version]] = self._writer.execute("PRAGMA user_version")
@@ -189,6 +251,9 @@ class Store:
         self._writer.executescript(_SCHEMA)
         if version < FORMAT:
             upgrade(self._writer, state)
+            with self._transaction() as db:
+                for row in self._select({}, "number"):
+                    _hint(db, row["id"], self._listed(row))
             self._writer.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _submission(self, job: UUID) -> Submission:
@@ -217,3 +282,13 @@ class Store:
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._reading:
             return self._reader.execute(query, values).fetchall()
+
+
+def _within(period: Period) -> Conditions:
+    since, until = (moment and moment.isoformat() for moment in (period.since, period.until))
+    return {"accepted >= ?": since, "accepted <= ?": until}
+
+
+def _hint(db: sqlite3.Connection, job: UUID, subject: Subject) -> None:
+    rows = [(hint, str(job)) for hint in hints(subject)]
+    db.executemany("INSERT OR IGNORE INTO hints SELECT number, ? FROM jobs WHERE id = ?", rows)

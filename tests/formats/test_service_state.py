@@ -49,6 +49,10 @@ def test_every_job_is_there_and_the_unfinished_ones_finish(state):
         for number in answers:
             subject = http.get(f"{address(number)}/fhir").json()["entry"][0]["resource"]["subject"]
             assert subject["identifier"]["value"] == f"SYN-PATIENT-{number}"
+            found = http.get("/v1/jobs", params={"patient": f"SYN-PATIENT-{number}"}).json()["jobs"]
+            assert [job["id"] for job in found] == [JOBS[number]]
+        assert len(http.get("/v1/export").text.splitlines()) == 1 + len(answers)
+        assert http.get(f"{address(1)}/geojson").json()["features"]
         assert http.get(address(6)).status_code == 404
         assert http.get(f"{address(1)}/heatmap").content.startswith(b"\x89PNG")
     assert answers[1]["biomarkers"]["ER"]["score"] == 0.5854872018098831

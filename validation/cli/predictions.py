@@ -7,14 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rich import progress
 from rich.markup import escape
 
 from device.files import safe_name
-from device.heatmap import backdrop, colours, paint
-from device.slide import open_slide
-from device.types import FeatureOrigin, Progress, SlideResult, TileCounts, TileScores
+from device.heatmap import backdrop, geojson, paint, qupath_corner
+from device.types import FeatureOrigin, Progress, SlideResult, TileCounts
 from validation.wording import counted
 from validation.work.progress import console
 
@@ -84,7 +82,7 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
     places = dict(zip(_PLACES[unit], tiles.xy.T, strict=False))
     _write_csv({**places, **scores, **attention}, folder / f"{name}.tiles.csv")
     if unit == "pixels" and (scores or attention):
-        origin = (0, 0) if result.features else _qupath_corner(slide)  # a file of features does not record it
+        origin = (0, 0) if result.features else qupath_corner(slide)  # a file of features does not record it
         (folder / f"{name}.geojson").write_text(json.dumps(geojson(tiles, origin)), encoding="utf-8")
     if result.features:  # there is no slide to draw on
         return
@@ -93,28 +91,6 @@ def write_slide_outputs(slide: Path, result: SlideResult, folder: Path, name: st
         paint(thumbnail, result, biomarker).save(
             folder / f"{name}.{safe_name(biomarker, 100)}.heatmap.png", compress_level=3
         )
-
-
-def _qupath_corner(slide: Path) -> tuple[int, int]:
-    """QuPath counts from where the slide's scanned area begins."""
-    with open_slide(slide) as opened:
-        return opened.origin
-
-
-def geojson(tiles: TileScores, origin: tuple[int, int]) -> dict[str, object]:
-    """A QuPath tile for each scored one, with a measurement for each biomarker and the colour of the first."""
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * tiles.side - origin
-    names = [*tiles.scores, *(f"{name} attention rank" for name in tiles.attention)]
-    scores = np.column_stack([tiles.shown(name) for name in (*tiles.scores, *tiles.attention)]).astype(float).round(6)
-    tints = colours(np.nan_to_num(scores[:, 0], nan=0.5), attention=not tiles.scores)
-    features = []
-    for corner, row, colour in zip(tiles.xy, scores, tints, strict=True):
-        measured = {name: score for name, score in zip(names, row.tolist(), strict=True) if not np.isnan(score)}
-        if measured:
-            geometry = {"type": "Polygon", "coordinates": [(corner + square).tolist()]}
-            properties = {"objectType": "tile", "color": colour.tolist(), "measurements": measured}
-            features.append({"type": "Feature", "geometry": geometry, "properties": properties})
-    return {"type": "FeatureCollection", "features": features}
 
 
 def write_table(results: Mapping[Path, SlideResult], names: Mapping[Path, str], folder: Path) -> None:

@@ -10,15 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from device.files import RISKY_STARTS, csv_cell
+
 Row = TypeVar("Row", bound=BaseModel)
 
 Tables = Mapping[str, pd.DataFrame]
 """A record's tables by name, as `read_csv` gives them: every cell is text, and a missing one is empty."""
 
-# A leading apostrophe stops a spreadsheet from running a cell. Apostrophes get one too, so it can be taken off again.
-_RISKY = tuple("=+-@\t\r'")
-_RISKY_LINE = re.compile(f"\n[{re.escape(''.join(_RISKY))}]")
-_NEEDS_QUOTES = re.compile('[,"\r\n]')
+_RISKY_LINE = re.compile(f"\n[{re.escape(''.join(RISKY_STARTS))}]")
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -45,17 +44,9 @@ def _as_cells(values: list[Any]) -> list[str]:
         text = "\n".join(["", *values])
     except TypeError:
         missing = pd.Series(values, dtype=object).isna().tolist()
-        return ["" if absent else _cell(value) for value, absent in zip(values, missing, strict=True)]
+        return ["" if absent else csv_cell(value) for value, absent in zip(values, missing, strict=True)]
     quoted = text.count("\n") > len(values) or any(mark in text for mark in ',"\r')
-    return list(map(_cell, values)) if quoted or _RISKY_LINE.search(text) else values
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, str):
-        value = str(value)
-    elif value.startswith(_RISKY):
-        value = "'" + value
-    return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
+    return list(map(csv_cell, values)) if quoted or _RISKY_LINE.search(text) else values
 
 
 def read_csv(path: Path) -> pd.DataFrame:

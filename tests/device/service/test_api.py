@@ -32,7 +32,7 @@ def test_a_path_and_an_upload_give_what_predict_gives(server, served_bundle, sli
     by_upload = submit(server.http, content=iter([slide.read_bytes()]), params={"name": slide.name})
     for job in (by_path, by_upload):
         answer = device.SlideResult.model_validate(result(server.http, job))
-        assert answer.model_dump(exclude={"seconds"}) == expected.model_dump(exclude={"seconds"})
+        assert answer.model_dump(exclude={"seconds", "validation"}) == expected.model_dump(exclude={"seconds"})
     eventually(lambda: not (server.state / by_upload.removeprefix("/v1/") / "input").exists())
 
 

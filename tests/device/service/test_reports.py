@@ -9,9 +9,10 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 from highdicom import sr
 
+from device.service.evidence import Evidence
 from device.service.fhir import fhir_bundle
 from device.service.jobs import Identity, JobOutcome, Subject
-from device.service.sr import INTENDED_USE, SCORE, SLIDE_HASH, STATUS, structured_report
+from device.service.sr import INTENDED_USE, SCORE, SLIDE_HASH, STATUS, VALIDATION, structured_report
 from device.types import BiomarkerResult, SlideResult
 from tests.device.service.dicom import write_series
 from tests.device.slides import tissue
@@ -26,9 +27,9 @@ SNOMED = {"positive": "10828004", "negative": "260385009", "indeterminate": "823
 SHOWN_SCORES = {"positive": [0.9123], "negative": [0.0], "indeterminate": [], "no_result": []}
 
 
-def outcome(synthetic=False, subject=None, use="Tests.", slide_hash=None, **biomarkers):
+def outcome(synthetic=False, subject=None, use="Tests.", slide_hash=None, evidence=None, **biomarkers):
     about = {"name": "Modèle", "version": "1", "intended_use": use, "software_version": "0.1", "early_calls": None}
-    device = Identity(**about, synthetic=synthetic, bundle_digest="ab" * 32, thresholds={})
+    device = Identity(**about, synthetic=synthetic, bundle_digest="ab" * 32, thresholds={}, evidence=evidence)
     status = "scored" if any(result.score is not None for result in biomarkers.values()) else "no_result"
     result = SlideResult(
         slide="a.svs", status=status, biomarkers=biomarkers, bundle_digest=device.bundle_digest, slide_hash=slide_hash
@@ -115,6 +116,20 @@ def test_both_reports_carry_the_intended_use_and_the_slides_hash(as_dicom, call)
     written = as_dicom(made)
     found = [sr.utils.find_content_items(written, name)[0].TextValue for name in (INTENDED_USE, SLIDE_HASH)]
     assert found == [use, digest]
+
+
+def test_both_reports_name_the_record_only_for_the_biomarkers_that_it_is_about(as_dicom):
+    about = {"study": "triple-negative", "kind": "clinical", "approved_by": ["QA"], "bundle_digest": "ab" * 32}
+    evidence = Evidence(record="ef" * 32, biomarkers=["ER"], synthetic=True, **about)
+    made = outcome(evidence=evidence, ER=CALLS["positive"], PR=CALLS["positive"])
+    (report, *observations, _), written = as_fhir(made), as_dicom(made)
+    for text in (report.conclusion, sr.utils.find_content_items(written, VALIDATION)[0].TextValue):
+        assert f"study triple-negative passed on synthetic data and was approved (record {'ef' * 32})" in text
+    groups = [group[0].to_json() for group in written.content.get_image_measurement_groups()]
+    for er, pr in ([each.model_dump_json() for each in observations], groups):
+        assert "ef" * 32 in er and "neg" not in er
+        assert "ef" * 32 not in pr and "No validation was shown for PR." in pr
+    assert "No validation was shown for this device." in as_dicom(outcome(ER=CALLS["positive"])).to_json()
 
 
 def test_an_intended_use_does_not_bring_the_word_negative_into_a_biomarkers_entry(as_dicom):

@@ -3,7 +3,7 @@ import stat
 import pytest
 
 from device.errors import InputError
-from device.service.tokens import Tokens
+from device.service.tokens import Caller, Tokens
 
 A, B = "a" * 16, "b" * 16
 
@@ -19,17 +19,23 @@ def test_a_private_token_is_made_once(file):
     _, token = file.read_text().split()
     assert len(token) >= 32
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    assert (Tokens(file).client(token), Tokens(file).client("")) == ("default", None)
+    assert (Tokens(file).caller(token), Tokens(file).caller("")) == (Caller("default"), None)
 
 
 def test_each_client_has_its_own_token(file):
-    file.write_bytes(f"\ufeff# clients\r\nlims {A}\r\n\r\n  pacs\t{B} \r\n".encode())
-    assert [Tokens(file).client(token) for token in (A, B, A[1:])] == ["lims", "pacs", None]
+    file.write_bytes(f"\ufeff# clients\r\nlims {A}\r\n\r\n  pacs\t{B} read \r\n".encode())
+    assert [Tokens(file).caller(token) for token in (A, B, A[1:])] == [Caller("lims"), Caller("pacs", "read"), None]
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("", "holds no token"), (f"lims short\n{A}", "(?s)line 1.*line 2"), (f"lims {A}\npacs {A}", "line 2.*twice")],
+    [
+        ("", "holds no token"),
+        (f"lims short\n{A}", "(?s)line 1.*line 2"),
+        (f"lims {A}\npacs {A}", "line 2.*twice"),
+        (f"lims {A} write", "submit or read"),
+        (f"lims {A} read\npacs {A} submit", "twice"),
+    ],
 )
 def test_a_weak_or_ambiguous_token_is_refused_and_not_shown(file, text, words):
     file.write_text(text)

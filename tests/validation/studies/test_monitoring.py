@@ -171,6 +171,7 @@ def test_references_in_the_labs_own_words(baseline, tmp_path):
         (DRIFT.assign(n=DRIFT["n"].where(DRIFT.index != 4)), {}, 'row 6, column "n".*no place in the order'),
         (DRIFT, {"biomarkers": {"ER": {"reference": "score"}}}, "cannot be a reference"),
         (DRIFT, {"biomarkers": {"ER": {"reference": "ihc"}}}, 'no column "ihc"'),
+        (DRIFT.assign(status="done"), {}, "taken for the ER reference"),
         (DRIFT, {"biomarkers": {"PR": {}}}, "PR.*biomarker that is watched"),
         (DRIFT, {"biomarkers": {"ER": {"values": {"x": "maybe"}}}}, "ER is binary in the baseline. values.x"),
         (DRIFT, {"cases": {"include": {"site": "Z"}}}, "the rules leave no case"),

@@ -6,7 +6,9 @@ import typer
 
 from device.errors import InputError
 from device.extras import require_extra
+from device.service.evidence import Evidence
 from device.service.settings import Archive, Settings
+from validation.cli.commands.study import Trust
 
 app = typer.Typer()
 
@@ -16,10 +18,19 @@ _GIB = 2**30
 @app.command()
 def serve(
     bundle: Annotated[Path, typer.Argument(help="The bundle to serve.")],
+    evidence: Annotated[
+        Path | None, typer.Option(metavar="RECORD", help="Start only if this record validates the bundle, and name it.")
+    ] = None,
+    trust: Trust = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     state: Annotated[Path, typer.Option(help="The folder for jobs, tokens and the audit log.")] = Settings.state,
     slides: Annotated[Path | None, typer.Option(help="The one folder in which requests may name slides.")] = None,
+    site: Annotated[str | None, typer.Option(metavar="NAME", help="The lab of a job that names none.")] = None,
+    scanner: Annotated[str | None, typer.Option(metavar="NAME", help="The scanner of a job that names none.")] = None,
+    keep_days: Annotated[
+        float | None, typer.Option(metavar="DAYS", help="Erase jobs that have been done for so long. By default, none.")
+    ] = None,
     dicomweb: Annotated[
         str | None, typer.Option(metavar="URL", help="The DICOMweb server from which requests may name a series.")
     ] = None,
@@ -49,11 +60,17 @@ def serve(
     require_extra("serve", "The HTTP service")
     if dicomweb_token_file and dicomweb is None:
         raise InputError("--dicomweb-token-file needs --dicomweb.")
+    if trust and not evidence and not os.environ.get("GREYZONE_TRUST"):
+        raise InputError("--trust needs --evidence, the record that one of those keys approved.")
     from device.service import server
 
     authorization = os.environ.get("GREYZONE_DICOMWEB_AUTHORIZATION", "").strip() or None
     settings = Settings(
         bundle=bundle,
+        evidence=_verified(bundle, evidence, trust or []) if evidence else None,
+        site=site,
+        scanner=scanner,
+        keep_days=keep_days,
         state=state,
         slides=slides,
         archive=None if dicomweb is None else Archive(dicomweb, authorization, store_reports, dicomweb_token_file),
@@ -64,3 +81,9 @@ def serve(
         stall_seconds=timeout,
     )
     server.serve(settings, host, port, certificate, private_key)
+
+
+def _verified(bundle: Path, record: Path, trust: list[Path]) -> Evidence:
+    from validation.workflow.evidence import evidence_for  # the server needs none of the statistics otherwise
+
+    return evidence_for(bundle, record, trust)

@@ -61,7 +61,7 @@ def read_routine(
     if sheet.frame.empty:
         raise InputError(f"{table.file}: the rules leave no case: {listed(map(phrase, rules.unique()))}.")
     _require_device(sheet, tested)
-    references = gather((name, partial(_references, name, each, sheet)) for name, each in biomarkers.items())
+    references = gather((name, partial(_references, protocol, name, each, sheet)) for name, each in biomarkers.items())
     groups = {factor: _names(sheet[column]) for factor, column in table.apart.items()}
     cases = pd.DataFrame({"case_id": ids[rules == ""], "order": sheet[table.order], **groups})
     cases["moment"] = read_order(sheet, table)
@@ -110,10 +110,16 @@ def _read(
     }
 
 
-def _references(name: str, biomarker: Watched, sheet: Sheet) -> "pd.Series[str]":
-    if isinstance(biomarker, Labelled) and biomarker.reference:
+def _references(protocol: MonitoringProtocol, name: str, biomarker: Watched, sheet: Sheet) -> "pd.Series[str]":
+    if not (isinstance(biomarker, Labelled) and biomarker.reference):
+        return pd.Series("", sheet.frame.index, object)
+    try:
         return biomarker.read_reference(name, sheet, sheet).columns["reference"]
-    return pd.Series("", sheet.frame.index, object)
+    except InputError as error:
+        if name in protocol.biomarkers:
+            raise
+        why = f"It was taken for the {name} reference, whose column has that name in the baseline. If it is not, rename it."
+        raise InputError(*error.args, why) from None
 
 
 def _names(cells: "pd.Series[str]") -> "pd.Series[str]":

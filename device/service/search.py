@@ -1,0 +1,73 @@
+"""Finding jobs among many, with no identifier in the queue's database."""
+
+import hashlib
+import re
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from device.schema import Frozen
+from device.service.jobs import JobStatus, Origin, Subject
+
+
+def _whole_day(clock: time) -> BeforeValidator:
+    def widened(value: Any) -> Any:
+        is_day = isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)
+        return datetime.combine(date.fromisoformat(value), clock) if is_day else value
+
+    return BeforeValidator(widened)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("the year is out of range") from None
+
+
+class Period(Frozen):
+    model_config = ConfigDict(defer_build=False)  # FastAPI reads the query's fields from the built model
+
+    since: Annotated[datetime, _whole_day(time.min), AfterValidator(_in_utc)] | None = None
+    """Jobs accepted on this day, such as 2027-03-25, or later. A time may follow, in UTC unless it has an offset."""
+    until: Annotated[datetime, _whole_day(time.max), AfterValidator(_in_utc)] | None = None
+    """Jobs accepted on this day or earlier."""
+
+
+class JobSearch(Subject, Period):
+    """A job must match all that is given. An identifier without `system|` matches that value in any system."""
+
+    status: Literal["queued", "running", "done"] | None = None
+    limit: int = Field(default=50, ge=1, le=500)
+    """The most jobs on a page."""
+    cursor: int | None = Field(default=None, ge=0, lt=2**63)
+    """The `next` of the page before."""
+
+    def matches(self, subject: Subject) -> bool:
+        found = identifiers(subject)
+        return all(
+            name in found and wanted in (found[name], found[name].rpartition("|")[2])
+            for name, wanted in identifiers(self).items()
+        )
+
+
+class ListedJob(Origin, Subject, JobStatus):
+    """A job, and whose it is."""
+
+
+class JobPage(Frozen):
+    jobs: list[ListedJob]
+    """The latest first."""
+    next: int | None
+    """Send it as `cursor` for the following page. Null on the last."""
+
+
+def identifiers(subject: Subject) -> dict[str, str]:
+    return {name: value for name in Subject.model_fields if (value := getattr(subject, name))}
+
+
+def hints(subject: Subject) -> set[int]:
+    """Two bytes of a hash of each identifier: they narrow a search to a few jobs, but fit countless other patients."""
+    keys = (f"{name} {value.rpartition('|')[2]}" for name, value in identifiers(subject).items())
+    return {int.from_bytes(hashlib.sha256(key.encode()).digest()[:2]) for key in keys}

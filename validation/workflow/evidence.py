@@ -1,0 +1,32 @@
+"""What the service is told of a bundle's validation. `device` cannot verify a record itself."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from device.errors import InputError, IntegrityError
+from device.service.evidence import Evidence
+from validation.record.signatures import approvals
+from validation.workflow.verify import verify
+
+
+def evidence_for(bundle: Path, record: Path, trust: Sequence[Path]) -> Evidence:
+    """It is an error unless the record is sound, passed, is approved by a trusted key and tested this bundle."""
+    if not trust:
+        raise InputError("--evidence needs --trust, the public keys of those who may approve a record.")
+    found = verify(record, trust=trust, bundle=bundle, passed=True)
+    if not (found.passed and found.approved and found.hash and found.conclusion):
+        problems = found.problems or [f"Its verdict is {found.verdict}."]
+        raise IntegrityError(f"{record} is no evidence for {bundle}, so the service was not started:", *problems)
+    conclusion = found.conclusion
+    studies = [each for each in list(conclusion.members.values()) or [conclusion] if each.protocol.kind != "monitoring"]
+    if not studies:
+        raise InputError(f"{record} shows that nothing has changed, and validates nothing. Name its baseline.")
+    return Evidence(
+        record=found.hash,
+        study=conclusion.protocol.id,
+        kind=conclusion.protocol.kind,
+        biomarkers=sorted({line.biomarker for study in studies for line in study.results.criteria}),
+        approved_by=sorted({signature.statement.name for signature in approvals(found.signatures)}),
+        synthetic=conclusion.results.synthetic,
+        bundle_digest=str(studies[0].results.devices[0].digest),
+    )
