@@ -3,11 +3,11 @@
 python -m tests.benchmarks.service_listing [JOBS]
 """
 
-import statistics
 import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
@@ -60,9 +60,7 @@ def main(count=100_000):
                     start = time.perf_counter()
                     page = server.http.get("/v1/jobs", params=search).raise_for_status().json()
                     times.append(1000 * (time.perf_counter() - start))
-                print(
-                    f"{name}: {len(page['jobs'])} jobs, median {statistics.median(times):.0f} ms, most {max(times):.0f} ms"
-                )
+                print(f"{name}: {len(page['jobs'])} jobs, median {median(times):.0f} ms, most {max(times):.0f} ms")
             start = time.perf_counter()
             rows = server.http.get("/v1/export").raise_for_status().text.count("\n") - 1
             print(f"export of {rows:,} jobs: {time.perf_counter() - start:.1f} s")

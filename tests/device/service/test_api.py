@@ -104,7 +104,7 @@ def test_a_retry_succeeds_after_the_slide_has_gone(server, slides):
 def test_every_route_but_health_needs_the_token(server):
     routes = server.http.get("/openapi.json").json()["paths"]
     guarded = [(method, route) for route in routes for method in routes[route] if route != "/v1/health"]
-    assert len(guarded) == 8
+    assert len(guarded) == 13
     with httpx.Client(base_url=server.url, trust_env=False) as stranger:
         assert stranger.get("/v1/health").json() == {"status": "ok"}
         assert not re.search("https?://", stranger.get("/docs").raise_for_status().text)

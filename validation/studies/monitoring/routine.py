@@ -118,7 +118,7 @@ def _references(protocol: MonitoringProtocol, name: str, biomarker: Watched, she
     except InputError as error:
         if name in protocol.biomarkers:
             raise
-        why = f"It was taken for the {name} reference, whose column has that name in the baseline. If it is not, rename it."
+        why = f"It was taken for the {name} reference, which has that name in the baseline. If it is not, rename it."
         raise InputError(*error.args, why) from None
 
 
