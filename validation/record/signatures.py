@@ -60,6 +60,10 @@ class Signature:
         return self.holder == self.statement.name
 
     @property
+    def is_of_a_lock(self) -> bool:
+        return list(self.statement.files) == [LOCK]
+
+    @property
     def of_plan(self) -> PlanSignature:
         """As a record's manifest lists it."""
         return PlanSignature(id=self.id, **self.statement.model_dump(include={"name", "role", "meaning", "time"}))

@@ -2,9 +2,8 @@
 
 import base64
 import mimetypes
-import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +19,7 @@ from validation.record.branding import LOGO, TEMPLATES
 from validation.record.privacy import ALL_NAMES, stand_in
 from validation.record.record import PROTOCOL, Record, member_folder, open_record
 from validation.report.ci import SYNTHETIC
+from validation.report.numbering import Numbering
 from validation.report.parts import parts_of, reported
 from validation.report.pdf import ReportError
 from validation.report.sandbox import environment
@@ -31,25 +31,13 @@ from validation.work.progress import console
 if TYPE_CHECKING:
     from validation.record.signatures import Signature
 
-MOST_ROWS = 24
-"""Of a table that stays in the text."""
-_LONG_TABLE = re.compile(
-    r'<table class="[^"]*\blong\b[^>]*>\s*<caption><b>Table (\d+)\.</b> (.*?)</caption>.*?</table>', re.S
-)
 
-
-class Page:
-    """Numbers the sections, figures and tables as a template asks for them."""
+class Page(Numbering):
+    """Also shows figures, and a record's pictures."""
 
     def __init__(self, record: Record, *, draw: bool) -> None:
+        super().__init__()
         self._record, self._draw = record, draw
-        self.sections: list[str] = []
-        self.long_tables: list[Markup] = []
-        self._figures = self._tables = 0
-
-    def section(self, title: str) -> Markup:
-        self.sections.append(title)
-        return Markup('<h2 id="section-{0}">{0}&ensp;{1}</h2>').format(len(self.sections), title)
 
     def figure(self, figure: Figure, caption: str) -> Markup:
         return self._captioned(_data_url("image/svg+xml", drawing.to_svg(figure) if self._draw else b""), caption)
@@ -70,30 +58,6 @@ class Page:
             protocol = (self._record.folder / PROTOCOL).read_text(encoding="utf-8")
             return [name for name in manifest.inputs if Path(name).name in protocol]
         return [name for name, digest in manifest.inputs.items() if name not in (stand_in(digest), ALL_NAMES)]
-
-    def caption(self, text: str) -> Markup:
-        self._tables += 1
-        return Markup("<caption><b>Table {}.</b> {}</caption>").format(self._tables, text)
-
-    def without_long_tables(self, html: Markup) -> Markup:
-        """They go to `long_tables`, for the appendix, and each leaves a line in its place."""
-
-        def set_aside(table: re.Match[str]) -> str:
-            if table[0].count("<tr") <= MOST_ROWS:
-                return table[0]
-            self.long_tables.append(Markup(f'<div id="table-{table[1]}">{table[0]}</div>'))
-            title = table[2].partition(". ")[0].removesuffix(".")
-            link = f'<a href="#table-{table[1]}"><b>Table {table[1]}</b> is in the appendix</a>'
-            return f'<p class="moved">{link}: {title}.</p>'
-
-        return Markup(_LONG_TABLE.sub(set_aside, html))
-
-    def diagram(self, caption: str, caller: Callable[[], str]) -> Markup:
-        """A figure that the template itself draws, in a `call` block."""
-        content = caller()
-        self._figures += 1
-        html = Markup("<figure>{}<figcaption><b>Figure {}.</b> {}</figcaption></figure>")
-        return html.format(content, self._figures, caption)
 
     def _captioned(self, source: str, caption: str) -> Markup:
         return self.diagram(caption, lambda: Markup('<img src="{}" alt="{}">').format(source, caption))
@@ -127,7 +91,8 @@ def _render(
         "protocol": protocol,
         "results": conclusion.results,
         "since_then": since_then(conclusion),
-        "signatures": signatures,
+        "signatures": [each for each in signatures if not each.is_of_a_lock],
+        "plan_signatures": [each for each in signatures if each.is_of_a_lock],
         "page": page,
         "logo": next((page.source(name) for name in record.manifest.files if name.startswith(f"{LOGO}.")), None),
         "figures": import_module(f"validation.studies.{protocol.kind}.figures"),

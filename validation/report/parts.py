@@ -48,8 +48,12 @@ class Part:
 
 
 def parts_of(conclusion: Conclusion) -> list[Part]:
-    protocol, by_type = conclusion.protocol, dict[str, dict[str, object]]()
-    for name, found in getattr(conclusion.results, "biomarkers", {}).items():
+    return parts_by_type(conclusion.protocol, getattr(conclusion.results, "biomarkers", {}))
+
+
+def parts_by_type(protocol: Protocol, biomarkers: Mapping[str, object]) -> list[Part]:
+    by_type: dict[str, dict[str, object]] = {}
+    for name, found in biomarkers.items():
         by_type.setdefault(getattr(protocol, "biomarkers", {})[name].type, {})[name] = found
     return [
         Part(name, found, import_module(f"validation.endpoints.{name}.figures"), protocol)

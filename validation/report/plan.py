@@ -1,14 +1,21 @@
 """A locked protocol as one HTML page, for those who approve it. It is made from the lock alone."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from validation.analysis.criteria import Judgement, judge
 from validation.protocol.base import Protocol
+from validation.protocol.criteria import Limit, Margin
 from validation.record.lock import LockFile
 from validation.report.ci import SYNTHETIC
+from validation.report.numbering import Numbering
+from validation.report.parts import parts_by_type, reported
 from validation.report.sandbox import environment
+from validation.stats.estimate import Estimate
 from validation.wording import printable
 
 if TYPE_CHECKING:
@@ -16,13 +23,43 @@ if TYPE_CHECKING:
 
 
 def render_plan(lock: LockFile, protocols: Mapping[str, Protocol], signatures: Sequence["Signature"]) -> str:
-    shared = {"lock": lock.lock, "lock_hash": lock.hash, "SYNTHETIC": SYNTHETIC}
+    """`protocols` has the lock's own under an empty name, and then those of a suite's members."""
+    shared = {"lock": lock.lock, "lock_hash": lock.hash, "page": Numbering(), "SYNTHETIC": SYNTHETIC}
 
     def render(template: str, protocol: Protocol, **more: object) -> str:
         """Macros see only globals, so each protocol has an environment of its own."""
-        sandbox = environment()
-        sandbox.globals |= {**shared, "protocol": protocol, **more}
+        sandbox, device = environment(), getattr(protocol, "device", None)
+        sandbox.globals |= shared | {
+            "protocol": protocol,
+            "results": None,
+            "parts": parts_by_type(protocol, _endpoints(protocol)),
+            "reported": partial(reported, protocol),
+            "scored": getattr(device, "has_scores", False),
+            "criteria": list(_criteria(protocol)),
+            **more,
+        }
         return sandbox.get_template(template).render()
 
     studies = [Markup(render("plan/study.html", protocol, name=name)) for name, protocol in protocols.items()]
-    return printable(render("plan.html", protocols[""], protocols=protocols, studies=studies, signatures=signatures))
+    # A lock of format 1 lists its slides by name, which may be a patient's. No protocol does.
+    named = [
+        name
+        for name in lock.lock.fixed.inputs
+        if any(Path(name).name in text for text in lock.lock.fixed.texts.values())
+    ]
+    whole = {"protocols": protocols, "studies": studies, "signatures": signatures, "named_inputs": named}
+    return printable(render("plan.html", protocols[""], **whole))
+
+
+def _endpoints(protocol: Protocol) -> dict[str, Any]:
+    return {name: each for name, each in getattr(protocol, "biomarkers", {}).items() if hasattr(each, "measures")}
+
+
+def _criteria(protocol: Protocol) -> Iterator[tuple[Limit | Margin, Judgement]]:
+    """Each with the line that the report will have for it, as yet without an estimate."""
+    endpoints = _endpoints(protocol)
+    for criterion in getattr(protocol, "acceptance", []):
+        endpoint = endpoints.get(criterion.biomarker)
+        measure = endpoint.measures.get(criterion.metric) if endpoint else None
+        limit = criterion.as_limit(measure) if isinstance(criterion, Margin) and measure else criterion
+        yield criterion, judge(limit, Estimate(), measure=measure)

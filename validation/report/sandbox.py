@@ -68,6 +68,7 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
         standing.training_lists,
         standing.role_of,
         standing.about_origin,
+        standing.about_approval,
         standing.moment,
         standing.grouped,
     ]

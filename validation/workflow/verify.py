@@ -148,7 +148,7 @@ def report(path: Path, out: Path, trust: Sequence[Path] = ()) -> None:
         raise InputError(f"{path} is neither a record nor a lock. `greyzone run` and `greyzone lock` write them.")
     found = _require(_examine(path, read_trusted(trust), views=False))
     if found.record and found.conclusion:
-        write_report(found.record, found.conclusion, out, found.signatures)
+        write_report(found.record, found.conclusion, out, [*found.signatures, *found.plan_signatures])
     elif found.lock:
         write_plan(found.lock, locked_protocols(found.lock), out, found.signatures)
 

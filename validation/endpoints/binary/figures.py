@@ -31,7 +31,7 @@ AGREEMENTS = ("agreement", "positive_agreement", "negative_agreement")
 Biomarkers = Mapping[str, BinaryResults]
 
 
-def histograms(biomarkers: Biomarkers) -> Figure:
+def histograms(biomarkers: Biomarkers, counted: str = "Test cases") -> Figure:
     figure, axes = panels(len(biomarkers), 2.3)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         ax.set(title=label(name), xlabel="Score")
@@ -44,7 +44,7 @@ def histograms(biomarkers: Biomarkers) -> Figure:
             ax.stairs(counts.positive, counts.edges, fill=True, color=ORANGE, label="Reference positive")
             ax.stairs(counts.negative, counts.edges, color=BLUE, linewidth=1.3, label="Reference negative")
             ax.margins(x=0.01)
-    axes[0].set_ylabel("Test cases")
+    axes[0].set_ylabel(counted)
     legend_below(figure)
     return figure
 

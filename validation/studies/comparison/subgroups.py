@@ -21,7 +21,7 @@ def break_down(
 
     def within(group: str, rows: pd.DataFrame) -> InSubgroup:
         found = {}
-        if criteria and len(rows) >= fewest:
+        if len(rows) >= fewest:
             every = biomarker.differences(
                 terms, rows, answers[role].loc[rows.index], protocol.compares_calls(role, name)
             )
@@ -32,7 +32,7 @@ def break_down(
 
     return {
         factor: [within(group, rows) for group, rows in protocol.subgroups_of(answers[CANDIDATE], factor).items()]
-        for factor in protocol.subgroups
+        for factor in (protocol.subgroups if criteria else ())
     }
 
 
@@ -52,7 +52,7 @@ def judge_in_groups(protocol: ComparisonProtocol, criterion: NonInferiority, aga
 
 
 def about_subgroups(protocol: ComparisonProtocol, name: str, results: ComparedResults) -> Iterator[Finding]:
-    factors = next(iter(results.baselines.values())).subgroups
+    factors = {factor: groups for each in results.baselines.values() for factor, groups in each.subgroups.items()}
     groups = [group for each in factors.values() for group in each]
     if small := sum(group.too_small for group in groups):
         yield finding("small-subgroups", biomarker=name, small=small, groups=len(groups))
