@@ -41,7 +41,7 @@ def about_lock(lock: LockState | None) -> str:
     when = moment(lock.time) + (f" with suite {lock.suite}" if lock.suite else "")
     stated = " Its author stated that they were new." if lock.first_use else ""
     evaluations = counted(lock.evaluations_before, "evaluation")
-    late = ". Its data were fixed only" if lock.before_data else ","
+    late = ". Its data were settled only" if lock.before_data else ","
     sentence = {
         "prespecified": f"Prespecified: locked {when}, before any use of these test cases in the ledger.{stated}",
         "after evaluation": f"Locked {when}{late} after {evaluations} of these test cases.",
@@ -50,7 +50,7 @@ def about_lock(lock: LockState | None) -> str:
         "no test set": f"Locked {when}, before {'this' if lock.first_run else 'any'} run.",
     }[lock.status]
     if lock.before_data and lock.status != "after evaluation":
-        sentence += " Some of the data did not exist yet; the first run fixes them."
+        sentence += " Some of the data did not exist then."
     if lock.any_candidate:
         sentence += " The lock holds for any version of the device."
     if lock.amendments:

@@ -56,9 +56,7 @@ def thresholds_of(origins: Sequence[Origin]) -> dict[str, Thresholds]:
 
 
 def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> None:
-    """Agreement between scans needs no reference, and so gains nothing from having been fitted on."""
-    folder, fitted, cases = earlier.record.folder, _fitted_on(earlier), plan.cases
-    tested = cases[(cases["set"] == "test") & (cases["reference"] != "")]
+    folder, fitted, tested = earlier.record.folder, _fitted_on(earlier), _with_references(plan.cases)
     for name in thresholds_of(origins):
         used = set(map(patient_key, fitted["case_id"][fitted["biomarker"] == name]))
         if leaked := [case for case in tested["case_id"][tested["biomarker"] == name] if patient_key(case) in used]:
@@ -86,7 +84,7 @@ def tables_of(earlier: Earlier, origins: Sequence[Origin]) -> dict[str, pd.DataF
 def taken(tables: Tables) -> list[Taken]:
     if ORIGINS not in tables:
         return []
-    before, test = tables[FITTED_SCORES], tables["cases"][tables["cases"]["set"] == "test"]
+    before, test = tables[FITTED_SCORES], _with_references(tables["cases"])
 
     def scores(rows: pd.DataFrame, origin: Origin) -> "pd.Series[str]":
         return rows["score"][rows["biomarker"] == origin.biomarker]
@@ -107,6 +105,11 @@ def about_taken(found: Sequence[Taken], devices: Sequence[Tested]) -> Iterator[F
         shift = each.shift
         if shift.p_value is not None and shift.p_value < 0.05 and (shift.statistic or 0) > NOTABLE_SHIFT:
             yield finding("scores-shifted-since-fit", biomarker=each.biomarker, was=shift.median_a, now=shift.median_b)
+
+
+def _with_references(cases: pd.DataFrame) -> pd.DataFrame:
+    """The test cases that judge thresholds. Agreement between scans gains nothing from a fit."""
+    return cases[(cases["set"] == "test") & (cases["reference"] != "")]
 
 
 def _fitted_on(earlier: Earlier) -> pd.DataFrame:

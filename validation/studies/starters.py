@@ -14,11 +14,20 @@ from validation.endpoints.binary.samples import write_lab_export
 from validation.studies import KINDS, study_of
 from validation.wording import did_you_mean, listed
 
-_CLINICAL: dict[str, Callable[[Path], None]] = {
-    name: partial(write_samples, name) for name in ENDPOINTS if name != DEFAULT
-} | {"verification": write_lab_export}
-"""Further samples of a clinical study, each with what writes its inputs."""
-STARTERS = [*KINDS, *_CLINICAL]
+
+def _write_submission(folder: Path) -> None:
+    from validation.studies.suite.samples import write_submission
+
+    write_submission(folder)
+
+
+_FURTHER: dict[str, tuple[str, Callable[[Path], None]]] = {
+    **{name: ("clinical", partial(write_samples, name)) for name in ENDPOINTS if name != DEFAULT},
+    "verification": ("clinical", write_lab_export),
+    "submission": ("suite", _write_submission),
+}
+"""Further samples, each with its kind and with what writes its inputs."""
+STARTERS = [*KINDS, *_FURTHER]
 
 
 def schema_of(kind: str) -> dict[str, Any]:
@@ -31,13 +40,12 @@ def ready_made(name: str) -> bytes:
 
 
 def write_starter(name: str, out: Path) -> Path:
-    """`name` is a kind of study, or one of the further samples of a clinical study."""
+    """`name` is a kind of study, or one of the further samples."""
     if name not in STARTERS:
         raise InputError(
             f'"{name}" is not a kind of protocol.{did_you_mean(name, STARTERS)} Choose from {listed(STARTERS, 30)}.'
         )
-    kind = name if name in KINDS else "clinical"
-    samples = study_of(kind).samples if name in KINDS else _CLINICAL[name]
+    kind, samples = _FURTHER.get(name) or (name, study_of(name).samples)
     # The folder may be the one that the user stands in, so it is filled and not replaced.
     with new_beside(out / "protocol.yaml") as folder:
         (folder / "protocol.yaml").write_bytes(ready_made(name))

@@ -25,7 +25,7 @@ class Checked:
 
 def check(protocol: Path, lock: Path | None = None) -> Checked:
     prepared, ledger = prepare(protocol, find_lock(protocol, lock), wait=True), read_ledger(default_path())
-    listings, awaited = prepared.describe(), list(prepared.awaited.values())
+    listings, awaited = prepared.describe(), list(dict.fromkeys(prepared.awaited.values()))
     if not listings:
         raise InputError(*awaited, "Paths are relative to the protocol. Nothing more can be checked without these.")
     honour(prepared, ledger)

@@ -13,11 +13,15 @@ PREVALENCE_AND_SEPARATION = {"ER": (0.78, 2.4), "PR": (0.66, 1.9), "HER2": (0.16
 
 
 def write_samples(folder: Path) -> None:
-    rng = np.random.default_rng(0)
+    write_cohort(folder, "SYN-", seed=0)
+
+
+def write_cohort(folder: Path, prefix: str, seed: int, labs: str = "ABCD", shift: float = 0) -> None:
+    rng = np.random.default_rng(seed)
     cases = pd.DataFrame(
         {
-            "case_id": [f"SYN-{number:04}" for number in range(1, CASES + 1)],
-            "site": rng.choice(["Lab A", "Lab B", "Lab C", "Lab D"], CASES, p=[0.4, 0.3, 0.2, 0.1]),
+            "case_id": [f"{prefix}{number:04}" for number in range(1, CASES + 1)],
+            "site": rng.choice([f"Lab {lab}" for lab in labs], CASES, p=[0.4, 0.3, 0.2, 0.1]),
             "age": rng.normal(59, 13, CASES).clip(26, 94).astype(int),
             "stage": rng.choice(["IA", "IIA", "IIB", "IIIA", "IV", ""], CASES, p=[0.2, 0.33, 0.22, 0.2, 0.03, 0.02]),
             "synthetic": "true",
@@ -27,7 +31,7 @@ def write_samples(folder: Path) -> None:
     for name, (prevalence, separation) in PREVALENCE_AND_SEPARATION.items():
         positive = rng.random(CASES) < prevalence
         cases[name] = np.where(rng.random(CASES) < 0.03, "equivocal", np.where(positive, "positive", "negative"))
-        signal = rng.normal(separation * (positive - 0.5))
+        signal = rng.normal(separation * (positive - 0.5) + shift)
         scores[name] = np.where(rng.random(CASES) < 0.01, np.nan, expit(1.4 * signal).round(4))
     write_csv(cases, folder / "cases.csv")
     write_csv(scores, folder / "scores.csv")
