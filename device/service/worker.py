@@ -1,7 +1,6 @@
 """A process that holds the device and does all decoding, so that a crash or a hang costs one step of one job."""
 
 import faulthandler
-import multiprocessing
 import os
 import signal
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import device
+from device.child import Child, ChildLostError, ChildSilentError
 from device.errors import GreyzoneError
 from device.service.pacs import UnavailableError
 from device.service.settings import Settings
@@ -22,8 +22,6 @@ from device.threads import cores
 from device.types import Options, Reason, Refusal
 
 if TYPE_CHECKING:
-    from multiprocessing.process import BaseProcess
-
     from device.predict import Device
 
 P = ParamSpec("P")
@@ -51,7 +49,7 @@ class Bench:
 class Worker:
     def __init__(self, settings: Settings, digest: str) -> None:
         self._settings, self._digest = settings, digest
-        self._process: BaseProcess | None = None
+        self._child: Child | None = None
         self._starting, self._closed = threading.Lock(), False
         self.job_log = Path(os.devnull)
         """Takes what steps print. Decoders print file names and headers, which must be erased with their job."""
@@ -61,52 +59,44 @@ class Worker:
         with self._starting:
             if self._closed:
                 raise CannotStartError("The service is stopping.")
-            if self._process and self._process.is_alive():
+            if self._child and self._child.alive:
                 return
-            # A fork would copy the server's threads' locks, and could not use a GPU.
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            self._process = context.Process(target=_work, args=(theirs, self._settings, self._digest), daemon=True)
-            self._process.start()
-            theirs.close()
+            self._child = Child(_work, self._settings, self._digest)
         try:
             self._answer(_LOAD_SECONDS)
         except GreyzoneError as error:
-            self._kill()
+            self._child.kill()
             cause = f"See {self._settings.state / LOG}." if isinstance(error, Refusal) else str(error)
             raise CannotStartError(f"The model could not be loaded. {cause}") from None
 
     def call(self, step: Callable[Concatenate[Bench, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a step in the worker. A crash or a hang is a Refusal, and the next call gets a new process."""
         self.start()
-        with suppress(OSError):  # it has just died, as the wait for its answer will find
-            self._pipe.send((self.job_log, step, args, kwargs))
+        assert self._child
+        self._child.send((self.job_log, step, args, kwargs))
         answer: R = self._answer(self._settings.stall_seconds)
         return answer
 
     def close(self) -> None:
         with self._starting:
             self._closed = True
-            self._kill()
+            if self._child:
+                self._child.kill()
 
     def _answer(self, patience: float) -> Any:
+        assert self._child
         try:
-            while self._pipe.poll(patience):
-                match self._pipe.recv():
+            while True:
+                match self._child.receive(patience):
                     case "result", result:
                         return result
                     case "error", error:
                         raise error
+        except ChildSilentError:
             failure = Refusal(Reason.TIMED_OUT, f"The slide made no progress for {patience:g} seconds.")
-        except (EOFError, OSError):
+        except ChildLostError:
             failure = Refusal(Reason.CRASHED, f"The process that read the slide crashed. See the service's {LOG}.")
-        self._kill()
         raise CannotStartError("The service is stopping.") if self._closed else failure
-
-    def _kill(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.join()
 
 
 def _work(pipe: Connection, settings: Settings, digest: str) -> None:
@@ -150,18 +140,11 @@ def _work(pipe: Connection, settings: Settings, digest: str) -> None:
 
 
 def _detach(settings: Settings) -> None:
-    """Print to a private log, leave stopping to the server, and never outlive it."""
+    """Print to a private log, and leave stopping to the server."""
     _print_to(settings.state / LOG)
     faulthandler.enable(os.dup(2))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-
-    def follow_server() -> None:
-        if server := multiprocessing.parent_process():
-            server.join()
-        os._exit(1)
-
-    threading.Thread(target=follow_server, daemon=True).start()
 
 
 def _print_to(file: Path) -> None:

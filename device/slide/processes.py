@@ -1,27 +1,20 @@
-"""Processes that read tiles, because threads that share Python's lock cannot decode as fast as a GPU scores.
-
-They are plain subprocesses. Those of `multiprocessing` run the caller's script again, and neither the service's
-workers nor Dask's may start any.
-"""
+"""Processes that read tiles, because threads that share Python's lock cannot decode as fast as a GPU scores."""
 
 import functools
 import os
 import pickle
-import signal
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
 import cv2
 import numpy as np
 
+from device.child import Child, ChildLostError
 from device.errors import CrashError
 from device.slide.reader import reopened
 from device.threads import in_parallel, keep_freed_memory
@@ -39,31 +32,20 @@ _starting = threading.Lock()
 class _Process:
     def __init__(self) -> None:
         self._shared = _shared_memory()
-        self._connection, theirs = Pipe()
-        descriptors = theirs.fileno(), self._shared.fileno()
-        with theirs:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
-                stdin=subprocess.PIPE,
-                pass_fds=descriptors,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is the caller's to handle
-            )
+        shared = self._shared.fileno()
+        self._child = Child(_serve, shared, descriptors=[shared], environment={"OMP_NUM_THREADS": "1"})
         self._busy = False
 
     @property
     def ready(self) -> bool:
-        return not self._busy and self._child.poll() is None
+        return not self._busy and self._child.alive
 
     def run(self, job: Callable[[], tuple[Pixels, T]]) -> tuple[Pixels, T]:
-        request = pickle.dumps(job)
         self._busy = True
+        self._child.send(job)
         try:
-            self._connection.send_bytes(request)
-            answer = self._connection.recv()
-        except (EOFError, OSError):
-            status = self._child.wait()
-            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            answer = self._child.receive()
+        except ChildLostError as cause:
             raise CrashError(f"A process died while reading the slide ({cause}).") from None
         self._busy = False
         if isinstance(answer, Exception):
@@ -74,7 +56,7 @@ class _Process:
         return pixels, rest
 
     def stop(self) -> None:
-        self._child.communicate()
+        self._child.kill()
 
 
 class Processes:
@@ -131,7 +113,6 @@ def _transfer(call: Callable[[int, list[Any], int], int], shared: int, pixels: P
 def _serve(connection: Connection, shared: int) -> None:
     cv2.setNumThreads(0)
     keep_freed_memory()
-    threading.Thread(target=_end_with_caller, daemon=True).start()
     while True:
         if not connection.poll(_IDLE_SECONDS):
             reopened.cache_clear()
@@ -146,14 +127,3 @@ def _answer(request: bytes, shared: int) -> object:
     except Exception as error:
         return error
     return pixels.shape, rest
-
-
-def _end_with_caller() -> None:
-    """Even if it was killed, and a job is stuck on a disk."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])), int(sys.argv[2]))

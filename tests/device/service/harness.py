@@ -87,7 +87,7 @@ class Server:
         """The process that decodes slides, if there is one just now."""
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if "--multiprocessing-fork" in child.cmdline():
+                if "device.service.worker" in child.cmdline():
                     return child
         return None
 
