@@ -91,6 +91,11 @@ class Protocol(Frozen):
         """The records of earlier studies that this one builds on, by the key that names each."""
         return {}
 
+    @property
+    def lasting_files(self) -> list[Path] | None:
+        """For a study that is run again as its tables grow: the only inputs that a lock fixes."""
+        return None
+
     def problems(self) -> Iterator[str]:
         """What is wrong between sections, each message opening with its `place_of`."""
         yield from ()

@@ -158,12 +158,15 @@ def _fixed(prepared: Prepared, any_candidate: bool) -> Fixed:
             free[digest_of(study.text.decode())] = study.protocol.candidate_keys
             if (source := study.plan.under_test) and not study.awaited:
                 lineages[name] = Lineage.of(source.identity.name, source.developed_on())
+    inputs, split = prepared.input_hashes(any_candidate=any_candidate), drawn_sets(prepared.plan.cases)
+    if (lasting := prepared.protocol.lasting_files) is not None:
+        inputs, split = {name: inputs[name] for name in map(prepared.inputs.name, lasting) if name in inputs}, {}
     return Fixed(
         protocol=prepared.text.decode(),
         members={name: member.text.decode() for name, member in prepared.members.items()},
         resolved={digest_of(study.text.decode()): study.resolved for study in prepared.studies.values()},
         free=free,
-        inputs=prepared.input_hashes(any_candidate=any_candidate),
-        split=drawn_sets(prepared.plan.cases),
+        inputs=inputs,
+        split=split,
         lineages=lineages,
     )

@@ -1,6 +1,7 @@
 """`kind: monitoring` on the tables that a lab hands in. All are synthetic."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,6 +148,28 @@ def test_after_the_previous_run_no_edit_takes_an_alarm_back(baseline, tmp_path):
     assert validation.verify(third.folder).sound
     with pytest.raises(InputError, match="differs from this protocol in its seed"):
         monitor(tmp_path / "4", baseline, mended, previous=str(first.folder), seed=2)
+
+
+def test_a_lock_fixes_the_protocol_and_the_baseline_and_lets_the_table_grow(tmp_path):
+    protocol = write_monitoring(tmp_path, run_baseline(tmp_path, STUDY), DRIFT[:100])
+    assert greyzone("lock", protocol)[0] == 0
+    run = monitor(tmp_path, tmp_path / "baseline", DRIFT)
+    assert run.manifest.lock and run.results.alarms and validation.verify(run.folder).sound
+    (tmp_path / "baseline").rename(tmp_path / "old")
+    run_baseline(tmp_path, SHIFTED)
+    with pytest.raises(InputError, match="input baseline: changed"):
+        validation.run(protocol, tmp_path / "other", report=False)
+
+
+def test_a_record_of_format_1_is_a_baseline(tmp_path):
+    stored = Path(__file__).parents[2] / "formats/1/records/clinical"
+    tested, cases = pd.read_csv(stored / "devices.csv", dtype=str).iloc[0], pd.read_csv(stored / "cases.csv")
+    scores = cases["score"][(cases["biomarker"] == "ER") & (cases["set"] == "test")].sample(
+        150, replace=True, random_state=0
+    )
+    stated = device("routine.csv", name=tested["name"], version=tested["version"])
+    assert monitor(tmp_path / "like", stored, DRIFT[:150].assign(score=scores.to_numpy()), device=stated).passed
+    assert not monitor(tmp_path, stored, DRIFT[:150].assign(score=scores.to_numpy() / 3), device=stated).passed
 
 
 def test_references_in_the_labs_own_words(baseline, tmp_path):

@@ -109,7 +109,7 @@ def described(device: Tested) -> str:
 def _problems(protocol: MonitoringProtocol, clinical: ClinicalProtocol, names: list[str]) -> Iterator[str]:
     for name in names:
         yield from unknown_name(name, "a biomarker of the baseline", clinical.biomarkers)
-    for name in protocol.biomarkers:
+    for name in protocol.references:
         yield from unknown_name(name, "a biomarker that is watched", names)
     place = place_of(protocol.device.table.id)
     if not names:
@@ -122,7 +122,7 @@ def _problems(protocol: MonitoringProtocol, clinical: ClinicalProtocol, names: l
 
 
 def _watched(protocol: MonitoringProtocol, clinical: ClinicalProtocol, name: str) -> Watched:
-    studied, own = clinical.biomarkers[name], protocol.biomarkers.get(name)
+    studied, own = clinical.biomarkers[name], protocol.references.get(name)
     stated: dict[str, Any] = own.model_dump(exclude_none=True) if own else {}
     if stated and not isinstance(studied, Labelled):
         raise InputError(f"{place_of(name)}only the answers of a {studied.type} biomarker are watched. Drop {name}.")

@@ -18,6 +18,7 @@ from validation.studies.monitoring.streams import Stream
 
 FEW = 30
 """Fewer cases than this show only a gross change, whether they are the yardstick or held to it."""
+SMALL_BASELINE = 200
 DIFFERENT = 0.01
 """The chance that any chart of a quiet lab is said to differ from the baseline."""
 _ALL_CASES = "the lab"
@@ -42,6 +43,8 @@ def about_design(
         yield finding("groups-too-small", groups=len(groups), cases=len(cases))
     if thin := [group.name or _ALL_CASES for group in groups if group.baseline_cases < FEW]:
         yield finding("watched-against-itself", groups=thin, few=FEW)
+    if small := [group.name or _ALL_CASES for group in groups if FEW <= group.baseline_cases < SMALL_BASELINE]:
+        yield finding("baseline-is-small", groups=small, few=SMALL_BASELINE)
     if young := [group.name or _ALL_CASES for group in groups if group.cases < FEW]:
         yield finding("few-cases-watched", groups=young, few=FEW)
     ties = cases["moment"].value_counts()

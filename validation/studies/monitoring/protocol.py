@@ -71,7 +71,7 @@ class MonitoringProtocol(Protocol):
     """The routine cases."""
     device: AnyDevice
     """The model in use, with the name and version that the baseline tested."""
-    biomarkers: dict[Name, RoutineReference] = {}
+    references: dict[Name, RoutineReference] = Field({}, alias="biomarkers")
     """Needed only where a reference is written otherwise than in the baseline."""
     alarms: AlarmPolicy = AlarmPolicy()
     """How often a false alarm may be raised. A rarer one makes a true alarm later."""
@@ -79,6 +79,10 @@ class MonitoringProtocol(Protocol):
     @property
     def record_files(self) -> Mapping[str, Path]:
         return {"baseline": self.baseline} | ({"previous": self.previous} if self.previous else {})
+
+    @property
+    def lasting_files(self) -> list[Path]:
+        return [self.baseline]
 
     def problems(self) -> Iterator[str]:
         if self.device.table.exclude_unscored:

@@ -95,7 +95,7 @@ def _read(
     if isinstance(answers, AnswerTable) and (answers.file, answers.sheet) == (table.file, table.sheet):
         taken |= {column for name in answers.columns for column in answers.columns_of(name)}
     taken = set(map(folded, taken))
-    stated = [column for each in protocol.biomarkers.values() for column in each.reference or []]
+    stated = [column for each in protocol.references.values() for column in each.reference or []]
     if twice := [column for column in stated if folded(column) in taken]:
         raise InputError(f'{place_of(twice[0])}the column "{twice[0]}" has another use, and cannot be a reference.')
     columns = {name: each.reference_columns for name, each in biomarkers.items() if each.reference_columns}
@@ -116,7 +116,7 @@ def _references(protocol: MonitoringProtocol, name: str, biomarker: Watched, she
     try:
         return biomarker.read_reference(name, sheet, sheet).columns["reference"]
     except InputError as error:
-        if name in protocol.biomarkers:
+        if name in protocol.references:
             raise
         why = f"It was taken for the {name} reference, which has that name in the baseline. If it is not, rename it."
         raise InputError(*error.args, why) from None
