@@ -17,7 +17,7 @@ from validation.stats.estimate import Floats, Integers
 
 Change = Literal["higher", "lower", "wider", "narrower"]
 
-_MOVES = ("higher", "lower")
+_MOVES: tuple[Change, ...] = ("higher", "lower")
 _BINS = 1000
 _POINTS = 20
 """For a bet that multiplies its stake by e."""
@@ -47,23 +47,26 @@ def _stretch(by: float, weight: float) -> Bet:
     return _bet("wider" if by > 1 else "narrower", weight, _NORMAL**2 * (1 - by**-2) / 2 - np.log(by))
 
 
-def _top(before: float, after: float, weight: float = 1) -> Bet:
+def _emptying(change: Change, weight: float) -> Bet:
+    """About a fifth of the ranks, at one end, all but empties, as when a device no longer finds one class."""
+    density = np.interp(_RANKS if change == "higher" else 1 - _RANKS, [0.15, 0.25], [0.05, 1])
+    return _bet(change, weight, np.log(density / density.mean()))
+
+
+def _rise(before: float, after: float) -> Bet:
     """The top `before` of the ranks comes to hold the share `after` of the values."""
-    ratio = np.where(1 - before < _RANKS, after / before, (1 - after) / (1 - before))
-    return _bet("higher" if after > before else "lower", weight, np.log(ratio))
+    return _bet("higher", 1, np.log(np.where(1 - before < _RANKS, after / before, (1 - after) / (1 - before))))
 
 
 ON_VALUES = (
     *(_shift(sign * by, weight) for by, weight in [(0.6, 2), (1.5, 1)] for sign in (1, -1)),
     _stretch(1.6, 1),
     _stretch(0.6, 1),
-    # One end of the scale all but empties, as when a device no longer finds one class.
-    _top(0.8, 0.98, 2),
-    _top(0.2, 0.02, 2),
+    *(_emptying(change, 2) for change in _MOVES),
 )
 ON_EVENTS = (
-    *(_top(*shares) for shares in [(0.01, 0.06), (0.05, 0.15), (0.15, 0.3), (0.3, 0.5), (0.5, 0.7), (0.75, 0.9)]),
-    *(_top(*shares) for shares in [(0.02, 0.4), (0.1, 0.7)]),  # for a sudden failure
+    *(_rise(*shares) for shares in [(0.01, 0.06), (0.05, 0.15), (0.15, 0.3), (0.3, 0.5), (0.5, 0.7), (0.75, 0.9)]),
+    *(_rise(*shares) for shares in [(0.02, 0.4), (0.1, 0.7)]),  # for a sudden failure
 )
 
 

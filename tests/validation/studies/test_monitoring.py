@@ -134,7 +134,7 @@ def test_after_the_previous_run_no_edit_takes_an_alarm_back(baseline, tmp_path):
     table = in_order(QUIET, SHIFTED)
     first = monitor(tmp_path / "1", baseline, table.assign(status=table["status"].where(table.index % 2 == 0)))
     mended = table.assign(score=table["score"].where(table.index < 200, draw(350, 11, sites=("A", "B"))["score"]))
-    mended = pd.concat([mended[20:], draw(40, 12).assign(n=0)])
+    mended = pd.concat([mended[20:], draw(40, 12, sites=("A", "B")).assign(n=0)])
     assert monitor(tmp_path / "afresh", baseline, mended.drop(columns="status")).passed
     second = monitor(tmp_path / "2", baseline, mended, previous=str(first.folder))
     assert all(alarm in second.results.alarms for alarm in first.results.alarms) and len(first.results.alarms) > 1
