@@ -135,7 +135,8 @@ def test_after_the_previous_run_no_edit_takes_an_alarm_back(baseline, tmp_path):
     first = monitor(tmp_path / "1", baseline, table.assign(status=table["status"].where(table.index % 2 == 0)))
     mended = table.assign(score=table["score"].where(table.index < 200, draw(350, 11, sites=("A", "B"))["score"]))
     mended = pd.concat([mended[20:], draw(40, 12, sites=("A", "B")).assign(n=0)])
-    assert monitor(tmp_path / "afresh", baseline, mended.drop(columns="status")).passed
+    fell = ("scores", "lower", "")
+    assert fell in raised(first) and fell not in raised(monitor(tmp_path / "afresh", baseline, mended))
     second = monitor(tmp_path / "2", baseline, mended, previous=str(first.folder))
     assert all(alarm in second.results.alarms for alarm in first.results.alarms) and len(first.results.alarms) > 1
     since = second.results.previous
@@ -153,6 +154,8 @@ def test_after_the_previous_run_no_edit_takes_an_alarm_back(baseline, tmp_path):
 def test_a_lock_fixes_the_protocol_and_the_baseline_and_lets_the_table_grow(tmp_path):
     protocol = write_monitoring(tmp_path, run_baseline(tmp_path, STUDY), DRIFT[:100])
     assert greyzone("lock", protocol)[0] == 0
+    assert greyzone("report", protocol.with_suffix(".lock.json"), "--out", tmp_path / "plan.html")[0] == 0
+    assert "at most 5%" in (tmp_path / "plan.html").read_text(encoding="utf-8")
     run = monitor(tmp_path, tmp_path / "baseline", DRIFT)
     assert run.manifest.lock and run.results.alarms and validation.verify(run.folder).sound
     (tmp_path / "baseline").rename(tmp_path / "old")
