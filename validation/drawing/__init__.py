@@ -4,6 +4,7 @@ Every colour comes with a marker, dash or hatch of its own, so that none is lost
 """
 
 import io
+import re
 import textwrap
 import unicodedata
 import warnings
@@ -22,6 +23,7 @@ from validation.wording import printable
 WIDTH = 7.0
 """Inches between the margins."""
 POINTS_PER_INCH = 72
+_TAG = re.compile(r"<(?:path|text|use|g) [^>]*>")
 BLUE, ORANGE, GREEN, PURPLE, INK, GREY, PALE = (
     "#0060a0",
     "#e69f00",
@@ -66,6 +68,7 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 3.5,
+    "figure.frameon": False,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
@@ -140,4 +143,12 @@ def to_svg(figure: Figure) -> bytes:
     renderer: Any = _Ungrouped(width, height, out, metadata=no_metadata)  # type: ignore[no-untyped-call]
     figure.draw(renderer)
     renderer.finalize()
-    return out.getvalue().replace("'DejaVu Sans'", "'Noto Sans', 'DejaVu Sans', sans-serif").encode()
+    return _TAG.sub(_lighter, out.getvalue()).encode()
+
+
+def _lighter(tag: re.Match[str]) -> str:
+    """The same element, quicker to read into the PDF: with fewer digits, and with attributes in place of CSS."""
+    text = re.sub(r' transform="rotate\(-0 [^"]*"', "", tag[0])
+    text = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), text)
+    text = re.sub(r' style="([^"]*)"', lambda style: re.sub(r" ?([\w-]+): ([^;]*);?", r' \1="\2"', style[1]), text)
+    return text.replace("'DejaVu Sans'", "'Noto Sans', 'DejaVu Sans', sans-serif")

@@ -48,6 +48,7 @@ def environment(own: Path | None = None) -> SandboxedEnvironment:
         loader=ChoiceLoader([*theirs, ours, PrefixLoader({"greyzone": ours})]),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # folding constants takes longer than it saves in one rendering
         trim_blocks=True,
         lstrip_blocks=True,
     )
