@@ -38,9 +38,9 @@ def description_of(manifest: Manifest, biomarkers: Iterable[str]) -> DeviceDescr
     settings, tumour = manifest.preprocessing, manifest.tumour
     tiles, stain = (tumour.tiles, tumour.stain) if tumour and not models else (settings.tiles, settings.stain)
     kept = "Only tiles in which the tumour model finds tumour are scored. " if tumour and models else ""
-    early = manifest.early_calls and (
-        f"It may stop before the last tile, at a risk of {percent(manifest.early_calls.risk)} of another call."
-    )
+    pooling = _by_model({name: _pooling(model) for name, model in models.items()})
+    if early := manifest.early_calls:
+        pooling += f" It may stop before the last tile, at a risk of {percent(early.risk)} of another call."
     coarsest = tiles.mpp * tiles.max_enlargement
     colours = "Normalised to a reference slide by Macenko's method." if stain else "Stain is not normalised."
     return DeviceDescription(
@@ -50,8 +50,7 @@ def description_of(manifest: Manifest, biomarkers: Iterable[str]) -> DeviceDescr
         f"A slide with fewer than {counted(tiles.minimum, 'usable tile')} has no result.",
         resolution=f"{tiles.mpp:g} µm per pixel. A slide scanned at more than {coarsest:.3g} has no result.",
         stain_handling=f"{colours} A slide's colour profile is {'applied' if settings.icc == 'apply' else 'ignored'}.",
-        pooling=" ".join(filter(None, [_by_model({name: _pooling(model) for name, model in models.items()}), early]))
-        or None,
+        pooling=pooling.strip() or None,
         development_data=_by_model({name: _development(scorer.development) for name, scorer in scorers.items()}),
     )
 

@@ -90,15 +90,24 @@ def style(number: int) -> Style:
     return _STYLES[number % len(_STYLES)]
 
 
-def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float, columns: int = 3, layout: Any = "constrained", **shared: Any) -> tuple[Figure, list[Axes]]:
     """A figure with this many panels, in rows of `height` inches. A single panel is not stretched to the page."""
     across, down = min(count, columns), -(-count // columns)
     width = WIDTH if across > 1 or columns == 1 else WIDTH * 0.62
-    figure = Figure(figsize=(width, height * down), layout="constrained")
+    figure = Figure(figsize=(width, height * down), layout=layout)
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()
     return figure, axes[:count]
+
+
+def even_panels(count: int, height: float, legend: bool = False) -> tuple[Figure, list[Axes]]:
+    """As `panels`, for titles of one line and numbers on both axes. Their margins need no measuring, which is slow."""
+    figure, axes = panels(count, height, layout=None)
+    width, whole = figure.get_size_inches()
+    below = 0.42 + legend * (0.25 if count > 1 else 0.4)
+    figure.subplots_adjust(0.62 / width, below / whole, 1 - 0.15 / width, 1 - 0.3 / whole, 0.32, 0.5)
+    return figure, axes
 
 
 def legend_below(figure: Figure) -> None:

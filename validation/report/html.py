@@ -98,6 +98,7 @@ def _render(
         "figures": import_module(f"validation.studies.{protocol.kind}.figures"),
         "parts": parts_of(conclusion),
         "reported": partial(reported, protocol),
+        "FEWEST_CASES": groups.FEWEST_CASES,
         "drawn": groups.drawn,
         "left_out": groups.left_out,
         "scored": bool((conclusion.tables["cases"]["score"] != "").any()),

@@ -39,7 +39,7 @@ def test_the_pdf_has_the_teams_dress_the_appendix_and_its_data(record):
     assert (len(reader.pages[0].images), reader.pages[0].mediabox.height) == (1, 792)
     assert "Müller & Söhne" in text[0] and PATHOLOGY in text[0]
     assert "Not locked" in text[0]
-    for part in ("Form QA-7 for GATE", "Approvals", "Calls against the reference section 4"):
+    for part in ("Form QA-7 for GATE", "Approvals", "Calls against the reference page one, section 5"):
         assert part in " ".join(text)
 
 

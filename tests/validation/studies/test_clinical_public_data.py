@@ -62,7 +62,7 @@ def test_the_papers_table_2(data, tmp_path):
         "PR": ([48, 83, 83, 79], (129, 26, 6, 23), (124, 73)),
         "HER2": ([78, 87, None, 87], (0, 0, 30, 201), (15, 50)),
     }
-    assert results.passed and any(line.startswith("A constant answer meets HER2-1") for line in results.caveats)
+    assert results.passed and any("HER2-1, by calling every case HER2 negative" in line for line in results.caveats)
 
 
 def on_tables(folder, data, cases, case_id, reference, scores, score_id, score, **changes):

@@ -1,20 +1,22 @@
 """The figures of binary biomarkers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, as_percent, label, legend_below, panels, style
+from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, as_percent, even_panels, label, legend_below, panels, style
 from validation.drawing.curves import draw_roc, label_roc
 from validation.drawing.intervals import draw_estimates
 from validation.drawing.probabilities import reliability
 from validation.endpoints.binary.results import BinaryResults
 from validation.endpoints.binary.subgroup_figures import by_group, shares, spread
-from validation.endpoints.precision import Repeatability
 from validation.wording import metric_name
+
+if TYPE_CHECKING:
+    from validation.endpoints.precision import Repeatability
 
 __all__ = [
     "agreement",
@@ -32,7 +34,7 @@ Biomarkers = Mapping[str, BinaryResults]
 
 
 def histograms(biomarkers: Biomarkers, counted: str = "Test cases") -> Figure:
-    figure, axes = panels(len(biomarkers), 2.3)
+    figure, axes = even_panels(len(biomarkers), 2.3, legend=True)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         ax.set(title=label(name), xlabel="Score")
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -50,7 +52,7 @@ def histograms(biomarkers: Biomarkers, counted: str = "Test cases") -> Figure:
 
 
 def roc(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
-    figure, axes = panels(len(biomarkers), 2.4)
+    figure, axes = even_panels(len(biomarkers), 2.4)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         draw_roc(ax, name, results.roc, results.metrics["auc"].value)
     label_roc(axes, gold_standard)
@@ -58,7 +60,7 @@ def roc(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
 
 
 def trade_off(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
-    figure, axes = panels(len(biomarkers), 2.5)
+    figure, axes = even_panels(len(biomarkers), 2.5, legend=True)
     for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
         for pair in results.trade_off:
             if pair.tested:
@@ -97,7 +99,7 @@ def compared_roc(biomarkers: Mapping[str, Any], gold_standard: bool = True) -> F
     return figure
 
 
-def agreement(results: Repeatability) -> Figure:
+def agreement(results: "Repeatability") -> Figure:
     kinds = {across: found for across, found in results.across.items() if found.pairs}
     figure, axes = panels(len(AGREEMENTS), 0.6 + 0.22 * len(kinds), sharex=True, sharey=True)
     for ax, metric in zip(axes, AGREEMENTS, strict=True):

@@ -18,7 +18,7 @@ def collect(protocol: ReadersProtocol, plan: ReadersPlan, workspace: Workspace) 
         tables["devices"] = table_of([named.described_as(protocol.device.described)])
     if plan.expected:
         power = next(list_power(protocol, plan.expected, plan.grids(protocol)))
-        tables["power"] = pd.DataFrame(power.rows, columns=power.header)
+        tables["power"] = pd.DataFrame(power.rows, columns=list(power.header))
     if plan.source:
         stated = {name: b.thresholds_of_device for name, b in protocol.biomarkers.items() if b.thresholds_of_device}
         source = plan.source.with_thresholds(stated, None, workspace.folder / BUNDLE)
