@@ -90,7 +90,9 @@ def style(number: int) -> Style:
     return _STYLES[number % len(_STYLES)]
 
 
-def panels(count: int, height: float, columns: int = 3, layout: Any = "constrained", **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, height: float, columns: int = 3, layout: Any = "constrained", **shared: Any
+) -> tuple[Figure, list[Axes]]:
     """A figure with this many panels, in rows of `height` inches. A single panel is not stretched to the page."""
     across, down = min(count, columns), -(-count // columns)
     width = WIDTH if across > 1 or columns == 1 else WIDTH * 0.62

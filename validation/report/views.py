@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 from device.files import staged
 from validation.protocol.base import Protocol
 from validation.record.lock import LockFile
-from validation.record.record import HTML, JUNIT, LOCK, PDF, RESULTS, SUMMARY, Record
+from validation.record.record import (
+    HTML,
+    JUNIT,
+    LOCK,
+    PDF,
+    RESULTS,
+    SUMMARY,
+    Record,
+)
 from validation.report.ci import junit, summary
 from validation.report.pdf import ReportError, render_pdf
 from validation.studies.study import Conclusion

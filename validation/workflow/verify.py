@@ -1,18 +1,20 @@
 """Whether a record, a bundle or a lock is as it was written, and who vouches for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from device.bundle import is_bundle, open_bundle
 from device.errors import GreyzoneError, InputError, IntegrityError
-from device.files import odd_entries
+from device.files import new_folder, odd_entries
 from validation.record.keys import read_trusted
 from validation.record.lock import LockFile, beside, read_lock
 from validation.record.record import (
     MANIFEST,
+    MEMBERS,
+    PDF,
     RESULTS,
     Record,
     is_record,
@@ -107,7 +109,7 @@ def verify(
         raise InputError(f"{path} is not a record, so it has no verdict, was never run and tested no bundle.")
     if approved_plan and not trust:
         raise InputError("To demand an approved plan, name the keys that you trust with --trust.")
-    found = _examine(path, read_trusted(map(Path, trust)))
+    found = _examine_in_place(path, read_trusted(map(Path, trust)))
     if found.conclusion and found.record:
         found.problems += not_prespecified(found.record, found.conclusion) if prespecified else ()
         found.problems += plan_not_approved(found.record, found.plan_signatures) if approved_plan else ()
@@ -139,15 +141,25 @@ def sign(path: Path, key: Ed25519PrivateKey, claim: Claim) -> Signature:
 
 
 def report(path: Path, out: Path, trust: Sequence[Path] = ()) -> None:
-    """Render a record's report again, or a lock's plan, with the signatures that it has now."""
-    if out.suffix.lower() not in (".pdf", ".html"):
+    """Render a record's report again, or a lock's plan, with the signatures that it has now.
+
+    For a suite, `out` may be a folder, which gets its PDF and that of each member.
+    """
+    one_file = out.suffix.lower() in (".pdf", ".html")
+    if not (one_file or (path / MEMBERS).is_dir()):
         raise InputError(f"{out}: the name must end in .pdf or .html.")
     if out.exists() or record_around(out):
         raise InputError(f"{out} is in use or inside a record. Name a new file elsewhere; nothing is overwritten.")
     if not (is_record(path) or _is_lock(path)):
         raise InputError(f"{path} is neither a record nor a lock. `greyzone run` and `greyzone lock` write them.")
-    found = _require(_examine(path, read_trusted(trust), views=False))
-    if found.record and found.conclusion:
+    found = _require(_examine_in_place(path, read_trusted(trust), views=False))
+    if found.conclusion and not one_file:
+        with new_folder(out) as folder:
+            report(path, folder / PDF, trust)
+            (folder / MEMBERS).mkdir()
+            for member in (member_folder(path, name) for name in found.conclusion.members):
+                report(member, folder / MEMBERS / f"{member.name}.pdf", trust)
+    elif found.record and found.conclusion:
         write_report(found.record, found.conclusion, out, [*found.signatures, *found.plan_signatures])
     elif found.lock:
         write_plan(found.lock, locked_protocols(found.lock), out, found.signatures)
@@ -165,6 +177,21 @@ def sound_record(folder: Path) -> tuple[Record, Conclusion]:
 def _require(found: Verification) -> Verification:
     if found.problems:
         raise IntegrityError(f"{found.path} does not verify:", *found.problems, *found.notes)
+    return found
+
+
+def _examine_in_place(path: Path, trusted: Mapping[str, str], *, views: bool = True) -> Verification:
+    """A record that lies in a suite has the suite's signatures, which cover each of its files."""
+    found, suite = _examine(path, trusted, views=views), record_around(path)
+    if found.record and suite and path.resolve().parent == suite / MEMBERS:
+        signatures, amiss = read_signatures(suite, trusted)
+        name = f"{MEMBERS}/{path.resolve().name}/{MANIFEST}"
+        found.signatures += [
+            replace(each, of_suite=each.statement.files.get(MANIFEST))
+            for each in signatures
+            if each.statement.files.get(name) == found.hash
+        ]
+        found.problems += [f"the suite's {problem}" for problem in amiss]
     return found
 
 

@@ -164,7 +164,12 @@ def test_what_makes_a_pass_cheap_is_on_page_one(tmp_path):
         "acceptance": [criterion("accuracy", 0.4, baselines="old", judge="estimate")],
     }
     caveats = run(tmp_path, changes).results.caveats
-    for words in ("was given the candidate's", "gives every case the same answer", "holds the candidate to unused", "on the estimate"):
+    for words in (
+        "was given the candidate's",
+        "gives every case the same answer",
+        "holds the candidate to unused",
+        "on the estimate",
+    ):
         assert mentions(caveats, words)
 
 

@@ -82,7 +82,14 @@ def run(
 @app.command()
 def report(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A record's folder, or a lock file.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", callback=writable, help="A new .pdf or .html file.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            callback=writable,
+            help="A new .pdf or .html file, or for a suite a new folder for its PDF and its members'.",
+        ),
+    ],
     trust: Trust = None,
 ) -> None:
     """Render a record's report again, or a locked protocol as a plan to approve, with the signatures."""

@@ -7,7 +7,19 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from validation.drawing import BLUE, GREY, INK, ORANGE, PALE, as_percent, even_panels, label, legend_below, panels, style
+from validation.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    as_percent,
+    even_panels,
+    label,
+    legend_below,
+    panels,
+    style,
+)
 from validation.drawing.curves import draw_roc, label_roc
 from validation.drawing.intervals import draw_estimates
 from validation.drawing.probabilities import reliability
