@@ -9,7 +9,8 @@ specimen_type: FFPE resections of primary invasive breast carcinoma
 design: Ten pathologists read every slide twice, once in each arm. Half of them began with the device.
 enrolment: Cases were enriched to about half positives.
 blinding: The readers did not know the reference, and its panel did not know the reads.
-sample_size_rationale: Ten readers and 160 patients give over 80% power for the gain in sensitivity.
+planned_cases: {ER: {positive: 105, negative: 120}}
+power: {readers: 10}
 deviations: []
 
 cases: {file: data/readers/cases.csv, id: slide, patient: patient}

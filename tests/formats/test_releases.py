@@ -26,7 +26,7 @@ LATER = {
     "analysis/results.py": ("    synthetic: bool = False\n", "    synthetic: bool = False\n    depth: float = 0.8\n"),
     "stats/estimate.py": ("Field(default=0.95,", "Field(default=0.9,"),
     "protocol/criteria.py": ('"estimate"] = "bound"', '"estimate"] = "estimate"'),
-    "studies/sizing.py": ("smallest_subgroup: int = Field(20,", "smallest_subgroup: int = Field(99,"),
+    "studies/subgrouping.py": ("smallest_subgroup: int = Field(20,", "smallest_subgroup: int = Field(99,"),
 }
 VERIFY_AND_RENDER = """
 import sys, tempfile, validation, validation.drawing

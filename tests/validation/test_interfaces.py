@@ -38,9 +38,10 @@ def quick(monkeypatch, tmp_path):
 
 
 def live_through(protocol, folder, *options):
-    """Check, lock, run twice, verify and report. Gives the first run's exit status and its results."""
+    """Check, lock, render the plan, run twice, verify and report. Gives the first run's exit status and its results."""
     assert greyzone("check", protocol)[0] == 0
     assert greyzone("lock", protocol, "--first-use")[0] == 0
+    assert greyzone("report", protocol.with_suffix(".lock.json"), "--out", folder / "plan.html")[0] == 0
     first, second = folder / "first", folder / "second"
     (status, printed), (again, _) = (
         greyzone("run", protocol, "--out", out, "--no-report", *options) for out in (first, second)

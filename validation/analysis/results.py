@@ -27,6 +27,8 @@ class Results(Frozen):
     taken: list[Taken] = []
     """The thresholds that came from another record."""
     synthetic: bool = False
+    only_fits: bool = False
+    """The run sets thresholds, and tests nothing."""
     cases_sha256: str | None = None
     """Ties these results to the `cases.csv` that they came from. Set when the record is written."""
 
@@ -38,6 +40,8 @@ class Results(Frozen):
 
     @property
     def verdict(self) -> Verdict:
+        if self.only_fits and not any(each.fails for each in self.findings):
+            return "fitted"
         return "pass" if self.passed else "fail"
 
     @property

@@ -41,7 +41,7 @@ def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
             f"{folder} holds no fitted thresholds for {listed(lacking)}.",
             "Name the record of the run that fitted them. In a suite's record, that is a folder under members/.",
         )
-    if fit.results.verdict == "fail" and not fit.results.criteria:
+    if fit.results.only_fits and fit.results.verdict == "fail":
         raise InputError(f"{folder} is the record of a fit that failed:", *fit.results.failures)
     about = {"record": earlier.record.hash, "protocol": fit.protocol.id}
     about |= fit.results.devices[0].model_dump(include={"name", "version"})

@@ -1,32 +1,24 @@
-"""What the kinds share that judge a device against references: planned numbers of cases, and subgroups."""
+"""A study whose numbers of cases can be planned before any is collected."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from validation.analysis.flow import Flow, by_class
-from validation.cohort.groups import in_order
 from validation.endpoints.endpoint import Referenced
 from validation.findings import Finding, finding
-from validation.protocol.cohort import CohortProtocol, EachSubgroup, Factor
+from validation.protocol.cohort import CohortProtocol
 from validation.protocol.criteria import unknown_name
 from validation.protocol.fields import Name
 from validation.protocol.text import place_of
 from validation.stats.power import MOST_CASES
-from validation.studies.trial import TrialProtocol
 from validation.wording import listed
 
 SHORTFALL = 0.1
 
 
-class SizedProtocol(TrialProtocol, CohortProtocol):
+class SizedProtocol(CohortProtocol):
     biomarkers: Mapping[str, Referenced]
-    subgroups: dict[Name, Factor] = {}
-    """Factors by which performance is broken down."""
-    smallest_subgroup: int = Field(20, ge=1)
-    """Groups with fewer test cases are marked as too small to judge."""
     planned_cases: dict[Name, dict[Name, float]] = {}
     """By biomarker, the test cases that you plan for, such as `{positive: 300, negative: 70}`. They give the power
     before there is a case table."""
@@ -45,18 +37,6 @@ class SizedProtocol(TrialProtocol, CohortProtocol):
             planned, found = by_class(self.biomarkers[name].strata(self.planned_test(name))), flows[name].sets["test"]
             if any(found[stratum] < (1 - SHORTFALL) * cases for stratum, cases in planned.sizes.items()):
                 yield finding("fewer-than-planned", biomarker=name, planned=planned.sizes, found=found.sizes)
-
-    def subgroups_of(self, test: pd.DataFrame, factor: str) -> dict[str, pd.DataFrame]:
-        """In the report's order."""
-        members = test.groupby(f"group:{factor}").indices
-        order = in_order(map(str, members), self.subgroups[factor])
-        return {group: test.take(np.asarray(members[group])) for group in order}
-
-    def subgroup_problems(self, demands: Iterable[EachSubgroup | None]) -> Iterator[str]:
-        for name in (name for each in demands if each for name in each.of):
-            yield from unknown_name(name, "a factor under subgroups", self.subgroups)
-        for name, factor in self.subgroups.items():
-            yield from factor.problems(name, self.biomarkers)
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()

@@ -65,6 +65,7 @@ class TrialProtocol(Protocol):
         return self.model_copy(update={"biomarkers": {**self.biomarkers, **taken}})
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         if not self.attempts:
             return
         for criterion in self.acceptance:

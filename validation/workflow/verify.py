@@ -269,7 +269,7 @@ def _other_than_tested(conclusion: Conclusion | None, record: Path, bundle: Path
     for folder, study in (members or {record: conclusion}).items():
         protocol, results = study.protocol, study.results
         tested = results.devices[0] if results.devices else None
-        if not results.criteria:
+        if results.only_fits:
             yield from () if members else [f"{bundle}: {protocol.id} only fitted thresholds, and tested no bundle"]
         elif not (tested and tested.digest):
             yield f"{bundle}: {protocol.id} tested no bundle"

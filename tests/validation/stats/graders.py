@@ -86,8 +86,8 @@ def passes(estimates, truth):
     return np.sum(wrong, axis=0).max() / len(estimates)
 
 
-def table_passes(name, chances, cases, repeats):
-    found = [table_estimate(STATISTICS[name], table, 0.95) for table in draw(chances, cases, repeats)]
+def table_passes(name, chances, cases, repeats, confidence=0.95):
+    found = [table_estimate(STATISTICS[name], table, confidence) for table in draw(chances, cases, repeats)]
     return passes(found, true_value(name, chances))
 
 

@@ -79,13 +79,13 @@ def draw_scores(random, positive, shape, area):
     return np.where(positive, separation(area, spread) + spread * noise, noise)
 
 
-def auc_passes(sizes, shape, area, repeats, limit=None):
+def auc_passes(sizes, shape, area, repeats, limit=None, confidence=0.95):
     positive = labels(*sizes)
     drawn = draw_scores(np.random.default_rng(0), np.tile(positive, (repeats, 1)), shape, area)
-    return np.mean([auc(positive, scores, 0.95).lower >= (limit or area) for scores in drawn])
+    return np.mean([auc(positive, scores, confidence).lower >= (limit or area) for scores in drawn])
 
 
-def auc_difference_passes(sizes, change, area, margin, repeats):
+def auc_difference_passes(sizes, change, area, margin, repeats, confidence=0.95):
     """A candidate whose AUC is exactly `margin` below the baseline's `area`."""
     random, positive = np.random.default_rng(0), labels(*sizes)
     shared, own = random.normal(size=(2, repeats, len(positive)))
@@ -99,7 +99,7 @@ def auc_difference_passes(sizes, change, area, margin, repeats):
         likeness = 0.95 if change == "similar" else 0.3
         candidate = likeness * shared + np.sqrt(1 - likeness**2) * own + positive * separation(area - margin)
     pairs = zip(candidate, baseline, strict=True)
-    return np.mean([compare_auc(positive, *pair, 0.95).difference.lower >= -margin for pair in pairs])
+    return np.mean([compare_auc(positive, *pair, confidence).difference.lower >= -margin for pair in pairs])
 
 
 def rate_difference_passes(cases, margin, lower=lambda *counts: rate_difference(*counts, 0.95).lower):

@@ -200,3 +200,34 @@ def test_mistakes_are_refused(tmp_path, changes, message):
 
 def test_the_ready_protocol_passes(tmp_path):
     assert validation.run(write_starter("comparison", tmp_path / "study"), tmp_path / "record", report=False).passed
+
+
+def broken_at_lab_b(number, score):
+    return 1 - score if number % 2 and number % 8 < 4 else score
+
+
+def test_a_margin_in_every_subgroup_is_judged_as_a_comparison_of_that_group_alone(tmp_path):
+    line = criterion("false_negative_rate", 0.35)
+    by_lab = {"subgroups": {"lab": {"column": "lab"}}, "acceptance": [line]}
+    new = rescored(broken_at_lab_b)
+    assert run(tmp_path / "pooled", by_lab, new).results.criteria[0].passed
+    by_lab["acceptance"] = [line | {"each_subgroup": {"of": "lab", "min_cases": 50}}]
+    finished = run(tmp_path / "each", by_lab, new, report=True)
+    (judged,) = finished.results.criteria
+    alone = run(tmp_path / "b", {"cases.include": {"lab": "B"}, "acceptance": [line]}, new).results.criteria[0]
+    assert not judged.passed and [part.passed for part in judged.parts] == [True, False]
+    assert judged.parts[1].estimate == alone.estimate
+    assert "ER by lab" in (finished.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_subgroup_that_is_clearly_beyond_the_margin_is_on_page_one(tmp_path):
+    changes = {"subgroups": {"lab": {"column": "lab"}}, "acceptance": [criterion("false_negative_rate", 0.2)]}
+    assert mentions(run(tmp_path, changes, rescored(broken_at_lab_b)).results.caveats, "more than a margin in lab B.")
+
+
+def test_power_is_for_the_cases_that_the_metric_rests_on(tmp_path):
+    lines = [criterion(metric, expected={"discordance": 0.04}) for metric in ("trr", "false_positive_rate")]
+    of_all, of_negatives = run(tmp_path, {"acceptance": lines}).results.power
+    assert of_negatives.cases_needed == pytest.approx(3 * of_all.cases_needed, rel=0.05)
+    with pytest.raises(InputError, match="for auc, `expected` takes baseline and correlation"):
+        run(tmp_path / "auc", {"acceptance": [criterion("auc", expected={"discordance": 0.04})]})

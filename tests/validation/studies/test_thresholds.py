@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import validation
-from tests.validation.gate import edit, greyzone, mend
+from tests.validation.gate import edit, greyzone, mend, pages
 
 HEAD = "id: {0}\ntitle: T\nseed: 1\nsynthetic: true\ncases: {{file: {0}.csv, id: case}}\n"
 DEVICE = 'device: {{name: Model, version: "1", scores: {{file: {0}.csv, id: case, columns: {{ER: score}}}}}}\n'
@@ -121,3 +121,19 @@ def test_a_fit_that_finds_nothing_fails_and_gives_no_thresholds(tmp_path):
     table.assign(score=np.random.default_rng(5).random(300)).to_csv(tmp_path / "fit.csv", index=False)
     assert greyzone("run", protocol, "--out", tmp_path / "fitted", "--no-report")[0] == 1
     assert greyzone("check", write_study(tmp_path, "test", TEST, 1000)[0])[0] == 2
+
+
+def test_thresholds_from_tcga_show_their_shift_on_cptac(data, tmp_path):
+    for name, cohort, text in [("fit", "tcga", FIT.replace("0.95", "0.9")), ("test", "cptac", TEST)]:
+        text = (text + (HEAD + DEVICE).format(name)).replace("synthetic: true\n", "")
+        names = {f"{name}.csv": data / f"tables/scores_{cohort}_brca_ctranspath_clam.csv", "id: case": "id: Patient ID"}
+        for old, new in (names | {"reference: er": "reference: ER", "ER: score": "ER: P_ER"}).items():
+            text = text.replace(old, str(new))
+        (tmp_path / f"{name}.yaml").write_text(text)
+    assert validation.run(tmp_path / "fit.yaml", tmp_path / "fitted", report=False).verdict == "fitted"
+    run = validation.run(tmp_path / "test.yaml", tmp_path / "record")
+    tables = (pd.read_csv(data / f"tables/scores_{name}_brca_ctranspath_clam.csv") for name in ("tcga", "cptac"))
+    distance = stats.ks_2samp(*(table["P_ER"][table["ER"].notna()].dropna() for table in tables)).statistic
+    page_one = pages(run.folder / "report.pdf")[0]
+    assert f"two sets of scores is {distance:.2f}" in page_one and "scores have shifted since" in page_one
+    assert not run.passed

@@ -18,7 +18,7 @@ from validation.protocol.text import place_of
 from validation.protocol.thresholds import SampleSize, ThresholdMethod
 from validation.protocol.training import FineTuning
 from validation.scoring import AnyDevice
-from validation.studies.sizing import SizedProtocol
+from validation.studies.subgrouping import SubgroupedProtocol
 
 
 class Split(Frozen):
@@ -45,7 +45,7 @@ class ClinicalCriterion(MetricLimit):
     """The limit must hold in every group too."""
 
 
-class ClinicalProtocol(SizedProtocol):
+class ClinicalProtocol(SubgroupedProtocol):
     """A device's answers against a reference, judged by acceptance criteria."""
 
     kind: Literal["clinical"]

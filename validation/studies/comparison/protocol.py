@@ -19,7 +19,7 @@ from validation.protocol.text import place_of
 from validation.protocol.variants import Variants
 from validation.scoring import SOURCES, AnyDevice, choose_device, device_model
 from validation.scoring.stated import StatedDevice
-from validation.studies.sizing import SizedProtocol
+from validation.studies.subgrouping import SubgroupedProtocol
 
 
 class Baseline(StatedDevice):
@@ -91,7 +91,7 @@ class NonInferiority(Margin):
     """Those that it must hold against. By default, all."""
 
 
-class ComparisonProtocol(SizedProtocol):
+class ComparisonProtocol(SubgroupedProtocol):
     """Whether a candidate is no worse than the versions before it. Every case is a test case."""
 
     kind: Literal["comparison"]

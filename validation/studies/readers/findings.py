@@ -57,6 +57,7 @@ def foreseen(
             yield from (each for each in found if each.figures.get("on") != "trr")
         else:
             yield finding("agreement-is-not-accuracy", biomarker=name)
+    yield from protocol.short_of_plan(flows)
     for row in rows:
         if row.table == "reads" and row.outcome not in ("read", "repeat", "excluded_case"):
             yield finding("reads-left-out", rows=row.count, outcome=row.outcome)

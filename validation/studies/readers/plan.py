@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -57,8 +58,7 @@ def plan(protocol: ReadersProtocol, inputs: Inputs) -> ReadersPlan:
     cohort = load_cohort(protocol.cases, protocol.biomarkers, inputs, protocol.subgroups, kept, beside=beside)
     cases = _with_patients(protocol, cohort.cases)
     if inputs.name(protocol.reads.file) in inputs.awaited:
-        reads, readers = pd.DataFrame(columns=[*KEYS, "call"]), pd.DataFrame(columns=["reader"])
-        return ReadersPlan(cases, cohort, None, reads, readers, cohort.values, cohort.rows, expected)
+        return ReadersPlan(cases, cohort, None, *_no_reads(), cohort.values, cohort.rows, expected)
 
     found = read_reads(
         protocol, cases, cohort.sheet if beside else read_sheet(protocol.reads, protocol.reads.columns, inputs)
@@ -126,3 +126,17 @@ def describe(protocol: ReadersProtocol, plan: ReadersPlan) -> Iterator[Listing]:
 def power(protocol: ReadersProtocol, plan: ReadersPlan | None) -> Iterator[Listing]:
     if plan:
         yield from list_power(protocol, plan.expected, plan.grids(protocol))
+    elif protocol.planned_cases and (protocol.power.pilot is None or protocol.power.pilot.exists()):
+        grids = {name: _planned_grid(protocol, name) for name in protocol.planned_cases}
+        yield from list_power(protocol, expectations(protocol, Inputs(Path())), grids)
+
+
+def _planned_grid(protocol: ReadersProtocol, name: str) -> ReadGrid:
+    """Each planned case is a patient of its own."""
+    cases = protocol.planned_test(name).assign(set="test")
+    cases = cases.assign(case_id=cases.index.astype(str), patient=cases.index.astype(str))
+    return ReadGrid.of(protocol, name, cases, *_no_reads())
+
+
+def _no_reads() -> tuple[pd.DataFrame, pd.DataFrame]:
+    return pd.DataFrame(columns=[*KEYS, "call"]), pd.DataFrame(columns=["reader"])

@@ -71,7 +71,7 @@ def list_power(
 ) -> Iterator[Listing]:
     target, unit = protocol.power.target, "patients" if protocol.cases.patient else "cases"
     present, needed, notes = [], [], []
-    for each in expected:
+    for each in (each for each in expected if each.criterion.biomarker in grids):
         criterion, grid = each.criterion, grids[each.criterion.biomarker]
         measure = grid.biomarker.measures[criterion.metric]
         if measure.better == "neither" or criterion.judge == "estimate" or not grid.patients.count:
@@ -79,7 +79,8 @@ def list_power(
                 f"{criterion.id} has no power here: that takes cases, and a margin on one side of the interval."
             )
             continue
-        plan, readers, patients = _plan(protocol, each, grid), len(grid.readers), grid.patients.count
+        plan, patients = _plan(protocol, each, grid), grid.patients.count
+        readers = len(grid.readers) or protocol.power.readers
         means = [figure(value, measure.form) for value in (each.control, each.test)]
         power = f"{plan.power(readers, patients):.0%}" if readers else ""
         present.append(

@@ -9,7 +9,7 @@ from device.schema import Frozen, LocalPath
 from validation.endpoints import able_to
 from validation.endpoints.endpoint import mapping_problems, metric_problems
 from validation.endpoints.readers import Readable
-from validation.protocol.cohort import CohortProtocol, Factor
+from validation.protocol.cohort import Factor
 from validation.protocol.criteria import Margin, MetricLimit, criteria_problems, unknown_name
 from validation.protocol.description import DescribedDevice
 from validation.protocol.fields import Name
@@ -19,6 +19,7 @@ from validation.scoring import SOURCES, choose_device, device_model
 from validation.scoring.stated import StatedDevice
 from validation.stats.readers.power import ReaderVariances
 from validation.studies.readers.tables import CONTROL, ONLY, TEST, Arms, ReadCaseTable, ReaderTable, ReadTable
+from validation.studies.sizing import SizedProtocol
 from validation.wording import listed
 
 Question = Literal["arms", "device", "agreement"]
@@ -63,6 +64,8 @@ class ReaderPower(Frozen):
     """The record of an earlier reader study with the same biomarkers and metrics."""
     target: float = Field(0.8, ge=0.5, lt=1)
     """The power to plan for."""
+    readers: int | None = Field(None, ge=2, le=1000)
+    """How many readers are planned. It gives the power before there are any reads."""
 
 
 def _device(section: Mapping[str, Any]) -> type[BaseModel]:
@@ -77,7 +80,7 @@ _CRITERIA = Variants(
 ReaderCriterion = ReaderMargin | ReaderLimit
 
 
-class ReadersProtocol(CohortProtocol):
+class ReadersProtocol(SizedProtocol):
     """How readers do with a device and without it, how it does beside them, and how well they agree."""
 
     kind: Literal["readers"]
@@ -142,6 +145,7 @@ class ReadersProtocol(CohortProtocol):
         return device.makes_calls or not biomarker.uses_thresholds or biomarker.thresholds_of_device is not None
 
     def problems(self) -> Iterator[str]:
+        yield from super().problems()
         yield from self._design_problems()
         yield from mapping_problems("reads", self.reads.values)
         for name in self.reads.calls | self.reads.scores:

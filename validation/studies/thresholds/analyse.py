@@ -18,6 +18,7 @@ def analyse(protocol: ThresholdsProtocol, tables: Tables) -> ThresholdsResults:
         kind=protocol.kind,
         protocol=protocol.id,
         criteria=[],
+        only_fits=True,
         findings=list(findings(protocol, tables, used, points, flows)),
         devices=rows_of(tables["devices"], Tested),
         biomarkers={

@@ -16,7 +16,10 @@ def collect(protocol: ThresholdsProtocol, plan: ThresholdsPlan, workspace: Works
     ]
     thresholds = {point.biomarker: point.thresholds for point in points}
     fitted = plan.source.with_thresholds(thresholds, scored, workspace.folder / BUNDLE)
-    called, device = fitted.score(plan.threshold_set, workspace.scheduler), fitted.after_scoring(fitted.identity)
+    called, device = (
+        fitted.score(plan.threshold_set, workspace.scheduler),
+        fitted.after_scoring(fitted.identity.described_as(protocol.device.described)),
+    )
     return {
         "cases": pd.concat([called, plan.cases.drop(index=called.index)]).sort_index(),
         "devices": table_of([device.model_copy(update={"synthetic": device.synthetic or plan.cohort.synthetic})]),
