@@ -9,7 +9,7 @@ BENCHMARKS := slide_speed convolutions early_refusals \
 	encoders heads model_agreement alignment_separation tcav_chance \
 	service_kills alignment_speed training_busy limits learning slide_accuracy slide_checks reduced_precision early_calls \
 	alignment_accuracy patch_path selection_grid false_passes false_passes_continuous guaranteed_vs_mapie interruptions \
-	false_passes_prognosis false_passes_levels grades prognosis reader_false_passes reader_speed continuous
+	attempts false_passes_prognosis false_passes_levels grades prognosis reader_false_passes reader_speed continuous
 ARGUMENT_peer = $(PEER)
 ARGUMENT_slide_speed = $(RELEASED)
 ARGUMENT_large_tables = $(RELEASED)

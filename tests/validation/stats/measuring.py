@@ -113,14 +113,14 @@ def truths(setting, change=None):
     return {name: value - sum(other[name] for other in others) for name, value in first.items()}
 
 
-def passes(setting, cases, repeats, change=None):
+def passes(setting, cases, repeats, change=None, confidence=0.95):
     """For each quantity, the worse of its two bounds; for one device's limit of agreement, the outer bound."""
     random, truth = np.random.default_rng(0), truths(setting, change)
     wrong = {name: np.zeros(2) for name in QUANTITIES}
     for _ in range(repeats):
         sample = (PairedMeasurements if change else Measurements).of(*draw(setting, random, cases, change))
         for name, quantity in QUANTITIES.items():
-            found = sample.compare(quantity, 0.95).difference if change else sample.estimate(quantity, 0.95)
+            found = sample.compare(quantity, confidence).difference if change else sample.estimate(quantity, confidence)
             if found.lower is not None:
                 wrong[name] += found.lower >= truth[name], found.upper <= truth[name]
     if not change:

@@ -87,20 +87,20 @@ def probabilities(scores, setting):
     return -np.expm1(-(hazard + setting.competing)) * hazard / (hazard + setting.competing)
 
 
-def measure(metric, drawn, scores, setting):
+def measure(metric, drawn, scores, setting, confidence=0.95):
     follow_up, high = drawn.follow_up, scores >= setting.cut
     match metric:
         case "c_index":
-            return c_index(follow_up, scores, 0.95)
+            return c_index(follow_up, scores, confidence)
         case "low risk" | "high risk":
-            return risk_among(follow_up, high == (metric == "high risk"), HORIZON, 0.95)
+            return risk_among(follow_up, high == (metric == "high risk"), HORIZON, confidence)
         case "hazard_ratio":
-            return hazard_ratio(follow_up, high.astype(int), 1, 0.95)
+            return hazard_ratio(follow_up, high.astype(int), 1, confidence)
         case "adjusted_hazard_ratio":
-            return hazard_ratio(follow_up, high.astype(int), 1, 0.95, drawn.adjusting)
+            return hazard_ratio(follow_up, high.astype(int), 1, confidence, drawn.adjusting)
     slope = logistic_slope if setting.binary else survival_slope
     statistic = {"brier": brier, "observed_over_expected": observed_over_expected, "calibration_slope": slope}[metric]
-    return statistic(follow_up, HORIZON, probabilities(scores, setting), 0.95)
+    return statistic(follow_up, HORIZON, probabilities(scores, setting), confidence)
 
 
 def metrics(setting):
@@ -108,14 +108,14 @@ def metrics(setting):
     return [*([] if setting.binary else of_time), "brier", "observed_over_expected", "calibration_slope"]
 
 
-def estimate(random, metric, cases, setting, change=None):
+def estimate(random, metric, cases, setting, change=None, confidence=0.95):
     """Of one device, or with `change`, of a second device less the first."""
     drawn = draw(random, cases, setting)
-    found = measure(metric, drawn, drawn.scores, setting)
+    found = measure(metric, drawn, drawn.scores, setting, confidence)
     if change is None:
         return found.estimate
-    changed = measure(metric, drawn, spoil(random, drawn.scores, *CHANGES[change]), setting)
-    return paired_difference(changed, found, 0.95).difference
+    changed = measure(metric, drawn, spoil(random, drawn.scores, *CHANGES[change]), setting, confidence)
+    return paired_difference(changed, found, confidence).difference
 
 
 @cache
@@ -123,10 +123,10 @@ def truth(metric, setting, change=None, cases=POPULATION):
     return estimate(np.random.default_rng(1), metric, cases, setting, change).value
 
 
-def passes(metric, cases, setting, repeats, change=None, population=POPULATION):
+def passes(metric, cases, setting, repeats, change=None, population=POPULATION, confidence=0.95):
     """The share of studies whose lower limit is above the truth, and the share whose upper limit is below it."""
     random, limit = np.random.default_rng(0), truth(metric, setting, change, population)
-    found = [estimate(random, metric, cases, setting, change) for _ in range(repeats)]
+    found = [estimate(random, metric, cases, setting, change, confidence) for _ in range(repeats)]
     return (
         float(np.mean([each.lower is not None and each.lower >= limit for each in found])),
         float(np.mean([each.upper is not None and each.upper <= limit for each in found])),
