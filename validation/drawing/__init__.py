@@ -23,6 +23,7 @@ from validation.wording import printable
 WIDTH = 7.0
 """Inches between the margins."""
 POINTS_PER_INCH = 72
+FONTS = "'Noto Sans', 'DejaVu Sans', sans-serif"
 _TAG = re.compile(r"<(?:path|text|use|g) [^>]*>")
 BLUE, ORANGE, GREEN, PURPLE, INK, GREY, PALE = (
     "#0060a0",
@@ -90,26 +91,15 @@ def style(number: int) -> Style:
     return _STYLES[number % len(_STYLES)]
 
 
-def panels(
-    count: int, height: float, columns: int = 3, layout: Any = "constrained", **shared: Any
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
     """A figure with this many panels, in rows of `height` inches. A single panel is not stretched to the page."""
     across, down = min(count, columns), -(-count // columns)
     width = WIDTH if across > 1 or columns == 1 else WIDTH * 0.62
-    figure = Figure(figsize=(width, height * down), layout=layout)
+    figure = Figure(figsize=(width, height * down), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()
     return figure, axes[:count]
-
-
-def even_panels(count: int, height: float, legend: bool = False) -> tuple[Figure, list[Axes]]:
-    """As `panels`, for titles of one line and numbers on both axes. Their margins need no measuring, which is slow."""
-    figure, axes = panels(count, height, layout=None)
-    width, whole = figure.get_size_inches()
-    below = 0.42 + legend * (0.25 if count > 1 else 0.4)
-    figure.subplots_adjust(0.62 / width, below / whole, 1 - 0.15 / width, 1 - 0.3 / whole, 0.32, 0.5)
-    return figure, axes
 
 
 def legend_below(figure: Figure) -> None:
@@ -131,13 +121,16 @@ def label(text: str, width: int = 26) -> str:
     return "\n".join(lines).replace("_", "\u200b_", text.startswith("_"))  # legends drop labels that start with _
 
 
+def is_right_to_left(text: str) -> bool:
+    """WeasyPrint sets a figure's text letter by letter from the left, so Arabic and Hebrew go in as outlines."""
+    return any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in text)
+
+
 class _Ungrouped(RendererSVG):
     """The groups around each tick and label are half of a figure's elements, and each costs time in the PDF."""
 
     def draw_text(self, gc: Any, x: float, y: float, s: str, *more: Any, **options: Any) -> None:
-        """WeasyPrint sets a figure's text letter by letter from the left, so Arabic and Hebrew go in as outlines."""
-        right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in s)
-        with matplotlib.rc_context({"svg.fonttype": "path"}) if right_to_left else nullcontext():
+        with matplotlib.rc_context({"svg.fonttype": "path"}) if is_right_to_left(s) else nullcontext():
             super().draw_text(gc, x, y, s, *more, **options)  # type: ignore[no-untyped-call]
 
     def open_group(self, s: str, gid: str | None = None) -> None: ...
@@ -162,4 +155,4 @@ def _lighter(tag: re.Match[str]) -> str:
     text = re.sub(r' transform="rotate\(-0 [^"]*"', "", tag[0])
     text = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), text)
     text = re.sub(r' style="([^"]*)"', lambda style: re.sub(r" ?([\w-]+): ([^;]*);?", r' \1="\2"', style[1]), text)
-    return text.replace("'DejaVu Sans'", "'Noto Sans', 'DejaVu Sans', sans-serif")
+    return text.replace("'DejaVu Sans'", FONTS)

@@ -15,7 +15,12 @@ def draw_roc(ax: Axes, title: str, points: Sequence[tuple[float, float]], auc: f
     ax.set(title=label(title), xlabel="False positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
 
 
+def roc_labels(gold_standard: bool) -> tuple[str, str]:
+    return ("1 − specificity", "Sensitivity") if gold_standard else ("1 − negative agreement", "Positive agreement")
+
+
 def label_roc(axes: Sequence[Axes], gold_standard: bool) -> None:
+    across, up = roc_labels(gold_standard)
     for ax in axes:
-        ax.set_xlabel("1 − specificity" if gold_standard else "1 − negative agreement")
-    axes[0].set_ylabel("Sensitivity" if gold_standard else "Positive agreement")
+        ax.set_xlabel(across)
+    axes[0].set_ylabel(up)

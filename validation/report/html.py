@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from device.errors import IntegrityError
 from validation import drawing
 from validation.drawing import groups
+from validation.drawing.plain import PlainFigure
 from validation.record.branding import LOGO, TEMPLATES
 from validation.record.privacy import ALL_NAMES, stand_in
 from validation.record.record import PROTOCOL, Record, member_folder, open_record
@@ -39,8 +40,9 @@ class Page(Numbering):
         super().__init__()
         self._record, self._draw = record, draw
 
-    def figure(self, figure: Figure, caption: str) -> Markup:
-        return self._captioned(_data_url("image/svg+xml", drawing.to_svg(figure) if self._draw else b""), caption)
+    def figure(self, figure: Figure | PlainFigure, caption: str) -> Markup:
+        svg = b"" if not self._draw else figure.svg() if isinstance(figure, PlainFigure) else drawing.to_svg(figure)
+        return self._captioned(_data_url("image/svg+xml", svg), caption)
 
     def picture(self, name: str, caption: str) -> Markup:
         return self._captioned(self.source(name), caption)

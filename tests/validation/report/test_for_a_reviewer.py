@@ -73,7 +73,7 @@ def test_violins_need_five_groups_and_a_lone_case_gets_no_row(tmp_path, labs, vi
         "validation.report.html.Page.figure", lambda _, figure, caption: drawn.append(figure) or caption
     )
     page = rendered(run_study(tmp_path, {"subgroups": {"lab": {"column": "lab"}}}, cases, scores))
-    labels = {text.get_text() for figure in drawn for text in figure.texts}
+    labels = {text for figure in drawn for text in re.findall(">([^<]+)</text>", figure.svg().decode())}
     assert ("The spread of each metric" in page) == violins
     assert "Lab 0" in labels and "Lone lab" not in labels and "Lone lab" in page
 

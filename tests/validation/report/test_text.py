@@ -1,12 +1,14 @@
 """Users' text acts on no terminal, and turns none of ours around."""
 
 import re
+from xml.etree import ElementTree
 
 import pytest
 
 import validation
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, write_gate
 from validation import drawing
+from validation.drawing.plain import PlainFigure
 from validation.work.progress import console
 
 
@@ -41,3 +43,11 @@ def test_a_figure_sets_hebrew_from_the_right_and_joins_arabic():
     assert outlines("חיפה") == [outlines(letter)[0] for letter in reversed("חיפה")]
     assert len(set(outlines("ببب"))) == 3
     assert outlines("Haifa") == []
+
+
+def test_a_plain_figure_keeps_text_as_text_and_hebrew_as_outlines():
+    with drawing.house_style():
+        figure = PlainFigure(40)
+        figure.text(9, 9, "<b>$a$ & co\nחיפה")
+    root = ElementTree.fromstring(figure.svg())
+    assert [(each.tag.partition("}")[2], each.text) for each in root] == [("text", "<b>$a$ & co"), ("path", None)]

@@ -5,25 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from validation.drawing import (
-    BLUE,
     GREY,
-    INK,
-    ORANGE,
-    PALE,
     as_percent,
-    even_panels,
     label,
     legend_below,
     panels,
     style,
 )
-from validation.drawing.curves import draw_roc, label_roc
+from validation.drawing.curves import label_roc
 from validation.drawing.intervals import draw_estimates
 from validation.drawing.probabilities import reliability
-from validation.endpoints.binary.results import BinaryResults
+from validation.endpoints.binary.score_figures import histograms, roc, trade_off
 from validation.endpoints.binary.subgroup_figures import by_group, shares, spread
 from validation.wording import metric_name
 
@@ -42,59 +36,6 @@ __all__ = [
     "trade_off",
 ]
 AGREEMENTS = ("agreement", "positive_agreement", "negative_agreement")
-Biomarkers = Mapping[str, BinaryResults]
-
-
-def histograms(biomarkers: Biomarkers, counted: str = "Test cases") -> Figure:
-    figure, axes = even_panels(len(biomarkers), 2.3, legend=True)
-    for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        ax.set(title=label(name), xlabel="Score")
-        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        if counts := results.histogram:
-            low, high = counts.edges[0], counts.edges[-1]
-            negative, positive = results.thresholds.negative, results.thresholds.positive
-            zone = np.clip([low if negative is None else negative, high if positive is None else positive], low, high)
-            ax.axvspan(*zone, color=PALE, linewidth=0, label="Indeterminate")
-            ax.stairs(counts.positive, counts.edges, fill=True, color=ORANGE, label="Reference positive")
-            ax.stairs(counts.negative, counts.edges, color=BLUE, linewidth=1.3, label="Reference negative")
-            ax.margins(x=0.01)
-    axes[0].set_ylabel(counted)
-    legend_below(figure)
-    return figure
-
-
-def roc(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
-    figure, axes = even_panels(len(biomarkers), 2.4)
-    for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        draw_roc(ax, name, results.roc, results.metrics["auc"].value)
-    label_roc(axes, gold_standard)
-    return figure
-
-
-def trade_off(biomarkers: Biomarkers, gold_standard: bool = True) -> Figure:
-    figure, axes = even_panels(len(biomarkers), 2.5, legend=True)
-    for ax, (name, results) in zip(axes, biomarkers.items(), strict=True):
-        for pair in results.trade_off:
-            if pair.tested:
-                ax.plot(*zip(pair.fitted, pair.tested, strict=True), color=GREY, linewidth=0.5)
-                ax.plot(*pair.tested, "s", color=ORANGE, label="Same pair on the test set")
-        if results.trade_off:
-            fitted = [pair.fitted for pair in results.trade_off]
-            ax.plot(*zip(*fitted, strict=True), "o-", color=BLUE, label="Best pair on the threshold set")
-        trr, accuracy = results.metrics["trr"].value, results.metrics["accuracy"].value
-        if trr and accuracy is not None:
-            ax.plot(trr, accuracy, "o", markersize=9, fillstyle="none", color=INK, label="This study's result")
-        ax.set(
-            title=label(name),
-            xlabel="Test replacement rate",
-            xlim=(-0.04, 1.06),
-            ylim=(min(ax.get_ylim()[0], 0.7), 1.02),
-        )
-        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        as_percent(ax.xaxis, ax.yaxis)
-    axes[0].set_ylabel(metric_name("accuracy", gold_standard).capitalize())
-    legend_below(figure)
-    return figure
 
 
 def compared_roc(biomarkers: Mapping[str, Any], gold_standard: bool = True) -> Figure:

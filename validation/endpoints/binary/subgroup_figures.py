@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.mlab import GaussianKDE
 
 from validation.drawing import BLUE, GREY, ORANGE, PALE, Style, label, style
@@ -14,7 +13,7 @@ from validation.endpoints.binary.results import BinaryResults, Group
 from validation.stats.estimate import Floats
 
 Biomarkers = Mapping[str, BinaryResults]
-_TOP, _BOTTOM, _GAP = 16, 34, 14
+_TOP, _BOTTOM, _GAP = 20, 34, 16
 
 
 class _Grid(PlainFigure):
@@ -28,14 +27,14 @@ class _Grid(PlainFigure):
         self._left = 10 + 5 * max(len(line) for name in names for line in name.split("\n"))
         self._panel = (self.width - self._left) / max(len(titles), 2)
         for row, name in enumerate(names):
-            self.text(self._left - 7, self.y(row), name, "right")
+            self.text(self._left - 7, self.y(row), name, "end")
         ticks = [(self.x(panel, tick), tick) for panel in range(len(titles)) for tick in (0, reach / 2, reach)]
         rules = [((self._left, y), (ticks[-1][0], y)) for y in map(self.y, np.arange(len(rows)) + 0.5)]
         self.lines([*rules, *(((x, _TOP), (x, bottom)) for x, _ in ticks)], PALE)
         for x, tick in ticks:
-            self.text(x, bottom + 7, f"{tick * 100:.0f}", "center", size=6.5)
+            self.text(x, bottom + 7, f"{tick * 100:.0f}", "middle")
         for panel, title in enumerate(titles):
-            self.text(self.x(panel, 0), _TOP - 8, " ".join(label(title, 13).split("\n")), weight="bold")
+            self.text(self.x(panel, 0), _TOP - 10, label(title, 22), bold=True)
 
     def x(self, panel: int, value: float) -> float:
         return self._left + self._panel * panel + (self._panel - _GAP) * value / self.reach
@@ -45,10 +44,12 @@ class _Grid(PlainFigure):
 
     def dots(self, points: Sequence[tuple[Point, Group]], look: Style) -> None:
         for hollow in (True, False):
-            self.marks([point for point, group in points if group.too_small == hollow], look, hollow)
+            self.marks(
+                [point for point, group in points if group.too_small == hollow], look, "white" if hollow else None
+            )
 
 
-def spread(biomarkers: Biomarkers, factor: str, titles: Mapping[str, str]) -> Figure | None:
+def spread(biomarkers: Biomarkers, factor: str, titles: Mapping[str, str]) -> PlainFigure | None:
     """Each metric across the groups. None where no metric has enough groups for a violin."""
     grid, outlines, points, enough = _Grid(list(titles.values()), list(biomarkers), 17), [], [], False
     for panel, results in enumerate(biomarkers.values()):
@@ -66,10 +67,10 @@ def spread(biomarkers: Biomarkers, factor: str, titles: Mapping[str, str]) -> Fi
             points += [((x, y), group) for x, y, group in zip(places, heights, groups, strict=True)]
     grid.shapes(outlines, "#cfd4db")
     grid.dots(points, style(0))
-    return grid.figure if enough else None
+    return grid if enough else None
 
 
-def by_group(biomarkers: Biomarkers, factor: str, groups: Sequence[str], titles: Mapping[str, str]) -> Figure:
+def by_group(biomarkers: Biomarkers, factor: str, groups: Sequence[str], titles: Mapping[str, str]) -> PlainFigure:
     grid = _Grid(groups, list(titles.values()), 5.2 * len(biomarkers) + 2)
     for number, results in enumerate(biomarkers.values()):
         bars, points = [], []
@@ -81,11 +82,11 @@ def by_group(biomarkers: Biomarkers, factor: str, groups: Sequence[str], titles:
                     points.append(((grid.x(panel, found.value), y), group))
         grid.lines(bars, style(number).colour)
         grid.dots(points, style(number))
-    grid.legend([(label(name), style(number)) for number, name in enumerate(biomarkers)])
-    return grid.figure
+    grid.legend({label(name): style(number) for number, name in enumerate(biomarkers)})
+    return grid
 
 
-def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_standard: bool) -> Figure:
+def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_standard: bool) -> PlainFigure:
     rows = [_rows(results, factor, groups) for results in biomarkers.values()]
     largest = max((share or 0 for some in rows for _, group in some for share in group.shares.values()), default=0)
     grid = _Grid(groups, list(biomarkers), 11, reach=max(math.ceil(largest * 10), 1) / 10)
@@ -98,8 +99,8 @@ def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_stan
                 y = grid.y(row) + (number - 1) * 2.8
                 bars.append(((grid.x(panel, 0), y), (grid.x(panel, group.shares[kind] or 0), y)))
         grid.lines(bars, colour, 2.6)
-    grid.legend([(f"Of {calls} calls", Style(colour, "s", "-")) for calls, colour in kinds.values()])
-    return grid.figure
+    grid.legend({f"Of {calls} calls": Style(colour, "s", "-") for calls, colour in kinds.values()})
+    return grid
 
 
 def _rows(results: BinaryResults, factor: str, groups: Sequence[str]) -> list[tuple[int, Group]]:
