@@ -8,7 +8,7 @@ from typing import Any
 
 ABSENT = object()
 Required = Mapping[str, frozenset[str]]
-_WORDING = ("reason", "subject", "scope")
+WORDING = ("reason", "subject", "scope")
 _OF_AN_ESTIMATE = frozenset({"value", "lower", "upper", "numerator", "denominator"})
 
 
@@ -50,7 +50,7 @@ class Comparer:
 
 
 def _counts(key: str, stored: Any, today: Any, required: frozenset[str]) -> bool:
-    if key in _WORDING and all(value in (None, ABSENT) or isinstance(value, str) for value in (stored, today)):
+    if key in WORDING and all(value in (None, ABSENT) or isinstance(value, str) for value in (stored, today)):
         return False
     return stored is not ABSENT or key in required or "*" in required
 

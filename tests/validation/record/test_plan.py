@@ -7,6 +7,7 @@ import pytest
 
 import validation
 from tests.validation.gate import PROTOCOL, edit, greyzone, mend, write_gate
+from validation.studies import read_protocol
 
 PLAN = PROTOCOL.replace("scores: {file: cases.csv", "scores: {file: scores.csv").replace(
     "0.7}}}", "0.7}, expected: {trr: 0.9, sensitivity: 0.9, specificity: 0.9}}}"
@@ -170,8 +171,6 @@ def test_a_test_set_smaller_than_planned_is_on_page_one(study):
     ],
 )
 def test_every_endpoint_has_power_before_there_are_cases(tmp_path, name, planned):
-    from validation.studies import read_protocol
-
     greyzone("init", name, tmp_path / "study")
     path = tmp_path / "study/protocol.yaml"
     ((key, biomarker),) = read_protocol(path).biomarkers.items()

@@ -1,11 +1,21 @@
 """One lock for many candidates, and a limit on how many."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import validation
+from device.bundle import Weights
+from device.decision import Thresholds
+from device.manifest import Biomarker
+from device.provenance import Development
+from device.scorer import BiomarkerModel
+from tests.device.bundles import tiny_bundle, tiny_network
+from tests.validation import sources
 from tests.validation.gate import PROTOCOL, edit, greyzone, write_gate
+from validation.stats.estimate import lower_bound
 from validation.studies import read_protocol
 
 GATE = PROTOCOL.replace("scores: {file: cases.csv", "scores: {trained_on: {cases: [old-1, old-2]}, file: v1.csv")
@@ -110,8 +120,6 @@ def test_each_candidate_is_judged_at_its_share_of_the_chance(gate):
 @pytest.mark.parametrize("cases", [60, 300, 2000])
 @pytest.mark.parametrize("limit", [0.7, 0.9])
 def test_any_of_twelve_candidates_at_the_limit_seldom_passes(gate, cases, limit):
-    from validation.stats.estimate import lower_bound
-
     gate.write_text(GATE + "attempts: 12\n")
     right = np.random.default_rng(cases).binomial(cases, limit, (20_000, 12))
     bounds = lower_bound(np.arange(cases + 1), cases, read_protocol(gate).intervals)
@@ -122,3 +130,35 @@ def test_attempts_do_not_go_with_judging_the_estimate(gate):
     gate.write_text(GATE.replace("0.50}", "0.50, judge: estimate}") + "attempts: 3\n")
     status, printed = greyzone("check", gate)
     assert status == 2 and "ER-2 cannot be judged on its estimate" in printed
+
+
+def test_a_bundle_may_be_replaced_by_one_of_its_name_that_was_trained_on_no_less(tmp_path):
+    gate, _ = sources.bundle(tmp_path)
+
+    def candidate(folder, cases, **changes):
+        weights, developed = Weights(), Development.of(cases=cases)
+        model = BiomarkerModel(networks=[tiny_network(weights)], development=developed)
+        edges = Thresholds(negative=0.3, positive=0.7)
+        tiny_bundle(tmp_path / folder, {"ER": Biomarker(model=model, thresholds=edges)}, weights=weights, **changes)
+        gate.write_text(re.sub(r"bundle: \w+", f"bundle: {folder}", gate.read_text()))
+        return greyzone("check", gate)
+
+    candidate("first", ["a", "b"])
+    assert greyzone("lock", gate, "--any-candidate")[0] == 0
+    assert candidate("more", ["a", "b", "c"], version="2")[0] == 0
+    assert validation.verify(validation.run(gate, tmp_path / "record", report=False).folder).passed
+    assert "training cases has lost 1" in candidate("fewer", ["a", "c"], version="3")[1]
+    assert "its name is other" in candidate("renamed", ["a", "b"], name="other")[1]
+
+
+def test_a_command_s_files_are_free_and_its_slides_are_not(tmp_path):
+    gate, options = sources.command(tmp_path)
+    gate.write_text(gate.read_text() + "attempts: 1\n")
+    assert greyzone("lock", gate, "--any-candidate")[0] == 0
+    edit(tmp_path / "score.py", "import sys", "import os, sys")
+    assert greyzone("run", gate, "--out", tmp_path / "record", "--no-report", *options)[0] == 0
+    assert validation.verify(tmp_path / "record").passed
+    edit(tmp_path / "score.py", "import os", "import io")
+    assert "no attempt is left" in greyzone("check", gate)[1]
+    edit(tmp_path / "1.dat", "of slide", "of another slide")
+    assert "(1.dat)" in greyzone("check", gate)[1]

@@ -5,10 +5,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy import special, stats
 
 import validation
+from tests.validation import sources
 from tests.validation.gate import edit, greyzone, mend, pages
+from tests.validation.study import changed
 
 HEAD = "id: {0}\ntitle: T\nseed: 1\nsynthetic: true\ncases: {{file: {0}.csv, id: case}}\n"
 DEVICE = 'device: {{name: Model, version: "1", scores: {{file: {0}.csv, id: case, columns: {{ER: score}}}}}}\n'
@@ -137,3 +140,21 @@ def test_thresholds_from_tcga_show_their_shift_on_cptac(data, tmp_path):
     page_one = pages(run.folder / "report.pdf")[0]
     assert f"two sets of scores is {distance:.2f}" in page_one and "scores have shifted since" in page_one
     assert not run.passed
+
+
+def test_a_fit_on_a_bundle_leaves_the_bundle_that_the_next_study_must_test(tmp_path):
+    protocol, _ = sources.bundle(tmp_path)
+    stated = yaml.safe_load(protocol.read_text())
+    fit = {"kind": "thresholds", "acceptance": None, "thresholds": {"method": "empirical", "target_accuracy": 0.9}}
+    (tmp_path / "fit.yaml").write_text(
+        yaml.safe_dump(changed(stated, fit | {"cases.include": {"id": {"matches": "c[0-3]$"}}}))
+    )
+    assert validation.run(tmp_path / "fit.yaml", tmp_path / "fitted", report=False).verdict == "fitted"
+    assert "tested no bundle" in validation.verify(tmp_path / "fitted", bundle=tmp_path / "fitted/bundle").problems[0]
+    test = {"thresholds_from": "fitted", "cases.exclude": {"id": {"matches": "c[0-3]$"}}}
+    protocol.write_text(yaml.safe_dump(changed(stated, test)))
+    assert "Name that" in greyzone("check", protocol)[1]
+    protocol.write_text(yaml.safe_dump(changed(stated, test | {"device.bundle": "fitted/bundle"})))
+    run = validation.run(protocol, tmp_path / "record", report=False)
+    assert run.results.taken[0].cases == 4
+    assert validation.verify(run.folder, bundle=tmp_path / "fitted/bundle").sound

@@ -36,7 +36,7 @@ class Concept(PatchSet):
     @model_validator(mode="after")
     def _differs_from_its_contrast(self) -> Self:
         other = self.against
-        if other and ({*(self.labels or [self.folder])} & {*(other.labels or [other.folder])}):
+        if other and set(self.labels or [str(self.folder)]) & set(other.labels or [str(other.folder)]):
             raise ValueError("against must name other patches than the concept's own")
         return self
 
