@@ -4,16 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from validation.workflow.run import Run, run
+    from validation.workflow.check import Checked, check
+    from validation.workflow.given import load
+    from validation.workflow.lock import WrittenLock, lock
+    from validation.workflow.outcome import Run
+    from validation.workflow.run import run
     from validation.workflow.verify import Verification, verify
 
-__all__ = ["Run", "Verification", "run", "verify"]
+__all__ = ["Checked", "Run", "Verification", "WrittenLock", "check", "load", "lock", "run", "verify"]
+_MODULES = {"Checked": "check", "Run": "outcome", "Verification": "verify", "WrittenLock": "lock", "load": "given"}
 
 
 def __getattr__(name: str) -> object:
     """Names load on first use, so that `greyzone --help` does not wait for pandas."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(
-        import_module("validation.workflow.run" if name in ("Run", "run") else "validation.workflow.verify"), name
-    )
+    return getattr(import_module(f"validation.workflow.{_MODULES.get(name, name)}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

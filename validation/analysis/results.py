@@ -3,16 +3,22 @@
 from typing import Any
 
 from device.schema import Frozen
+from validation.analysis import numbers
 from validation.analysis.criteria import Judgement
 from validation.findings import Finding, sentences
 from validation.record.devices import Origin, Tested
 from validation.record.manifest import Verdict
 from validation.stats.differences import Shift
+from validation.wording import printable
 
 
 class Taken(Origin):
     shift: Shift
     """From the scores that the thresholds were fitted on to those of this study's test cases."""
+
+
+_EXPLAINED = 2
+"""Of more unmet criteria only the ids are given, since pytest cuts a long line in the middle."""
 
 
 class Results(Frozen):
@@ -60,7 +66,25 @@ class Results(Frozen):
     def limitations(self) -> list[str]:
         return sentences(each for each in self.findings if each.grade == "limitation")
 
+    @property
+    def in_one_line(self) -> str:
+        parts = [f"{self.protocol}: {self.verdict.upper()}"]
+        if unmet := [line for line in self.criteria if not line.passed]:
+            parts.append("not met: " + ", ".join(_why(line) if len(unmet) <= _EXPLAINED else line.id for line in unmet))
+        elif self.criteria:
+            parts.append(f"{len(self.criteria)} of {len(self.criteria)} criteria met")
+        if failing := dict.fromkeys(each.code for each in self.findings if each.fails):
+            parts.append("failing findings: " + ", ".join(failing))
+        return printable("; ".join(parts))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.in_one_line}>"
+
     def document(self) -> dict[str, Any]:
         """As `results.json` holds it."""
         fields = self.model_dump(mode="json", serialize_as_any=True)
         return {"kind": self.kind, "protocol": self.protocol, "verdict": self.verdict} | fields
+
+
+def _why(line: Judgement) -> str:
+    return f"{line.id} ({numbers.requirement(line)} required, {numbers.observed(line)} found)"

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -60,12 +61,14 @@ def read_numbers(sheet: Sheet, column: str) -> "pd.Series[float]":
     return sheet.translate(column, meaning, "is not a number", advice).astype(float)
 
 
-def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
-    def case_id(cell: str) -> str | None:
-        found = re.search(table.id_pattern, cell) if table.id_pattern else None
-        return (found and found[found.lastindex or 0]) or None
+def id_within(cell: str, pattern: str) -> str | None:
+    found = re.search(pattern, cell)
+    return (found and found[found.lastindex or 0]) or None
 
+
+def read_ids(sheet: Sheet, table: Table) -> "pd.Series[str]":
     if table.id_pattern:
+        case_id = partial(id_within, pattern=table.id_pattern)
         return sheet.translate(table.id, case_id, "does not match id_pattern", "Mend the pattern, or the cell.")
     cells = sheet[table.id].tolist()
     text = "".join(cells)

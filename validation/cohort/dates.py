@@ -46,6 +46,10 @@ def read_days(sheet: Sheet, columns: Sequence[str], order: DateOrder | None, key
     return [each.astype(float) for each in days]
 
 
+def is_date(cell: str) -> bool:
+    return any(_day(cell, order) for order in get_args(DateOrder))
+
+
 def _day(cell: str, order: DateOrder) -> int | None:
     text = _CLOCK.sub("", cell.lower())
     if re.fullmatch(r"\d{8}", text):

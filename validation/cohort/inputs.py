@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from device.files import sha256
+from validation.cohort.frames import GivenFrame
 from validation.work.hashing import hash_each
 
 
@@ -26,6 +27,8 @@ class Inputs:
         """Likewise, for each table that lists slides which cannot be found."""
         self.private: set[str] = set()
         """The names that the protocol does not give. They may hold a patient's, so no lock or record does."""
+        self.frames: dict[str, GivenFrame] = {}
+        """The DataFrames that stand in for files, by the names of those."""
         self._hashes: dict[str, str] = {}
         self._unhashed: dict[str, Callable[[], str]] = {}
 
@@ -51,4 +54,4 @@ class Inputs:
     def hashes(self) -> dict[str, str]:
         self._hashes |= hash_each(lambda name: self._unhashed[name](), self._unhashed)
         self._unhashed.clear()
-        return dict(sorted(self._hashes.items()))
+        return dict(sorted((self._hashes | {name: frame.digest() for name, frame in self.frames.items()}).items()))

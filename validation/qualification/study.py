@@ -13,8 +13,9 @@ from validation.record import keys
 from validation.record.lock import beside
 from validation.record.signatures import Claim
 from validation.studies.clinical.results import ClinicalResults
-from validation.workflow.lock import write_lock
-from validation.workflow.run import Run, run
+from validation.workflow.lock import lock
+from validation.workflow.outcome import Run
+from validation.workflow.run import run
 from validation.workflow.verify import report, sign, verify
 
 # Cases by reference and score: TP, FP, FN, TN, and the indeterminate ones.
@@ -138,7 +139,7 @@ class _Study:
         return self.folder / "protocol.yaml"
 
     def _lock(self, out: Path, *, first_use: bool = False) -> str:
-        return write_lock(self._protocol, out, self.folder / "ledger", amend=None, first_use=first_use).status
+        return lock(self._protocol, out, first_use=first_use, ledger=self.folder / "ledger").state.status
 
     def _run(self, name: str) -> Run:
         return run(self._protocol, self.folder / name, report=False, ledger=self.folder / "ledger")

@@ -34,7 +34,10 @@ def read_protocol(path: Path) -> "Protocol":
 def read_outline(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path}: no such file. `greyzone init clinical` writes a protocol to start from.")
-    document: dict[str, Any] = load_yaml(path)
+    return outline_of(load_yaml(path), path)
+
+
+def outline_of(document: dict[str, Any], path: Path) -> dict[str, Any]:
     if not isinstance(document.get("kind"), str):
         raise InputError(f'{path}, line 1: "kind" is required. The kinds are {listed(KINDS, len(KINDS))}.')
     return document

@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from device.errors import InputError
 from validation.analysis.listings import Listing
 from validation.record.ledger import Ledger, default_path, read_ledger
 from validation.record.lock import find_lock
 from validation.record.study_cases import StudyCases
+from validation.report.console import as_text
+from validation.report.notebook import as_html
 from validation.report.standing import about_attempt, about_lock
 from validation.studies.study import Prepared
 from validation.wording import counted
+from validation.work.progress import doing
 from validation.workflow.attempts import candidacy_of, take_attempt
+from validation.workflow.given import AnyProtocol, given
 from validation.workflow.lock import honour, plan_signatures
 from validation.workflow.prepare import prepare
 
@@ -20,16 +26,54 @@ from validation.workflow.prepare import prepare
 class Checked:
     listings: list[Listing]
     awaited: list[str]
-    """A message for each input that is not there yet. Without any, the protocol can be run."""
+    """A message for each input that is not there yet."""
+
+    @property
+    def ready(self) -> bool:
+        """The protocol can be run."""
+        return not self.awaited
+
+    @property
+    def everything(self) -> list[Listing]:
+        return [*self.listings, Listing("Not there yet", notes=self.awaited)]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By title. Listings of one title are stacked."""
+        parts: dict[str, list[pd.DataFrame]] = {}
+        for each in self.listings:
+            if each.rows:
+                parts.setdefault(each.title, []).append(pd.DataFrame(list(each.rows), columns=list(each.header)))
+        return {title: pd.concat(alike, ignore_index=True) for title, alike in parts.items()}
+
+    @property
+    def notes(self) -> dict[str, list[str]]:
+        """By title, such as `Will fail`."""
+        titles = dict.fromkeys(each.title for each in self.listings if each.notes)
+        return {
+            title: [note for each in self.listings if each.title == title for note in each.notes] for title in titles
+        }
+
+    def __bool__(self) -> bool:
+        return self.ready
+
+    def __repr__(self) -> str:
+        return as_text(self.everything)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.everything)
 
 
-def check(protocol: Path, lock: Path | None = None) -> Checked:
-    prepared, ledger = prepare(protocol, find_lock(protocol, lock), wait=True), read_ledger(default_path())
-    listings, awaited = prepared.describe(), list(dict.fromkeys(prepared.awaited.values()))
+def check(protocol: AnyProtocol, lock: str | Path | None = None, *, ledger: str | Path | None = None) -> Checked:
+    """Check a protocol and those of its inputs that exist, and give its sets and power."""
+    stated, book = given(protocol), read_ledger(default_path() if ledger is None else Path(ledger))
+    with doing("Reading the inputs"):
+        prepared = prepare(stated, find_lock(stated.path, None if lock is None else Path(lock)), wait=True)
+        listings, awaited = prepared.describe(), list(dict.fromkeys(prepared.awaited.values()))
     if not listings:
         raise InputError(*awaited, "Paths are relative to the protocol. Nothing more can be checked without these.")
-    honour(prepared, ledger)
-    return Checked([*listings, _hidden_rows(prepared), _standing(prepared, ledger)], awaited)
+    honour(prepared, book)
+    return Checked([*listings, _hidden_rows(prepared), _standing(prepared, book)], awaited)
 
 
 def _standing(prepared: Prepared, ledger: Ledger) -> Listing:

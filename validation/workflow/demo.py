@@ -6,7 +6,8 @@ from device.files import require_unused
 from validation.develop.synthetic import Design, Site, generate
 from validation.studies.starters import ready_made
 from validation.work.progress import console
-from validation.workflow.run import Run, run
+from validation.workflow.outcome import Run
+from validation.workflow.run import run
 
 COHORT = Design(
     sites=(

@@ -1,18 +1,24 @@
 """Fixing a protocol, its inputs and its split before the run, and holding the run to that."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from device.errors import InputError, IntegrityError, gather
 from device.files import staged
 from validation.record.fixed import Fixed, FixedData, Lineage, digest_of, drawn_sets, same_test_sets
-from validation.record.ledger import Bound, Ledger, Locked, held_ledger
-from validation.record.lock import Lock, LockFile, PowerTable, read_lock, signatures_beside
+from validation.record.ledger import Bound, Ledger, Locked, default_path, held_ledger
+from validation.record.lock import Lock, LockFile, PowerTable, beside, read_lock, signatures_beside
 from validation.record.manifest import Amendment, LockState, PlanSignature, now
 from validation.record.privacy import ALL_NAMES, stand_in
+from validation.record.record import record_around
 from validation.record.study_cases import StudyCases
+from validation.report.standing import about_lock
 from validation.studies.study import Prepared
 from validation.studies.trial import TrialProtocol
+from validation.wording import printable
+from validation.work.progress import doing
+from validation.workflow.given import IN_MEMORY, AnyProtocol, given
 from validation.workflow.prepare import prepare
 
 
@@ -55,24 +61,52 @@ def plan_signatures(lock: LockFile) -> list[PlanSignature]:
     return [each.of_plan for each in signatures]
 
 
-def write_lock(
-    protocol: Path,
-    out: Path,
-    ledger: Path,
+@dataclass(frozen=True)
+class WrittenLock:
+    path: Path
+    state: LockState
+
+    def __repr__(self) -> str:
+        return printable(f"<WrittenLock {self.path}: {about_lock(self.state)}>")
+
+
+def lock(
+    protocol: AnyProtocol,
+    out: str | Path | None = None,
     *,
     amend: str | None = None,
     first_use: bool = False,
     before_data: bool = False,
     any_candidate: bool = False,
-) -> LockState:
-    """An amendment takes the place of the lock at `out`, which is kept under a name with its hash."""
-    prepared = prepare(protocol, read_lock(out) if out.exists() else None, wait=True)
+    ledger: str | Path | None = None,
+) -> WrittenLock:
+    """Fix a protocol, its inputs and its split before the run. By default the lock goes beside the protocol's file.
+
+    An amendment takes the place of the lock at `out`, which is kept under a name with its hash.
+    """
+    stated = given(protocol)
+    if out is None and stated.path == IN_MEMORY:
+        raise InputError(
+            'Name the lock\'s file, as in lock(protocol, "study.lock.json"), and give it to run as `lock`.'
+        )
+    out = beside(stated.path) if out is None else Path(out)
+    if outer := record_around(out):
+        raise InputError(f"{out} would be inside the record {outer}, and spoil it. Name a file elsewhere.")
+    with doing("Reading the inputs"):
+        prepared = prepare(stated, read_lock(out) if out.exists() else None, wait=True)
     if prepared.awaited and not before_data:
         advice = "Paths are relative to the protocol. To lock it before its data exist, add --before-data."
         raise InputError(*prepared.awaited.values(), advice)
+    book = default_path() if ledger is None else Path(ledger)
+    return WrittenLock(out, _write_lock(prepared, out, book, amend, first_use=first_use, any_candidate=any_candidate))
+
+
+def _write_lock(
+    prepared: Prepared, out: Path, ledger: Path, amend: str | None, *, first_use: bool, any_candidate: bool
+) -> LockState:
     fixed, cases, amendments = _fixed(prepared, any_candidate), StudyCases(prepared.plan.cases), []
     if any_candidate and not fixed.free:
-        raise InputError(f"--any-candidate is for a study that tests a finished device, and {protocol} has none.")
+        raise InputError(f"--any-candidate is for a study that tests a finished device, and {prepared.path} has none.")
     if prepared.awaited:
         named = {name: digest for name, digest in fixed.inputs.items() if name not in (ALL_NAMES, stand_in(digest))}
         fixed = fixed.model_copy(update={"inputs": named, "split": {}})

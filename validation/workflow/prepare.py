@@ -9,23 +9,26 @@ from device.errors import InputError, gather
 from validation.protocol.base import Protocol
 from validation.protocol.text import place_of
 from validation.record.branding import read_branding
+from validation.record.frames import given_frames
 from validation.record.lock import LockFile, find_lock
 from validation.studies import checked, origins, protocol_of, read_outline, resolve, study_of
 from validation.studies.study import Composite, Earlier, Prepared, StudyInputs
 from validation.studies.trial import ORIGIN, TrialProtocol
+from validation.workflow.given import GivenProtocol, given
 from validation.workflow.waiting import plan_with_what_exists
 
 
 def prepare(
-    path: Path, lock: LockFile | None = None, suite_lock: LockFile | None = None, *, wait: bool = False
+    stated: GivenProtocol, lock: LockFile | None = None, suite_lock: LockFile | None = None, *, wait: bool = False
 ) -> Prepared:
     """A protocol that is locked keeps the defaults of the day on which it was.
 
     Told to `wait`, it does what it can without the inputs that are not there yet.
     """
-    document, text, holding = read_outline(path), path.read_bytes(), lock or suite_lock
+    path, document, text, holding = stated.path, stated.document, stated.text, lock or suite_lock
     as_locked = holding.resolved(text, document) if holding else None
     protocol, inputs = protocol_of(document, path, as_locked), StudyInputs(path.parent)
+    inputs.frames = given_frames(stated.frames, document)
     _read_records(protocol, inputs, wait)
     protocol, study = checked(_with_thresholds(protocol, inputs)), study_of(protocol.kind)
     branding, members = read_branding(protocol.report, inputs), _members(protocol, lock, wait)
@@ -63,6 +66,6 @@ def _members(protocol: Protocol, lock: LockFile | None, wait: bool) -> Mapping[s
             raise InputError(f"{place_of(name)}{path}: no such file.")
         if isinstance(study_of(read_outline(path)["kind"]), Composite):
             raise InputError(f"{place_of(name)}{path} is a suite, and cannot be a member. List its members here.")
-        return prepare(path, find_lock(path), lock, wait=wait)
+        return prepare(given(path), find_lock(path), lock, wait=wait)
 
     return gather((name, partial(member, name, path)) for name, path in protocol.member_files.items())

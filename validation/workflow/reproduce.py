@@ -22,6 +22,7 @@ from validation.record.tables import read_csv, rows_of
 from validation.studies import checked, origins, protocol_of, read_outline, resolve
 from validation.studies.study import Conclusion
 from validation.studies.trial import TrialProtocol
+from validation.work.progress import doing
 from validation.workflow.conclude import conclude
 
 MOST_PROBLEMS = 10
@@ -52,7 +53,8 @@ def recorded_protocol(record: Record) -> Protocol:
 def reproduce(record: Record, protocol: Protocol, members: Mapping[str, Conclusion]) -> Conclusion:
     """The results as the record has them, computed again. Raises an `IntegrityError` with whatever does not follow."""
     try:
-        return _reproduce(record, protocol, members)
+        with doing("Computing the results again"):
+            return _reproduce(record, protocol, members)
     except IntegrityError:
         raise
     except Exception as error:  # tables and results that were edited can fail in any way

@@ -12,12 +12,11 @@ from pydantic_core import to_json
 
 from device.errors import InputError
 from device.files import new_folder, require_unused, safe_name
-from validation.analysis.results import Results
-from validation.protocol.base import Protocol
 from validation.record.devices import Tested
+from validation.record.frames import stored_frames
 from validation.record.ledger import Concluded, default_path, held_ledger
 from validation.record.lock import LockFile, find_lock, signatures_beside
-from validation.record.manifest import History, LockState, RecordManifest, now
+from validation.record.manifest import History, LockState, now
 from validation.record.privacy import SlideLabels
 from validation.record.record import (
     FIRST_COLUMNS,
@@ -40,32 +39,13 @@ from validation.report.views import write_views
 from validation.studies import origins
 from validation.studies.study import Conclusion, Prepared
 from validation.studies.trial import ORIGIN
+from validation.work.progress import doing
 from validation.workflow.attempts import candidacy_of, take_attempt
 from validation.workflow.conclude import as_json, conclude
+from validation.workflow.given import AnyProtocol, given
 from validation.workflow.lock import bind, honour, plan_signatures
+from validation.workflow.outcome import Run
 from validation.workflow.prepare import prepare
-
-
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    """The record."""
-    hash: str
-    protocol: Protocol
-    results: Results
-    manifest: RecordManifest
-    """It has the lock state and the earlier uses of the test set."""
-
-    @property
-    def verdict(self) -> str:
-        return self.results.verdict
-
-    @property
-    def passed(self) -> bool:
-        return self.results.passed
-
-    def __bool__(self) -> bool:
-        return self.passed
 
 
 @dataclass(frozen=True)
@@ -89,7 +69,7 @@ class _Finished(NamedTuple):
 
 
 def run(
-    protocol: str | Path,
+    protocol: AnyProtocol,
     out: str | Path | None = None,
     *,
     report: bool = True,
@@ -100,20 +80,23 @@ def run(
 ) -> Run:
     """Run a protocol of any kind and write its record, by default to a new folder under `runs/`.
 
+    It is a path, a dict or a model, and in the last two a DataFrame may stand for a table's file.
     By default the lock is any beside the protocol, and the ledger is the user's.
     A device that is a command runs only with `allow_command`.
     Raises a `GreyzoneError` if it could not run. If only the report could not be made, the record is kept.
     """
     if out is not None:
         require_unused(Path(out))
-    prepared = prepare(Path(protocol), find_lock(Path(protocol), None if lock is None else Path(lock)))
+    stated = given(protocol)
+    with doing("Reading the inputs"):
+        prepared = prepare(stated, find_lock(stated.path, None if lock is None else Path(lock)))
     target = _new_name(prepared.protocol.id) if out is None else Path(out)
     if outer := record_around(target):
         raise InputError(f"{target} would be inside the record {outer}, and spoil it. Name a folder elsewhere.")
     inputs = [each.inputs for each in (prepared, *prepared.members.values())]
     if not allow_command and (commands := [shlex.join(command) for each in inputs for command in each.commands]):
         raise InputError(
-            f"{protocol} would run a program on this machine: {'; '.join(dict.fromkeys(commands))}",
+            f"{stated.path} would run a program on this machine: {'; '.join(dict.fromkeys(commands))}",
             "If you trust it, run again with --allow-command.",
         )
     setting = _Setting(report, scheduler, default_path() if ledger is None else Path(ledger), prepared.lock)
@@ -124,7 +107,7 @@ def run(
             finish()
     if failure:
         raise ReportError(failure, f"The record is in {target}, with its verdict in summary.md.")
-    return Run(target, record.hash, conclusion.protocol, conclusion.results, record.manifest)
+    return Run(target, record.hash, conclusion.protocol, conclusion.results, record.manifest, conclusion.tables)
 
 
 def _admit(prepared: Prepared, path: Path) -> None:
@@ -160,11 +143,14 @@ def _execute(prepared: Prepared, target: Path, setting: _Setting) -> _Finished:
         tables = prepared.study.collect(prepared.protocol, prepared.plan, Workspace(folder, setting.scheduler))
         if prepared.inputs.origins:
             tables = {**tables, **origins.tables_of(prepared.inputs.records[ORIGIN], prepared.inputs.origins)}
-        for name, table in tables.items():
-            shared = setting.slide_labels.relabel(table)
-            write_csv(_contract_first(shared) if name == "cases" else shared, folder / f"{name}.csv")
-        concluded = {name: member.conclusion for name, member in members.items()}
-        conclusion = conclude(folder, prepared.protocol, read_tables(folder), concluded)
+        with doing("Computing the results"):
+            for name, table in tables.items():
+                shared = setting.slide_labels.relabel(table)
+                write_csv(_contract_first(shared) if name == "cases" else shared, folder / f"{name}.csv")
+            for name, content in stored_frames(prepared.inputs.frames, prepared.resolved).items():
+                (folder / name).write_bytes(content)
+            concluded = {name: member.conclusion for name, member in members.items()}
+            conclusion = conclude(folder, prepared.protocol, read_tables(folder), concluded)
         results = conclusion.results
         (folder / RESULTS).write_bytes(as_json(results))
         record = seal(folder, prepared.input_hashes(), lock, history)

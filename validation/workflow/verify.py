@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from device.bundle import is_bundle, open_bundle
 from device.errors import GreyzoneError, InputError, IntegrityError
 from device.files import new_folder, odd_entries
+from validation.analysis.listings import Listing
 from validation.record.keys import read_trusted
 from validation.record.lock import LockFile, beside, read_lock
 from validation.record.record import (
@@ -31,9 +32,12 @@ from validation.record.signatures import (
     signatures_of,
     signed_files,
 )
+from validation.report.console import list_criteria
+from validation.report.notebook import as_html
 from validation.report.standing import since_then
 from validation.report.views import altered_views, write_plan, write_report
 from validation.studies.study import Conclusion
+from validation.wording import printable
 from validation.workflow.plans import lock_of, locked_protocols, not_prespecified, plan_not_approved
 from validation.workflow.reproduce import recorded_protocol, reproduce
 
@@ -84,8 +88,27 @@ class Verification:
             *since_then(self.conclusion),
         ]
 
+    @property
+    def title(self) -> str:
+        return f"{'VERIFIED' if self.sound else 'NOT VERIFIED'}: {self.path}"
+
     def __bool__(self) -> bool:
         return self.passed
+
+    def __repr__(self) -> str:
+        parts = [self.title, *self.problems[:2]]
+        if self.sound and self.conclusion:
+            parts += [self.conclusion.results.in_one_line]
+            parts += ["this release would not pass it"] if self.conclusion.overturned else []
+        return printable(f"<Verification {'; '.join(parts)}>")
+
+    def _repr_html_(self) -> str:
+        approval = "Approved by a trusted key." if self.approved else "Not approved by a trusted key."
+        listings = [Listing(self.title, notes=[*self.problems, approval, *self.notes])]
+        if self.sound and (found := self.conclusion):
+            listings += [list_criteria(found.results, found.protocol)]
+            listings += [Listing("Verdict", notes=[found.results.verdict.upper(), *found.results.failures])]
+        return as_html(listings)
 
 
 def verify(

@@ -12,7 +12,7 @@ from validation.studies.trial import ORIGIN
 
 def plan_with_what_exists(study: Study[Any, Any], protocol: Protocol, inputs: StudyInputs) -> Plan:
     """With all inputs; or else without the device's, for which `inputs.awaited` is the sign; or else no plan."""
-    absent = [path for path in dict.fromkeys(named_files(protocol)) if not is_there(path)]
+    absent = [path for path in dict.fromkeys(_files(protocol, inputs)) if not is_there(path)]
     unmade = {key: folder for key, folder in protocol.record_files.items() if key not in inputs.records}
     # The sets do not depend on the thresholds.
     plan = None if unmade.keys() - {ORIGIN} else _tried(study, protocol, inputs, absent)
@@ -21,6 +21,10 @@ def plan_with_what_exists(study: Study[Any, Any], protocol: Protocol, inputs: St
     if plan is None and not unmade.keys() - {ORIGIN}:
         plan = _tried(study, protocol, inputs, absent)
     return plan or NO_PLAN
+
+
+def _files(protocol: Protocol, inputs: StudyInputs) -> list[Path]:
+    return [path for path in named_files(protocol) if inputs.name(path) not in inputs.frames]
 
 
 def _tried(study: Study[Any, Any], protocol: Protocol, inputs: StudyInputs, absent: list[Path]) -> Plan | None:
@@ -40,7 +44,7 @@ def _await(absent: list[Path], protocol: Protocol, inputs: StudyInputs) -> None:
     from device.bundle import is_bundle, open_bundle
 
     inputs.awaited = {inputs.name(path): f"{path}: no such file." for path in absent} | inputs.missing_slides
-    for path in named_files(protocol):
+    for path in _files(protocol, inputs):
         if path.is_file():
             inputs.add(path, in_protocol=True)
         elif is_bundle(path):

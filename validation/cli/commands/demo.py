@@ -21,9 +21,9 @@ def demo(
     require_extra("slides", "The demo")
     from datetime import UTC, datetime
 
-    from validation.cli.printing import show_run
+    from validation.report.console import show
     from validation.workflow.demo import run_demo
 
     finished = run_demo(out or Path("demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}"))
-    show_run(finished)
+    show(finished.listings)
     raise typer.Exit(0 if finished.passed else 1)

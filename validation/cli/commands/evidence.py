@@ -46,15 +46,14 @@ def lock(
     ] = False,
 ) -> None:
     """Fix a protocol, its inputs and its split before the run. Reveals no test result."""
-    from validation.record.ledger import default_path
-    from validation.record.lock import beside
+    import validation
     from validation.report.standing import about_lock
     from validation.wording import printable
-    from validation.workflow.lock import write_lock
 
-    target = out or beside(protocol)
-    options = {"first_use": first_use, "before_data": before_data, "any_candidate": any_candidate}
-    state = write_lock(protocol, target, default_path(), amend=amend, **options)
+    written = validation.lock(
+        protocol, out, amend=amend, first_use=first_use, before_data=before_data, any_candidate=any_candidate
+    )
+    target, state = written.path, written.state
     typer.echo(target)
     typer.echo(printable(about_lock(state)), err=True)
     if state.status == "history unknown":

@@ -45,12 +45,11 @@ def init(
 @app.command()
 def check(protocol: ProtocolFile = PROTOCOL, lock: LockOption = None) -> None:
     """Check a protocol and those of its inputs that exist, and show its sets and power. Reveals no test result."""
-    from validation.analysis.listings import Listing
-    from validation.cli.printing import show
+    from validation.report.console import show
     from validation.workflow import check as checking
 
     checked = checking.check(protocol, lock)
-    show([*checked.listings, Listing("Not there yet", notes=checked.awaited)])
+    show(checked.everything)
     typer.echo(f"{protocol} cannot be run until that is there." if checked.awaited else f"{protocol} can be run.")
 
 
@@ -72,10 +71,10 @@ def run(
 ) -> None:
     """Run a protocol and write its record. Exits with 0 if it passes or has fitted its thresholds, and 1 if not."""
     import validation
-    from validation.cli.printing import show_run
+    from validation.report.console import show
 
     finished = validation.run(protocol, out, report=report, scheduler=scheduler, lock=lock, allow_command=allow_command)
-    show_run(finished)
+    show(finished.listings)
     raise typer.Exit(1 if finished.verdict == "fail" else 0)
 
 

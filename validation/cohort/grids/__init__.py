@@ -4,12 +4,14 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from device.errors import InputError
 from device.files import as_text
+from validation.cohort.frames import GivenFrame
 from validation.cohort.grids.delimited import delimited_grids
-from validation.cohort.grids.grid import FORMATS, MAX_BYTES, TableGrid, refuse_large
+from validation.cohort.grids.grid import FORMATS, MAX_BYTES, TableBody, TableGrid, refuse_large, refuse_long
 from validation.cohort.grids.json_lines import json_lines_grid
 from validation.cohort.grids.parquet import parquet_grid
 from validation.cohort.grids.workbook import workbook_grids
@@ -21,6 +23,8 @@ def unpacked_name(path: Path) -> Path:
 
 
 def read_grids(path: Path, encoding: str, inputs: Inputs) -> list[TableGrid]:
+    if (frame := inputs.frames.get(inputs.name(path))) is not None:
+        return [_frame_grid(path, frame)]
     if not path.is_file():
         raise InputError(f"{path}: no such file. Paths are relative to the protocol.")
     refuse_large(path, path.stat().st_size)
@@ -36,6 +40,16 @@ def read_grids(path: Path, encoding: str, inputs: Inputs) -> list[TableGrid]:
             return [json_lines_grid(path, _text(path, content, encoding))]
         case _:
             return delimited_grids(path, _text(path, content, encoding))
+
+
+def _frame_grid(path: Path, frame: GivenFrame) -> TableGrid:
+    refuse_long(path, len(frame))
+
+    def body(positions: Sequence[int]) -> TableBody:
+        frame.read.update(positions)
+        return TableBody(list(range(1, len(frame) + 1)), list(map(frame.cells, positions)))
+
+    return TableGrid(frame.names, body)
 
 
 def _unpack(path: Path, content: bytes) -> bytes:
