@@ -5,7 +5,7 @@ MINIMUMS := runs/minimums
 # The Python of an environment with TIAToolbox, which is made if it is missing.
 PEER ?= runs/peer/bin/python
 BENCHMARKS := slide_speed convolutions early_refusals \
-	peer predict feeding commands score_tables large_tables comparison ledger kinds slide_memory service_overhead \
+	peer predict feeding commands score_tables large_tables reports comparison ledger kinds slide_memory service_overhead \
 	encoders heads model_agreement alignment_separation tcav_chance \
 	service_kills alignment_speed training_busy limits learning slide_accuracy slide_checks reduced_precision early_calls \
 	alignment_accuracy patch_path selection_grid false_passes false_passes_continuous guaranteed_vs_mapie interruptions \
@@ -13,6 +13,7 @@ BENCHMARKS := slide_speed convolutions early_refusals \
 ARGUMENT_peer = $(PEER)
 ARGUMENT_slide_speed = $(RELEASED)
 ARGUMENT_large_tables = $(RELEASED)
+ARGUMENT_reports = $(RELEASED)
 ARGUMENT_learning = runs/learning-$$$$
 ARGUMENT_selection_grid = runs/selection-grid-$$$$
 

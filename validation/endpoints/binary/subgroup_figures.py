@@ -91,7 +91,7 @@ def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_stan
     largest = max((share or 0 for some in rows for _, group in some for share in group.shares.values()), default=0)
     grid = _Grid(groups, list(biomarkers), 11, reach=max(math.ceil(largest * 10), 1) / 10)
     right, wrong = ("correct", "wrong") if gold_standard else ("concordant", "discordant")
-    kinds = {"all": ("all definite", GREY), "correct": (right, BLUE), "wrong": (wrong, ORANGE)}
+    kinds = {"all": ("all definite calls", GREY), "correct": (right, BLUE), "wrong": (wrong, ORANGE)}
     for number, (kind, (_, colour)) in enumerate(kinds.items()):
         bars = []
         for panel, some in enumerate(rows):
@@ -99,7 +99,7 @@ def shares(biomarkers: Biomarkers, factor: str, groups: Sequence[str], gold_stan
                 y = grid.y(row) + (number - 1) * 2.8
                 bars.append(((grid.x(panel, 0), y), (grid.x(panel, group.shares[kind] or 0), y)))
         grid.lines(bars, colour, 2.6)
-    grid.legend({f"Of {calls} calls": Style(colour, "s", "-") for calls, colour in kinds.values()})
+    grid.legend({calls.capitalize(): Style(colour, "s", "-") for calls, colour in kinds.values()})
     return grid
 
 
