@@ -7,6 +7,13 @@ seed: 1                       # decides the split; fix it before you look at any
 intended_use: Predicts receptor status from H&E slides, so that a definite call can replace a lab test.
 specimen_type: FFPE resections of primary invasive breast carcinoma
 deviations: []                # departures from the plan, printed on page one
+# A reviewer also asks for these. The report prints each, or says that it is not stated.
+# design: Retrospective, at four labs that gave no training data
+# enrolment: All consecutive cases with an archived slide and an IHC result
+# dates: Diagnosed from 2019 to 2022
+# blinding: The IHC was reported before the slides were given to the device.
+# scanners: Their makes, models and magnifications
+# So too `description` under the device, and `reference_set_by` under each biomarker.
 
 cases:                        # CSV, TSV or xlsx; paths start at this file
   file: cases.csv

@@ -3,28 +3,28 @@
 Every colour comes with a marker, dash or hatch of its own, so that none is lost in greyscale or colour blindness.
 """
 
-import io
-import re
+from __future__ import annotations
+
 import textwrap
 import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from validation.wording import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 WIDTH = 7.0
 """Inches between the margins."""
 POINTS_PER_INCH = 72
 FONTS = "'Noto Sans', 'DejaVu Sans', sans-serif"
-_TAG = re.compile(r"<(?:path|text|use|g) [^>]*>")
 BLUE, ORANGE, GREEN, PURPLE, INK, GREY, PALE = (
     "#0060a0",
     "#e69f00",
@@ -95,6 +95,8 @@ def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[
     """A figure with this many panels, in rows of `height` inches. A single panel is not stretched to the page."""
     across, down = min(count, columns), -(-count // columns)
     width = WIDTH if across > 1 or columns == 1 else WIDTH * 0.62
+    from matplotlib.figure import Figure  # takes a quarter of a second, and plain figures do without it
+
     figure = Figure(figsize=(width, height * down), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for unused in axes[count:]:
@@ -126,33 +128,7 @@ def is_right_to_left(text: str) -> bool:
     return any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in text)
 
 
-class _Ungrouped(RendererSVG):
-    """The groups around each tick and label are half of a figure's elements, and each costs time in the PDF."""
-
-    def draw_text(self, gc: Any, x: float, y: float, s: str, *more: Any, **options: Any) -> None:
-        with matplotlib.rc_context({"svg.fonttype": "path"}) if is_right_to_left(s) else nullcontext():
-            super().draw_text(gc, x, y, s, *more, **options)  # type: ignore[no-untyped-call]
-
-    def open_group(self, s: str, gid: str | None = None) -> None: ...
-
-    def close_group(self, s: str) -> None: ...
-
-
 def to_svg(figure: Figure) -> bytes:
-    """Drawn once, where `savefig` would draw twice."""
-    out, no_metadata = io.StringIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    FigureCanvasSVG(figure)
-    figure.set_dpi(POINTS_PER_INCH)
-    width, height = figure.get_size_inches() * POINTS_PER_INCH
-    renderer: Any = _Ungrouped(width, height, out, metadata=no_metadata)  # type: ignore[no-untyped-call]
-    figure.draw(renderer)
-    renderer.finalize()
-    return _TAG.sub(_lighter, out.getvalue()).encode()
+    from validation.drawing.svg import drawn_once
 
-
-def _lighter(tag: re.Match[str]) -> str:
-    """The same element, quicker to read into the PDF: with fewer digits, and with attributes in place of CSS."""
-    text = re.sub(r' transform="rotate\(-0 [^"]*"', "", tag[0])
-    text = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\n", r"\1", path[0]), text)
-    text = re.sub(r' style="([^"]*)"', lambda style: re.sub(r" ?([\w-]+): ([^;]*);?", r' \1="\2"', style[1]), text)
-    return text.replace("'DejaVu Sans'", FONTS)
+    return drawn_once(figure)

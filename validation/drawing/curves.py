@@ -1,10 +1,14 @@
 """The ROC curve, as every kind of study draws it."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from matplotlib.axes import Axes
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from validation.drawing import BLUE, GREY, label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def draw_roc(ax: Axes, title: str, points: Sequence[tuple[float, float]], auc: float | None) -> None:

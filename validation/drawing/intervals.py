@@ -1,12 +1,17 @@
 """Estimates drawn with their confidence intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from validation.drawing import Style
 from validation.stats.estimate import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def draw_estimates(

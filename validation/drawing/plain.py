@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-from matplotlib.textpath import TextPath
 from numpy.typing import ArrayLike
 
 from validation.drawing import FONTS, GREY, INK, POINTS_PER_INCH, WIDTH, Style, is_right_to_left, label
@@ -39,6 +38,8 @@ class PlainFigure:
         for number, line in enumerate(lines):
             base = y + _SIZE * (0.35 + 1.15 * (number - (len(lines) - 1) / 2))
             if is_right_to_left(line):
+                from matplotlib.textpath import TextPath
+
                 glyphs = TextPath((0, 0), line, _SIZE * 10)
                 left = x - _ANCHORS[anchor] * glyphs.get_extents().width / 10
                 self.shapes(
@@ -100,7 +101,8 @@ class PlainPanels(PlainFigure):
         ]
         for place, (axes, title) in enumerate(zip(self.axes, titles, strict=True)):
             self.text(axes.left, axes.bottom - axes.height - 14, label(title), bold=True)
-            self.text(axes.left + axes.width / 2, axes.bottom + 22, x_label, "middle")
+            if place % 3 == 1 or (place % 3 == 0 and place == len(titles) - 1):
+                self.text(axes.left + axes.width / 2, axes.bottom + 22, x_label, "middle")
             if place % 3 == 0:
                 self.upright_text(8, axes.bottom - axes.height / 2, y_label)
 

@@ -1,14 +1,19 @@
 """The calibration curve and the decision curve, as every endpoint draws them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from validation.drawing import GREY, INK, as_percent, label, panels, style
 from validation.drawing.intervals import draw_estimates
 from validation.stats.probabilities import CalibrationPoint, NetBenefit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def reliability(

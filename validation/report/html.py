@@ -1,5 +1,7 @@
 """A record as one HTML page that refers to nothing outside itself."""
 
+from __future__ import annotations
+
 import base64
 import mimetypes
 import traceback
@@ -10,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from device.errors import IntegrityError
 from validation import drawing
@@ -30,6 +31,8 @@ from validation.wording import printable
 from validation.work.progress import console
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from validation.record.signatures import Signature
 
 
@@ -41,7 +44,9 @@ class Page(Numbering):
         self._record, self._draw = record, draw
 
     def figure(self, figure: Figure | PlainFigure, caption: str) -> Markup:
-        svg = b"" if not self._draw else figure.svg() if isinstance(figure, PlainFigure) else drawing.to_svg(figure)
+        svg = b""
+        if self._draw:
+            svg = figure.svg() if isinstance(figure, PlainFigure) else drawing.to_svg(figure)
         return self._captioned(_data_url("image/svg+xml", svg), caption)
 
     def picture(self, name: str, caption: str) -> Markup:
@@ -66,7 +71,7 @@ class Page(Numbering):
 
 
 def render_html(
-    record: Record, conclusion: Conclusion, signatures: Sequence["Signature"] = (), *, draw: bool = True
+    record: Record, conclusion: Conclusion, signatures: Sequence[Signature] = (), *, draw: bool = True
 ) -> str:
     """Unless told to `draw`, it leaves the figures empty, which saves most of the time."""
     own = record.folder / TEMPLATES if conclusion.protocol.report.templates else None
@@ -85,7 +90,7 @@ def render_html(
 
 
 def _render(
-    record: Record, conclusion: Conclusion, signatures: Sequence["Signature"], own: Path | None, draw: bool
+    record: Record, conclusion: Conclusion, signatures: Sequence[Signature], own: Path | None, draw: bool
 ) -> str:
     protocol, sandbox, page = conclusion.protocol, environment(own), Page(record, draw=draw)
     sandbox.globals |= {

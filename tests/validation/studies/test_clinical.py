@@ -120,8 +120,9 @@ def test_excluding_unscored_cases_shows_the_trr_with_them(tmp_path):
     counted = run_study(tmp_path / "a", scores=scores[30:]).results.biomarkers["ER"].metrics["trr"].value
     results = run_study(tmp_path / "b", {"device.scores.exclude_unscored": "No slide."}, scores=scores[30:]).results
     assert results.biomarkers["ER"].counts.total == 90
-    assert f"ER 20 positive and 10 negative ({counted:.1%}). The protocol's reason: No slide." in " ".join(
-        results.caveats
+    assert (
+        f"ER 20 positive and 10 negative. Counting them, the test replacement rate is {counted:.1%} for ER."
+        in " ".join(results.caveats)
     )
 
 

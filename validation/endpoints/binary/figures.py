@@ -1,10 +1,11 @@
 """The figures of binary biomarkers."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from validation.drawing import (
     GREY,
@@ -22,6 +23,8 @@ from validation.endpoints.binary.subgroup_figures import by_group, shares, sprea
 from validation.wording import metric_name
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from validation.endpoints.precision import Repeatability
 
 __all__ = [
@@ -52,7 +55,7 @@ def compared_roc(biomarkers: Mapping[str, Any], gold_standard: bool = True) -> F
     return figure
 
 
-def agreement(results: "Repeatability") -> Figure:
+def agreement(results: Repeatability) -> Figure:
     kinds = {across: found for across, found in results.across.items() if found.pairs}
     figure, axes = panels(len(AGREEMENTS), 0.6 + 0.22 * len(kinds), sharex=True, sharey=True)
     for ax, metric in zip(axes, AGREEMENTS, strict=True):

@@ -32,7 +32,8 @@ class _Grid(PlainFigure):
         rules = [((self._left, y), (ticks[-1][0], y)) for y in map(self.y, np.arange(len(rows)) + 0.5)]
         self.lines([*rules, *(((x, _TOP), (x, bottom)) for x, _ in ticks)], PALE)
         for x, tick in ticks:
-            self.text(x, bottom + 7, f"{tick * 100:.0f}", "middle")
+            if tick != reach / 2:
+                self.text(x, bottom + 7, f"{tick * 100:.0f}", "middle")
         for panel, title in enumerate(titles):
             self.text(self.x(panel, 0), _TOP - 10, label(title, 22), bold=True)
 

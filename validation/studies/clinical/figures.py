@@ -1,11 +1,17 @@
 """The figures of a clinical study that do not depend on its endpoints."""
 
-from matplotlib.figure import Figure
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from matplotlib.ticker import MaxNLocator
 
 from validation.analysis.slides import SlideQuality
 from validation.drawing import BLUE, panels
 from validation.drawing.learning import fine_tuning
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["fine_tuning", "quality"]
 
