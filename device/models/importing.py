@@ -1,8 +1,8 @@
 """Imports timm without torch's compiler, which would be three quarters of the wait and which scoring never uses.
 
-Two things ask for it: torchvision, for one function that only its detection operators call, and timm, to mark some
-functions as not to be compiled. Both now get it when they first need it. If a later release asks in another way,
-the compiler is imported as usual.
+This is for a process that is greyzone's own and only scores. torchvision wants the compiler for one function, and timm
+to mark some as not to be compiled: both get it when they first use it. timm's optional kinds of attention, which only
+a network's `arguments` can choose, are left out. If a later release asks in another way, it is imported as usual.
 """
 
 import functools
@@ -15,20 +15,25 @@ from typing import Any
 import torch
 
 _UTILITIES = "torch._dynamo.utils"
+_OPTIONAL = ("torch.nn.attention.varlen", "torch.nn.attention.flex_attention")
 _compiler: Any = torch.compiler
 _disable = _compiler.disable
 
 
-def import_timm() -> Any:
-    if "timm" in sys.modules or _UTILITIES in sys.modules:
-        return import_module("timm")
-    stand_in = sys.modules[_UTILITIES] = _StandIn(_UTILITIES)
+def import_timm_quickly() -> None:
+    if sys.modules.keys() & {"timm", _UTILITIES, *_OPTIONAL}:
+        return
+    stand_in = _StandIn(_UTILITIES)
+    modules: dict[str, Any] = sys.modules
+    modules |= {_UTILITIES: stand_in, **dict.fromkeys(_OPTIONAL)}
     _compiler.disable = _disable_when_called
     try:
-        return import_module("timm")
+        import_module("timm")
     finally:
         _compiler.disable = _disable
         stand_in.withdraw()
+        for name in _OPTIONAL:
+            del modules[name]
 
 
 class _StandIn(ModuleType):

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from device.errors import InputError
-from device.models.importing import import_timm
 from device.models.tuning import tuned
 from device.scorer import Architecture, Network
 from device.types import NumericPath
@@ -20,14 +19,15 @@ _REACHING_OUT = ("pretrained", "checkpoint", "cache_dir")
 
 def build(architecture: Architecture, outputs: int) -> nn.Module:
     """An untrained network. Nothing is downloaded."""
-    timm = import_timm()  # only now, since a study of cached scores needs none
+    import timm  # which takes seconds that a study of cached scores need not wait
+
     name, arguments = architecture.backbone, architecture.arguments
     if not timm.is_model(name):
         raise InputError(f'timm has no backbone "{name}". `timm.list_models()` names them all.')
     if forbidden := [argument for argument in arguments if argument.startswith(_REACHING_OUT)]:
         raise InputError(f"{', '.join(forbidden)}: a bundle's weights come from the bundle alone.")
     try:
-        return cast(nn.Module, timm.create_model(name, pretrained=False, num_classes=outputs, **arguments))
+        return timm.create_model(name, pretrained=False, num_classes=outputs, **arguments)  # type: ignore[arg-type]
     except (TypeError, ValueError, RuntimeError, AssertionError) as error:
         raise InputError(f"timm cannot build {name} with these arguments: {error}") from error
 

@@ -78,8 +78,10 @@ def test_a_restored_network_has_every_weight_and_tuning_changes_none(backbone):
 def test_timm_loads_without_the_compiler_and_what_needs_that_still_works():
     program = """
 import sys, torch
-from device.models.importing import import_timm
-disable, timm = torch.compiler.disable, import_timm()
+from device.models.importing import import_timm_quickly
+disable = torch.compiler.disable
+import_timm_quickly()
+import timm
 assert not [name for name in sys.modules if name.startswith("torch._dynamo")] and torch.compiler.disable is disable
 from torchvision.ops import roi_align
 assert roi_align.__globals__["is_compile_supported"]("cpu") == torch._dynamo.utils.is_compile_supported("cpu")
