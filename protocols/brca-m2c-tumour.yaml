@@ -1,5 +1,5 @@
 # A tumour model on real breast tissue: the BRCA-M2C tiles of Abousamra et al. (ICCV 2021), from TCGA-BRCA.
-# docs/patch.md says how to cut the patches that this protocol reads.
+# docs/evidence.md says how to cut the patches that this protocol reads.
 kind: patch
 id: BRCA-M2C-TUMOUR
 title: Tumour against other tissue, on the BRCA-M2C test list

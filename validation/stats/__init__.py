@@ -1,1 +1,1 @@
-"""Statistics as pure functions over arrays. docs/statistics.md gives the theory and the evidence for each."""
+"""Statistics as pure functions over arrays. docs/statistics.md gives the theory, and docs/evidence.md the tests."""

@@ -19,7 +19,7 @@ Statistic = Callable[[Floats, int], Floats]
 
 
 class Widening(NamedTuple):
-    """The weights of what makes a bound reach further. They were set by simulation: see docs/statistics.md."""
+    """The weights of what makes a bound reach further. They were set by simulation: see docs/evidence.md."""
 
     always: float
     skew: float

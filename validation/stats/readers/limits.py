@@ -1,7 +1,7 @@
 """The confidence limits of a mean over readers: Obuchowski and Rockette's, and how they are widened.
 
 With few readers, few cases or results near the top of their range, their limits can pass an arm that is at the margin
-more than 10% of the time, where 2.5% is meant. docs/statistics.md has each widening and the simulations.
+more than 10% of the time, where 2.5% is meant. docs/statistics.md has each widening.
 """
 
 import math
