@@ -4,6 +4,8 @@ READY := .venv/.ready
 MINIMUMS := runs/minimums
 # The Python of an environment with TIAToolbox, which is made if it is missing.
 PEER ?= runs/peer/bin/python
+# A checkout of another release, which `large_tables` then times too.
+RELEASED ?=
 BENCHMARKS := slide_speed convolutions early_refusals \
 	peer predict feeding commands score_tables large_tables reports comparison ledger kinds slide_memory service_overhead \
 	encoders heads model_agreement alignment_separation tcav_chance \

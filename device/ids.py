@@ -33,11 +33,6 @@ def loose(name: str) -> str:
     return _loose(_lines([name]))[1:-1].replace(_BREAK, "\n")
 
 
-def patient_of(name: str) -> str:
-    """The patient's part of an id, in lower case and with dashes for all punctuation."""
-    return _patients(_lines([name]))[1:-1] or loose(name)
-
-
 def patient_key(name: str) -> str:
     """What the ids of one patient share. A dash stays only between digits, since P1-11 is not P11-1."""
     return patient_keys([name])[0]
@@ -47,10 +42,24 @@ def patient_keys(names: Iterable[str]) -> list[str]:
     return list(_keys(tuple(names)))
 
 
-def spellings(name: str) -> set[str]:
-    """The forms under which a list of hashes may hold this id. Format 1 hashed ids as they were written."""
-    patient = patient_of(name)
-    return {patient_key(name), loose(name), patient, patient.replace("-", "."), patient.replace("-", "_")}
+def sharing_a_patient(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Those of these ids whose patient is among the others'."""
+    names, known = list(names), set(patient_keys(others))
+    return [name for name, key in zip(names, patient_keys(names), strict=True) if key in known] if known else []
+
+
+def spellings(names: list[str]) -> list[set[str]]:
+    """For each id, the forms under which a list of hashes may hold it. Format 1 hashed ids as they were written."""
+    lines = _lines(names)
+    written, patients = _split(_loose(lines)), _split(_patients(lines))
+    return [
+        {key, name.replace(_BREAK, "\n"), patient, patient.replace("-", "."), patient.replace("-", "_")} - {""}
+        for key, name, patient in zip(patient_keys(names), written, patients, strict=True)
+    ]
+
+
+def _split(lines: str) -> list[str]:
+    return lines.split("\n")[1:-1]
 
 
 def _lines(names: Iterable[str]) -> str:
@@ -63,13 +72,14 @@ def _loose(lines: str) -> str:
 
 @lru_cache(maxsize=1)  # a study asks about the same ids for its split, its ledger and its findings
 def _keys(names: tuple[str, ...]) -> list[str]:
-    keys = _NEEDLESS_DASH.sub("", _patients(_lines(names))).split("\n")[1:-1]
+    keys = _split(_NEEDLESS_DASH.sub("", _patients(_lines(names))))
     if all(keys):
         return keys
     return [key or loose(name) for name, key in zip(names, keys, strict=True)]  # some are all punctuation
 
 
 def _patients(lines: str) -> str:
+    """The patient's part of each id, in lower case and with dashes for all punctuation."""
     lines = _loose(lines).translate(_ASCII_PUNCTUATION)
     if not lines.isascii():
         lines = _OTHER_PUNCTUATION.sub("-", lines)

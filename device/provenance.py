@@ -24,9 +24,11 @@ def hash_spelling(kind: Kind, spelling: str) -> str:
     return hashlib.sha256(f"{kind}:{spelling}".encode()).hexdigest()
 
 
-def _hashes(kind: Kind, name: str) -> set[str]:
-    """All under which a bundle of any release may list it."""
-    return {hash_spelling(kind, each) for each in spellings(name)} if kind == "cases" else {hash_id(kind, name)}
+def _hashes(kind: Kind, names: list[str]) -> list[set[str]]:
+    """For each id, all under which a bundle of any release may list it."""
+    if kind != "cases":
+        return [{hash_id(kind, name)} for name in names]
+    return [{hash_spelling(kind, each) for each in forms} for forms in spellings(names)]
 
 
 class Use(Frozen):
@@ -68,7 +70,8 @@ class Development(Frozen):
     def use(self, component: Component, cases: Iterable[str], sites: Iterable[str], slides: Iterable[str]) -> Use:
         def used(kind: Kind, ids: Iterable[str]) -> tuple[str, ...]:
             known = set(getattr(self, kind))
-            return tuple(sorted({name for name in ids if known and known & _hashes(kind, name)}))
+            names = sorted(set(ids)) if known else []
+            return tuple(name for name, hashes in zip(names, _hashes(kind, names), strict=True) if known & hashes)
 
         return Use(
             component=component,

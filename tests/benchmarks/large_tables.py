@@ -65,10 +65,11 @@ def timed(arguments, folder):
     settings = os.environ | {"PYTHONPATH": str(folder), "GREYZONE_LEDGER": str(folder / "ledger.jsonl")}
     start = time.perf_counter()
     with subprocess.Popen(
-        [*GREYZONE, *map(str, arguments)], cwd=folder, env=settings, stdout=subprocess.DEVNULL
+        [*GREYZONE, *map(str, arguments)], cwd=folder, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as job:
+        messages = job.stderr.read()
         _, status, usage = os.wait4(job.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1), arguments
+    assert os.waitstatus_to_exitcode(status) in (0, 1), (arguments, messages)
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 

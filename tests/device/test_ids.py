@@ -1,4 +1,4 @@
-from device.ids import loose, patient_key, patient_keys
+from device.ids import loose, patient_key, patient_keys, sharing_a_patient, spellings
 
 KEYS = {
     " 007.0": "7",
@@ -22,3 +22,8 @@ def test_an_id_has_the_same_key_alone_and_among_others():
 
 def test_a_line_break_within_an_id_is_kept():
     assert loose(" A\n01 ") == "a\n01"
+
+
+def test_patients_in_common_and_the_spellings_of_format_1():
+    assert sharing_a_patient(["s24-1234-A1", "S24-1235", "07"], ["S24/1234 B2", "7.0"]) == ["s24-1234-A1", "07"]
+    assert spellings(["A_1", "007"]) == [{"a1", "a-1", "a.1", "a_1"}, {"7"}]

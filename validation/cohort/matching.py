@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Set
 from pathlib import Path, PureWindowsPath
 
-from device.ids import loose, patient_key
+from device.ids import loose, patient_keys
 from validation.findings import Stop, finding
 from validation.wording import listed
 
 _ENDINGS = re.compile(r"(\.(svs|ndpi|mrxs|scn|bif|vsi|czi|isyntax|dcm|ome|tiff?|png|jpe?g|h5|pt|npy|npz))+$")
+_PATH_LIKE = re.compile(r"[/\\:]|^\.$")
+_MARK = re.compile(r"[-_. ]")
 
 
 def require_match(cases: Set[str], case_file: Path, others: Set[str], other_file: Path) -> None:
@@ -35,24 +37,29 @@ def named_by(names: Collection[str], cases: Iterable[str]) -> list[str]:
     """The cases that these names may stand for. A sample's id or a slide's file name starts with the patient's id."""
     if not names:
         return []
-    forms = {form for name in names for form in (name, PureWindowsPath(name).name)}  # either kind of slash
-    whole = set(map(patient_key, forms))
-    starts = whole.union(*map(_starts, forms), map(_squeezed, whole))
+    forms = list({form for name in names for form in (name, _last_part(name))})
+    whole, cases = set(patient_keys(forms)), list(cases)
+    starts = whole.union(_starts(forms)[1], map(_squeezed, whole))
     patients = {key for key in whole if not key.isdigit()}  # the 19 of 19-0042 is more likely a year
-    return [
-        case
-        for case in cases
-        if patient_key(case) in starts or _squeezed(patient_key(case)) in patients or patients & _starts(case)
-    ]
+    by_start = {case for case, start in zip(*_starts(cases), strict=True) if start in patients}
+    keys = zip(cases, patient_keys(cases), strict=True)
+    return [case for case, key in keys if key in starts or _squeezed(key) in patients or case in by_start]
 
 
 def file_key(name: str) -> str:
     """What a slide's name has in common with its path, and with the names of the files that were made from it."""
-    return _ENDINGS.sub("", PureWindowsPath(name.strip()).name.casefold())
+    return _ENDINGS.sub("", _last_part(name.strip()).casefold())
 
 
-def _starts(name: str) -> set[str]:
-    return {patient_key(name[: mark.start()]) for mark in re.finditer(r"[-_. ]", name)}
+def _last_part(name: str) -> str:
+    """Of a path with either kind of slash. Most names are none, and parsing them all would take seconds."""
+    return PureWindowsPath(name).name if _PATH_LIKE.search(name) else name
+
+
+def _starts(names: list[str]) -> tuple[list[str], list[str]]:
+    """Each name once for every mark in it, and the key of what stands before that mark."""
+    found = [(name, name[: mark.start()]) for name in names for mark in _MARK.finditer(name)]
+    return [name for name, _ in found], patient_keys(start for _, start in found)
 
 
 def _squeezed(key: str) -> str:

@@ -51,7 +51,8 @@ class StudyCases:
 
     @cached_property
     def _spellings(self) -> tuple[NDArray[np.intp], Hashes]:
-        found = [(owner, each) for owner, place in enumerate(self._test) for each in spellings(self._ids[place])]
+        tested = spellings([self._ids[place] for place in self._test])
+        found = [(owner, each) for owner, forms in enumerate(tested) for each in forms]
         return np.array([owner for owner, _ in found], np.intp), _hashed(each for _, each in found)
 
 

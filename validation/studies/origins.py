@@ -7,7 +7,7 @@ import pandas as pd
 
 from device.decision import Thresholds
 from device.errors import InputError
-from device.ids import patient_key
+from device.ids import sharing_a_patient
 from validation.analysis.results import Taken
 from validation.cohort.header import folded
 from validation.findings import Finding, Stop, finding
@@ -58,8 +58,8 @@ def thresholds_of(origins: Sequence[Origin]) -> dict[str, Thresholds]:
 def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> None:
     folder, fitted, tested = earlier.record.folder, _fitted_on(earlier), _with_references(plan.cases)
     for name in thresholds_of(origins):
-        used = set(map(patient_key, fitted["case_id"][fitted["biomarker"] == name]))
-        if leaked := [case for case in tested["case_id"][tested["biomarker"] == name] if patient_key(case) in used]:
+        used = fitted["case_id"][fitted["biomarker"] == name].tolist()
+        if leaked := sharing_a_patient(tested["case_id"][tested["biomarker"] == name].tolist(), used):
             raise Stop(
                 finding("tested-on-fitted-cases", biomarker=name, record=folder, count=len(leaked), cases=leaked)
             )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from device.decision import Thresholds
-from device.ids import patient_key
+from device.ids import sharing_a_patient
 from validation.cohort.header import folded
 from validation.cohort.matching import file_key
 from validation.findings import Finding, finding
@@ -76,9 +76,9 @@ def _fitted_then_tested(name: str, fitting: Trial, testing: Trial) -> Iterator[F
     """Agreement between scans needs no reference, and so gains nothing from a fit."""
     if not _alike(fitting.thresholds, testing.thresholds):
         return
-    fitted = set(map(patient_key, fitting.cases["case_id"][fitting.cases["set"].isin(["threshold", "fine_tune"])]))
+    fitted = fitting.cases["case_id"][fitting.cases["set"].isin(["threshold", "fine_tune"])]
     tested = testing.cases["case_id"][(testing.cases["set"] == "test") & (testing.cases["reference"] != "")]
-    if fitted and (leaked := [case for case in tested if patient_key(case) in fitted]):
+    if leaked := sharing_a_patient(tested.tolist(), fitted.tolist()):
         about = {"biomarker": name, "one": fitting.member, "other": testing.member}
         yield finding("fitted-then-tested", **about, count=len(leaked), cases=leaked[:20])
 
