@@ -223,7 +223,7 @@ def test_a_pilot_sizes_a_study_that_has_no_reads_yet(whole, tmp_path):
     for name, changes in (("pilot", {"power": {"pilot": str(whole.folder)}}), ("stated", stated)):
         protocol = write_readers(tmp_path / name, planning | changes)
         tables += [each.rows for each in check(protocol).listings if each.title.startswith("Cases needed")]
-        with pytest.raises(InputError, match="only `greyzone check` works"):
+        with pytest.raises(InputError, match=r"later\.csv: no such file"):
             validation.run(protocol, tmp_path / "record")
     [[_, *needed]], same = tables
     assert [["A", *needed]] == same
