@@ -12,6 +12,8 @@ from validation.findings.catalogue import Grade, catalogue, fill_in
 from validation.wording import listed, of_agreement
 
 _ALIKE = "alike"
+_LISTS = {"biomarker": "{biomarker:list}", "role": "{role:devices}"}
+"""The figures that a sentence can name several of, and how it says so."""
 
 
 class Finding(Frozen):
@@ -94,7 +96,7 @@ def _what_it_says(each: Finding) -> str:
     wording = catalogue()[each.code]
     if wording.several:
         return each.model_dump_json(exclude={"figures": True})
-    free = {"biomarker"} if "{biomarker:list}" in wording.sentence else set()
+    free = {name for name, field in _LISTS.items() if field in wording.sentence}
     # The reference matters only to a sentence that it changes.
     if of_agreement(wording.sentence) == wording.sentence and ":metrics}" not in wording.sentence:
         free.add("gold_standard")
@@ -105,6 +107,8 @@ def _merged(group: list[Finding]) -> Finding:
     first = group[0]
     if catalogue()[first.code].several and len(group) > 1:
         return first.model_copy(update={"figures": {_ALIKE: [each.figures for each in group]}})
+    if _LISTS["role"] in catalogue()[first.code].sentence:
+        return first.model_copy(update={"figures": first.figures | {"role": [each.figures["role"] for each in group]}})
     if "biomarker" not in first.figures:
         return first
     names = dict.fromkeys(each.figures["biomarker"] for each in group)

@@ -79,8 +79,11 @@ class _Figures(Formatter):
             case "metrics":
                 keys = [value] if isinstance(value, str) else value
                 return listed(metric_name(key, self.gold_standard) for key in keys)
-            case "device":
-                return f"the {value}" if value in ("device", "candidate") else f"the baseline {value}"
+            case "device" | "devices":
+                roles = [value] if isinstance(value, str) else value
+                return listed(
+                    f"the {role}" if role in ("device", "candidate") else f"the baseline {role}" for role in roles
+                )
             case "classes":
                 return listed(f"{cases:,} {name}" for name, cases in value.items())
             case "each":

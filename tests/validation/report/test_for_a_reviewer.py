@@ -57,7 +57,7 @@ def test_a_criterion_that_fails_in_a_group_shows_that_groups_bound(tmp_path):
     changes = {"subgroups": {"lab": {"column": "lab"}}, "acceptance": [criterion]}
     run = run_study(tmp_path, changes, *tables(*groups, ("B", "neg", 0.9, 5)))
     page, bound = rendered(run), f"{beta.ppf(0.025, 25, 6):.1%}"
-    assert not run.passed and f"{bound} in lab B Not met" in page_one(page)
+    assert not run.passed and f"{bound} Not met {bound} was found in lab B." in page_one(page)
     assert f"{bound}, in lab B" in (run.folder / "summary.md").read_text(encoding="utf-8")
     assert "overall and in each group by lab of at least 20 test cases" in words(page)
     assert "B 30 15/15 10/15" in words(page) and "100 (78.2–100) 66.7 (38.4–88.2)" in words(page)
@@ -125,10 +125,14 @@ def test_findings_are_merged_and_the_weightiest_come_first():
     found = [
         finding("sample-size-unchecked"),
         *(finding("no-results", biomarker=name, missing=n, cases=90) for name, n in (("ER", 2), ("PR", 5))),
-        finding("independence-unverified", role="device", cause="unknown_sites"),
+        *(finding("independence-unverified", role=role, cause="unknown_sites") for role in ("candidate", "old")),
     ]
     independence, missing, size = sentences(found)
-    assert "Independence" in independence and "2 of 90 for ER and 5 of 90 for PR" in missing and "sample size" in size
+    assert (
+        "the candidate and the baseline old" in independence
+        and "2 of 90 for ER and 5 of 90 for PR" in missing
+        and "sample size" in size
+    )
 
 
 @pytest.mark.parametrize(

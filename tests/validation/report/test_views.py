@@ -37,7 +37,7 @@ def test_every_page_is_traceable(run):
     pages = [page.extract_text() for page in pdf.pages]
     for number, text in enumerate(pages, 1):
         assert all(part in text for part in (run.hash, "<b>&", f"Page {number} of {len(pages)}", "Synthetic data"))
-    assert "FAIL" in pages[0] and "99.0%" in pages[0] and "Contents" in pages[1]
+    assert "FAIL" in pages[0] and "99.0%" in pages[0] and "Contents" in pages[0] + pages[1]
     whole = " ".join(" ".join(pages).split())
     assert all(part in whole for part in ("Zürich Αθήνα", NAME, "not stated", "Positive percent agreement"))
     assert pdf.outline and not any(page.images for page in pdf.pages)

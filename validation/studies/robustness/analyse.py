@@ -17,6 +17,7 @@ from validation.studies.robustness.protocol import Condition, RobustnessProtocol
 from validation.studies.robustness.results import Example, RobustnessResults, Steadiness, UnderCondition
 
 DEFINITE = [Call.POSITIVE, Call.NEGATIVE]
+from validation.wording import listed
 
 
 def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
@@ -31,7 +32,9 @@ def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
     criteria = []
     for each in protocol.acceptance:
         found = {outcome.condition: outcome.metrics[each.metric] for outcome in biomarkers[each.biomarker].outcomes}
-        criteria.append(judge_weakest(each, {f"with {under}": found[under] for under in protocol.conditions_of(each)}))
+        conditions = protocol.conditions_of(each)
+        scope = f"with each of {listed(conditions, len(conditions))}"
+        criteria.append(judge_weakest(each, {f"with {under}": found[under] for under in conditions}, scope=scope))
     return RobustnessResults(
         kind=protocol.kind,
         protocol=protocol.id,

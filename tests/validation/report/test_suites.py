@@ -1,8 +1,10 @@
-"""A signature on a suite is one on each of its members."""
+"""A suite's summary page, and its signatures, which are those of each of its members too."""
 
+import re
 import shutil
 
 import pytest
+import yaml
 
 import validation
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, pages, write_gate
@@ -67,3 +69,20 @@ def test_the_members_pdfs_show_the_suites_signatures(signed, tmp_path):
         text
     )
     assert "Approved by Approver (trusted key)" in pages(tmp_path / "submission" / "report.pdf")[1]
+
+
+def test_the_summary_keeps_to_one_page_and_counts_what_it_leaves_out(tmp_path):
+    long = "A rather long text. " * 40
+    protocol = yaml.safe_load(PROTOCOL) | {"title": long, "intended_use": long, "specimen_type": long, "scanners": long}
+    protocol["device"]["description"] = dict.fromkeys(["networks", "tiles", "development_data"], long)
+    protocol["acceptance"] = [
+        protocol["acceptance"][0] | {"id": f"ER-{n}", "at_least": 0.4 + n / 100} for n in range(45)
+    ]
+    write_gate(tmp_path, text=yaml.safe_dump(protocol | {"deviations": [long, long + "!", long + "?"]}))
+    (tmp_path / "suite.yaml").write_text(SUITE)
+    record = validation.run(tmp_path / "suite.yaml", tmp_path / "record", report=False).folder
+    assert greyzone("report", record, "--out", tmp_path / "suite.pdf")[0] == 0
+    summary, verdict, *_ = pages(tmp_path / "suite.pdf")
+    left_out = int(re.search(r"(\d+) more criteria", summary)[1])
+    assert verdict.startswith("Suite of studies") and summary.count("lower bound") + left_out == 45
+    assert "lower bound ≥ 84.0% Not met" in summary
