@@ -15,9 +15,9 @@ from validation.stats.estimate import Bools, Estimate, Intervals, mean, proporti
 from validation.studies.robustness.findings import findings
 from validation.studies.robustness.protocol import Condition, RobustnessProtocol
 from validation.studies.robustness.results import Example, RobustnessResults, Steadiness, UnderCondition
+from validation.wording import listed
 
 DEFINITE = [Call.POSITIVE, Call.NEGATIVE]
-from validation.wording import listed
 
 
 def analyse(protocol: RobustnessProtocol, tables: Tables) -> RobustnessResults:
