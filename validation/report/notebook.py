@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape
+from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
@@ -13,7 +14,13 @@ from validation.record.tables import numbers as as_floats
 from validation.stats.estimate import Estimate
 from validation.wording import printable
 
-_OF_ESTIMATE = {"value": float, "lower": float, "upper": float, "numerator": "Int64", "denominator": "Int64"}
+_OF_ESTIMATE: dict[str, Any] = {
+    "value": float,
+    "lower": float,
+    "upper": float,
+    "numerator": "Int64",
+    "denominator": "Int64",
+}
 _BY_METRIC = ("metrics", "differences", "by_reader")
 
 
