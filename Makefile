@@ -6,7 +6,8 @@ MINIMUMS := runs/minimums
 PEER ?= runs/peer/bin/python
 # A checkout of another release, which `large_tables` then times too.
 RELEASED ?=
-BENCHMARKS := slide_speed convolutions early_refusals \
+BENCHMARKS := monitoring service_listing \
+	slide_speed convolutions early_refusals \
 	peer predict feeding commands score_tables large_tables reports comparison ledger kinds slide_memory service_overhead \
 	encoders heads model_agreement alignment_separation tcav_chance \
 	service_kills alignment_speed training_busy limits learning slide_accuracy slide_checks reduced_precision early_calls \

@@ -18,7 +18,7 @@ def results_table(outcomes: Iterable[JobOutcome], biomarkers: Iterable[str], *, 
     for outcome in outcomes:
         result, device = outcome.result, outcome.device
         slide = result.slide_hash, device.bundle_digest
-        row = {
+        row: dict[str, object] = {
             "job": outcome.job,
             "finished": outcome.finished.isoformat(timespec="microseconds"),
             "site": outcome.site,

@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from device.schema import Frozen
 from device.service.jobs import JobStatus, Origin, Subject
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _whole_day(clock: time) -> BeforeValidator:
@@ -41,8 +43,14 @@ class JobSearch(Subject, Period):
     status: Literal["queued", "running", "done"] | None = None
     limit: int = Field(default=50, ge=1, le=500)
     """The most jobs on a page."""
-    cursor: int | None = Field(default=None, ge=0, lt=2**63)
+    cursor: int | None = Field(default=None, ge=0, lt=2**56)
     """The `next` of the page before."""
+
+    @property
+    def latest(self) -> datetime | None:
+        """When the first job of the page may have been accepted."""
+        at_cursor = None if self.cursor is None else _EPOCH + self.cursor * timedelta.resolution
+        return min(filter(None, (self.until, at_cursor)), default=None)
 
     def matches(self, subject: Subject) -> bool:
         found = identifiers(subject)
@@ -61,6 +69,11 @@ class JobPage(Frozen):
     """The latest first."""
     next: int | None
     """Send it as `cursor` for the following page. Null on the last."""
+
+
+def cursor_at(accepted: datetime) -> int:
+    """Jobs are accepted one at a time, each after a write to the disk, so no two share a microsecond."""
+    return (accepted - _EPOCH) // timedelta.resolution
 
 
 def identifiers(subject: Subject) -> dict[str, str]:

@@ -17,7 +17,7 @@ from device.errors import GreyzoneError, InputError
 from device.service.audit import Audit
 from device.service.job_files import JobFiles
 from device.service.jobs import JobOutcome, JobStatus, Lookup, Subject, Submission, Upload, key_digest
-from device.service.search import JobPage, JobSearch, ListedJob, Period, hints
+from device.service.search import JobPage, JobSearch, ListedJob, Period, cursor_at, hints
 from device.service.upgrade import upgrade
 
 FORMAT = 2
@@ -42,6 +42,8 @@ CREATE TABLE IF NOT EXISTS jobs (
 );
 CREATE INDEX IF NOT EXISTS by_status ON jobs (status);
 CREATE INDEX IF NOT EXISTS by_report ON jobs (report);
+CREATE INDEX IF NOT EXISTS by_accepted ON jobs (accepted);
+CREATE INDEX IF NOT EXISTS by_status_and_accepted ON jobs (status, accepted);
 CREATE INDEX IF NOT EXISTS by_finished ON jobs (finished);
 CREATE TABLE IF NOT EXISTS hints (
     job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -145,20 +147,21 @@ class Store:
 
     def page(self, search: JobSearch) -> JobPage:
         """The database gives the jobs that may match, and their own files say which do."""
+        hint = min(hints(search), default=None)
         conditions = {
-            **_within(search),
-            "status = ?": search.status,
-            "number IN (SELECT job FROM hints WHERE hint = ?)": min(hints(search), default=None),
+            **_within(search.since, search.latest),
+            "number IN (SELECT job FROM hints WHERE hint = ?)": hint,
+            # The plus keeps SQLite from the index of statuses, which it would prefer to the far narrower hint.
+            "status = ?" if hint is None else "+status = ?": search.status,
         }
-        candidates = self._latest_first(conditions, search.cursor, search.limit + 1)
-        listed = ((row["number"], self._listed(row)) for row in candidates)
-        found = list(islice(((number, job) for number, job in listed if search.matches(job)), search.limit + 1))
-        shown = dict(found[: search.limit])
-        return JobPage(jobs=list(shown.values()), next=min(shown) if len(found) > len(shown) else None)
+        candidates = map(self._listed, self._latest_first(conditions, search.limit + 1))
+        found = list(islice(filter(search.matches, candidates), search.limit + 1))
+        following = cursor_at(found.pop().accepted) if len(found) > search.limit else None
+        return JobPage(jobs=found, next=following)
 
     def outcomes(self, period: Period) -> Iterator[JobOutcome]:
         """In the order in which they were finished."""
-        rows = self._select({**_within(period), "status = ?": "done"}, "finished, number")
+        rows = self._select({**_within(period.since, period.until), "status = ?": "done"}, "finished, number")
         return filter(None, (self.outcome(UUID(row["id"])) for row in rows))
 
     def claim(self) -> ClaimedJob | None:
@@ -225,17 +228,17 @@ class Store:
             self.audit.record(event, job=job, **facts)
         self.files(job).erase()
 
-    def _latest_first(self, conditions: Conditions, below: int | None, batch: int) -> Iterator[sqlite3.Row]:
-        while rows := self._select({**conditions, "number < ?": below}, f"number DESC LIMIT {batch}"):
-            yield from rows
-            if len(rows) < batch:
+    def _latest_first(self, conditions: Conditions, batch: int) -> Iterator[sqlite3.Row]:
+        while rows := self._select(conditions, f"accepted DESC LIMIT {batch + 1}"):
+            yield from rows[:batch]
+            if len(rows) <= batch:
                 return
-            below = rows[-1]["number"]
+            conditions = {**conditions, "accepted <= ?": rows[batch]["accepted"]}
 
     def _select(self, conditions: Conditions, order: str) -> list[sqlite3.Row]:
         given = {condition: value for condition, value in conditions.items() if value is not None}
         where = " AND ".join(given) or "true"
-        return self._rows(f"SELECT number, {_JOB} FROM jobs WHERE {where} ORDER BY {order}", *given.values())
+        return self._rows(f"SELECT {_JOB} FROM jobs WHERE {where} ORDER BY {order}", *given.values())
 
     def _listed(self, row: sqlite3.Row) -> ListedJob:
         job = UUID(row["id"])
@@ -284,9 +287,8 @@ class Store:
             return self._reader.execute(query, values).fetchall()
 
 
-def _within(period: Period) -> Conditions:
-    since, until = (moment and moment.isoformat() for moment in (period.since, period.until))
-    return {"accepted >= ?": since, "accepted <= ?": until}
+def _within(since: datetime | None, until: datetime | None) -> Conditions:
+    return {"accepted >= ?": since and since.isoformat(), "accepted <= ?": until and until.isoformat()}
 
 
 def _hint(db: sqlite3.Connection, job: UUID, subject: Subject) -> None:

@@ -46,6 +46,10 @@ def share(hits):
     return f"{found.value:.1%} of {len(hits):,} (95% CI {found.lower:.1%} to {found.upper:.1%})"
 
 
+def median(delays):
+    return f"{np.median(delays):.0f}" if np.isfinite(np.median(delays)) else "none"
+
+
 def false_alarms(folder, runs=1000):
     def tied(count, seed, sites):
         cases, rng = draw(count, seed, sites=sites), np.random.default_rng([seed, 1])
@@ -78,9 +82,7 @@ def delays(folder, runs=60):
                 simulator.delay(draw(size, 1000 + n, "B"), cases.sample(frac=1, random_state=n), 0)
                 for n, cases in enumerate(changed)
             ]
-            medians.append(
-                f"{np.median(found):.0f} with a baseline of {size} ({np.isfinite(found).mean():.0%} seen in 400)"
-            )
+            medians.append(f"{median(found)} with a baseline of {size} ({np.isfinite(found).mean():.0%} seen in 400)")
         print(f"Median cases to an alarm when {name}: {'; '.join(medians)}")
 
 
@@ -97,6 +99,8 @@ def public(folder, runs=400):
         print(
             f"CPTAC after 600 of TCGA and {quiet} quiet cases: a median of {np.median(found):.0f} cases; seen in {seen}"
         )
+    medians = [np.median([simulator.delay(old[:600], new, 0) for _, new in orders[:11]]) for old, _ in orders[:30]]
+    print(f"The median for each of 30 baselines: {min(medians):.0f} to {max(medians):.0f}")
     hits = [bool(simulator.alarms(old[:600], old[600:])) for old, _ in orders]
     print(f"Any alarm in the other {len(tcga) - 600} of TCGA: {share(hits)}")
 

@@ -15,6 +15,7 @@ import device
 from device.service import store
 from device.service.audit import Audit
 from device.service.jobs import Identity, JobOutcome, Subject
+from device.service.search import cursor_at
 from tests.device.bundles import tiny_bundle
 from tests.device.service.harness import Server
 from tests.device.slides import write_slide
@@ -43,7 +44,7 @@ def fill(folder, bundle, count):
 def main(count=100_000):
     searches = {
         "the latest": {},
-        "the oldest": {"cursor": 60},
+        "the oldest": {"cursor": cursor_at(START + timedelta(hours=5))},
         "by status": {"status": "done"},
         "by the first day": {"until": "2026-01-01"},
         "by status and a day with none": {"status": "done", "since": "2040-01-01"},

@@ -108,9 +108,16 @@ def test_cases_that_the_devices_table_lacks_have_no_result(baseline, tmp_path):
     assert raised(run) == [("no_result", "higher", "")]
 
 
-@pytest.mark.parametrize(("score", "code"), [(np.nan, "mostly-without-result"), (0.9, "score-is-stuck")])
-def test_a_site_that_never_worked_does_not_pass(baseline, tmp_path, score, code):
-    run = monitor(tmp_path, baseline, in_order(QUIET, draw(60, 10, sites=("New",)).assign(score=score)), BY_SITE)
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ({"score": np.nan}, "mostly-without-result"),
+        ({"score": 0.5}, "score-is-stuck"),
+        ({"status": "negative"}, "errors-far-above-baseline"),
+    ],
+)
+def test_a_site_that_never_worked_does_not_pass(baseline, tmp_path, fault, code):
+    run = monitor(tmp_path, baseline, in_order(QUIET, draw(60, 10, sites=("New",)).assign(**fault)), BY_SITE)
     assert (run.passed, raised(run), code in codes(run)) == (False, [], True)
 
 

@@ -21,6 +21,8 @@ FEW = 30
 SMALL_BASELINE = 200
 DIFFERENT = 0.01
 """The chance that any chart of a quiet lab is said to differ from the baseline."""
+BEYOND_DOUBT = 1e-6
+"""So small that looking every day adds next to nothing to the chance of failing a quiet lab."""
 _ALL_CASES = "the lab"
 
 
@@ -83,6 +85,8 @@ def about_charts(
         if not (checked := sum(len(stream.values) for stream in own if stream.of_reference)):
             yield finding("errors-not-watched", biomarker=name)
         elif (own[0].cases["reference"] == "").any():
+            if checked < FEW:
+                yield finding("few-references", biomarker=name, checked=checked)
             yield finding("references-partial", biomarker=name, checked=checked, cases=len(own[0].cases))
             if not previous:
                 yield finding("late-references-reorder")
@@ -92,11 +96,14 @@ def about_charts(
     for stream in quiet:
         about, yardstick = stream.about, stream.before if len(stream.before) >= FEW else stream.whole_baseline
         where = {"biomarker": about.biomarker, "group": about.group or _ALL_CASES}
-        if about.signal == "no_result" and _mostly(stream.values == 1) and yardstick.mean() < 0.5:
+        chance = chance_of_difference(yardstick, stream.values, events=about.events)
+        if stream.of_reference and chance < BEYOND_DOUBT and abs(stream.values).mean() > 2 * abs(yardstick).mean():
+            yield finding("errors-far-above-baseline", **where, cases=len(stream.values))
+        elif about.signal == "no_result" and _mostly(stream.values == 1) and yardstick.mean() < 0.5:
             yield finding("mostly-without-result", **where, share=stream.values.mean())
         elif about.signal == "scores" and _is_stuck(stream):
             yield finding("score-is-stuck", **where, cases=len(stream.values))
-        elif chance_of_difference(yardstick, stream.values, events=about.events) < DIFFERENT / len(streams):
+        elif chance < DIFFERENT / len(streams):
             different.append(where | {"signal": f"signal_{about.signal}"})
     if different:
         yield finding("differs-without-alarm", count=len(different), charts=different[:6])
