@@ -6,7 +6,7 @@ from device.schema import Frozen
 from validation.analysis.listings import Listing
 from validation.analysis.numbers import figure
 from validation.protocol.criteria import Margin, MetricLimit
-from validation.wording import listed
+from validation.wording import listed, metric_name
 
 TARGET_POWER = 0.8
 
@@ -32,8 +32,14 @@ def list_power(
         if each := planned.get(criterion.id):
             limits = (criterion.margin,) if isinstance(criterion, Margin) else criterion.limits
             limit = " to ".join(figure(limit, each.form) for limit in limits if limit is not None)
-            figures = [figure(each.expected, each.form), f"{each.power:.0%}", each.cases]
-            rows.append([criterion.id, criterion.metric, limit, *figures, each.cases_needed or "out of reach"])
+            figures = [
+                figure(each.expected, each.form),
+                "over 99%" if each.power > 0.99 else f"{each.power:.0%}",
+                each.cases,
+            ]
+            rows.append(
+                [criterion.id, metric_name(criterion.metric), limit, *figures, each.cases_needed or "out of reach"]
+            )
     limit = "margin" if isinstance(criteria[0], Margin) else "limit"
     header = ["criterion", "metric", limit, "expected", "power", "test cases", f"for {TARGET_POWER:.0%} power"]
     unplanned = [criterion.id for criterion in criteria if criterion.id not in planned]

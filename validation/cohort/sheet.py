@@ -72,7 +72,9 @@ def read_sheets(
     if "*" not in inputs.name(table.file):
         yield _read(table.file, table, wanted, optional, inputs)
         return
-    for path in _matching(table.file, inputs):
+    if not (paths := matching(table.file, inputs)):
+        raise InputError(f"{table.file}: no file matches. Paths are relative to the protocol.")
+    for path in paths:
         sheet = _read(path, table, [name for name in wanted if name != FILE_NAME], optional, inputs)
         inputs.private.add(inputs.name(path))  # tools name such files after the slides
         stem = unpacked_name(path).stem
@@ -86,16 +88,16 @@ def read_sheet(table: Table, columns: Iterable[str | None], inputs: Inputs, opti
     return Sheet(pd.concat([sheet.frame for sheet in sheets]).fillna(""), sheets[0].delimiter)
 
 
-def _matching(file: Path, inputs: Inputs) -> list[Path]:
-    """As in a shell, a `*` passes over hidden files. The ending may be in any letter case."""
+def matching(file: Path, inputs: Inputs) -> list[Path]:
+    """The files that a name stands for. As in a shell, a `*` passes over hidden ones. The ending may be in any case."""
+    if "*" not in inputs.name(file):
+        return [file] if file.exists() else []
     ending = "".join(f"[{each.lower()}{each.upper()}]" if each.isalpha() else each for each in file.suffix)
     pattern = "*".join(map(glob.escape, inputs.name(file).removesuffix(file.suffix).split("*"))) + ending
     found = map(Path, glob.glob(pattern, root_dir=inputs.folder, recursive=True))  # noqa: PTH207
-    if paths := sorted(
+    return sorted(
         inputs.folder / path for path in found if not (is_clutter(path) or path.name.startswith(_OFFICE_LOCK))
-    ):
-        return paths
-    raise InputError(f"{file}: no file matches. Paths are relative to the protocol.")
+    )
 
 
 def _read(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str], inputs: Inputs) -> Sheet:

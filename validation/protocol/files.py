@@ -1,6 +1,5 @@
 """The files that a protocol, or a part of one, names."""
 
-import glob
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -15,9 +14,3 @@ def named_files(part: object) -> Iterator[Path]:
     elif isinstance(part, list | tuple):
         for each in part:
             yield from named_files(each)
-
-
-def is_there(path: Path) -> bool:
-    """A name with a `*` is there if anything matches it."""
-    pattern = "*".join(map(glob.escape, str(path).split("*")))
-    return next(glob.iglob(pattern, recursive=True), None) is not None  # noqa: PTH207

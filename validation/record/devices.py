@@ -69,6 +69,7 @@ class Origin(Frozen):
     """Of the device that they were fitted for."""
     cases: int
     """How many were used to fit them."""
+    synthetic: bool = False
 
     @property
     def thresholds(self) -> Thresholds:

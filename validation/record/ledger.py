@@ -29,6 +29,13 @@ class Locked(_Entry):
     lock: str
 
 
+class Signed(_Entry):
+    """A lock gained a signature."""
+
+    event: Literal["sign"] = "sign"
+    signatures: list[str]
+
+
 class Bound(_Entry):
     """The first run under a lock that was made before the data fixes them."""
 
@@ -71,7 +78,7 @@ class Concluded(_Entry):
     record: str
 
 
-Entry = Locked | Bound | Started | Concluded
+Entry = Locked | Signed | Bound | Started | Concluded
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
@@ -136,6 +143,13 @@ class Ledger:
         """The ledger as it was before a lock's data were bound. All of it, if they are not yet."""
         return self._until(lambda entry: isinstance(entry, Bound) and entry.lock == lock) or self
 
+    def until_signed(self, signature: str) -> "Ledger":
+        """The ledger as it was before it first saw a lock's signature. All of it, if it has not."""
+        return self._until(lambda entry: isinstance(entry, Signed | Started) and signature in entry.signatures) or self
+
+    def runs_of(self, protocol: str) -> list[datetime]:
+        return [entry.time for _, entry in self._starts() if entry.protocol == protocol]
+
     def _until(self, is_end: Callable[[Entry], bool]) -> "Ledger | None":
         entries = list(self.entries.items())
         places = (place for place, (_, entry) in enumerate(entries) if is_end(entry))
@@ -148,12 +162,12 @@ class Ledger:
     def first_run(self, locks: Container[str]) -> Started | None:
         return next((entry for _, entry in self._starts() if entry.lock in locks), None)
 
-    def candidacies(self, cases: StudyCases) -> list[Candidacy]:
-        """Those that were tested on any of these test cases, oldest first."""
+    def candidacies(self, cases: StudyCases) -> list[Candidacy | None]:
+        """That of each run which tested on any of these test cases, oldest first."""
         starts, found = dict(self._starts()), []
         for entry in starts.values():
             holder = starts[entry.cases[1:]] if entry.cases.startswith("=") else entry
-            if entry.candidacy and cases.tested_among(unpacked(holder.cases), holder.id_rule).any():
+            if cases.tested_among(unpacked(holder.cases), holder.id_rule).any():
                 found.append(entry.candidacy)
         return found
 

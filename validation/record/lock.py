@@ -1,7 +1,7 @@
 """A lock fixes a protocol, its inputs and its split before the run."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,8 @@ from device.files import SIGNATURES, read_small
 from device.schema import Frozen
 from validation.record.fixed import Fixed, FixedData, in_both
 from validation.record.formats import FORMAT, Format, first
-from validation.record.ledger import Ledger
-from validation.record.manifest import Amendment, LockState, PlanSignature, Status
-from validation.record.privacy import ALL_NAMES, without_file_names
-from validation.record.study_cases import StudyCases
+from validation.record.manifest import Amendment
+from validation.record.privacy import ALL_NAMES, stand_in, without_file_names
 
 MAX_BYTES = 256_000_000
 
@@ -37,6 +35,8 @@ class Lock(Frozen):
     time: AwareDatetime
     first_use: bool
     amendments: list[Amendment]
+    evaluations: int = 0
+    """How many runs the ledger held that had used its test cases."""
     awaited: list[str] = []
     """The inputs that were not there yet. If there are any, the first run fixes the data."""
     power: list[PowerTable] = []
@@ -72,7 +72,8 @@ class LockFile:
         """Its inputs, named as in `today`. Format 1 held the file names of slides."""
         inputs = self.lock.fixed.inputs
         if self.lock.awaited:
-            return in_both(inputs, today)
+            # A file may have been hashed that no run reads. What a `*` matched, though, must still be there.
+            return {name: digest for name, digest in inputs.items() if name in today or name == stand_in(digest)}
         return without_file_names(inputs, public=today) if self.lock.format == 1 and ALL_NAMES in today else inputs
 
     def changes(self, now: Fixed, bound: FixedData | None) -> list[str]:
@@ -84,51 +85,13 @@ class LockFile:
             now = now.model_copy(update={"inputs": in_both(now.inputs, fixed.inputs), "split": {}})
         return fixed.changes(now)
 
-    def state(
-        self, ledger: Ledger, cases: StudyCases, signatures: Sequence[PlanSignature] = (), *, of_suite: bool = False
-    ) -> LockState:
-        before = ledger.until_lock(self.hash)
-        # Whoever has seen results can still choose the data, until the first run fixes them.
-        open_until = ledger.until_bound(self.hash) if before and self.lock.awaited else before
-        evaluations = len(open_until.uses(cases)[0]) if open_until else 0
-        cases_to_come = self.lock.awaited and not ledger.bound(self.hash)
-        status: Status
-        if not before:
-            status = "not in the ledger"
-        elif not (len(cases) or cases_to_come):
-            status = "no test set"
-        elif evaluations:
-            status = "after evaluation"
-        else:
-            # A ledger that has seen no run at all, such as one that CI makes afresh, shows nothing by its silence.
-            status = "prespecified" if before.has_runs() or self.lock.first_use else "history unknown"
-        first_run = ledger.first_run({self.hash, *(each.predecessor for each in self.lock.amendments)})
-        return LockState(
-            hash=self.hash,
-            time=self.lock.time,
-            status=status,
-            evaluations_before=evaluations,
-            first_use=self.lock.first_use,
-            suite=self.lock.id if of_suite else None,
-            amendments=self.lock.amendments,
-            before_data=bool(self.lock.awaited),
-            any_candidate=self.any_candidate,
-            first_run=first_run and first_run.time,
-            signatures=[
-                each.model_copy(
-                    update={"in_time": not evaluations and (not first_run or each.id in first_run.signatures)}
-                )
-                for each in signatures
-            ],
-        )
-
 
 def beside(protocol: Path) -> Path:
     return protocol.with_suffix(".lock.json")
 
 
 def signatures_beside(lock: Path) -> Path:
-    return lock.with_suffix(f".{SIGNATURES}")
+    return lock.with_name(f"{lock.name.removesuffix('.json')}.{SIGNATURES}")
 
 
 def find_lock(protocol: Path, named: Path | None = None) -> LockFile | None:

@@ -9,6 +9,7 @@ from device.schema import Frozen
 from validation.record.formats import FORMAT, Format
 
 Status = Literal["prespecified", "after evaluation", "history unknown", "not in the ledger", "no test set"]
+Timing = Literal["before results", "after results", "unknown"]
 Verdict = Literal["pass", "fail", "fitted"]
 """A run that only fits thresholds tests nothing, and so never passes."""
 
@@ -38,6 +39,8 @@ class Attempt(Frozen):
 
     number: int
     of: int
+    uncounted: int = 0
+    """Earlier runs on these test cases that had no limit on their attempts."""
 
 
 class History(Frozen):
@@ -72,8 +75,8 @@ class PlanSignature(Frozen):
     meaning: str
     time: AwareDatetime
     """By the signer's clock."""
-    in_time: bool = True
-    """By the ledger, it was there before any result was."""
+    timing: Timing = "unknown"
+    """By the ledger."""
 
 
 class LockState(Frozen):

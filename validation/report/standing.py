@@ -17,6 +17,11 @@ from validation.studies.study import Conclusion
 from validation.wording import counted, listed
 
 MOST_CORRECTED = 12
+_TIMING = {
+    "before results": "before the ledger had any result of this study",
+    "after results": "when there were results already",
+    "unknown": "but the ledger cannot show whether there were results by then",
+}
 
 
 def moment(time: datetime) -> str:
@@ -62,18 +67,20 @@ def about_approval(lock: LockState) -> str:
     """Whether the signers' keys are trusted is for `verify` to say."""
     first_run = f" The first run began {moment(lock.first_run)}." if lock.first_run and lock.signatures else ""
     signed = [
-        f"{each.meaning.capitalize()} by {each.name} ({each.role}) {moment(each.time)}, "
-        f"{'before there were any results' if each.in_time else 'when there were results already'}."
+        f"{each.meaning.capitalize()} by {each.name} ({each.role}) {moment(each.time)}, {_TIMING[each.timing]}."
         for each in lock.signatures
     ]
     return " ".join(signed) + first_run
 
 
 def about_attempt(attempt: Attempt) -> str:
-    return (
-        f"This is candidate {attempt.number:,} on these test cases, and the protocol allows {attempt.of:,}. "
-        f"The confidence level is raised, so each candidate has 1/{attempt.of} of the usual chance of a false pass."
-    )
+    sentence = f"By the ledger, this is candidate {attempt.number:,} on these test cases, of {attempt.of:,} allowed."
+    if attempt.of > 1:
+        sentence += f" The confidence level is raised, so each has 1/{attempt.of} of the usual chance of a false pass."
+    if attempt.uncounted:
+        runs = counted(attempt.uncounted, "earlier run")
+        sentence += f" That does not allow for {runs} on these cases without such a limit, so the chance may be higher."
+    return sentence
 
 
 def about_thresholds(record: Record, results: Results) -> list[str]:
@@ -97,9 +104,8 @@ def _edges(point: OperatingPoint) -> str:
 
 def about_origin(taken: Taken) -> str:
     shift, origin = taken.shift, f"{taken.protocol} (record {taken.record[:12]})"
-    sentence = (
-        f"The {taken.biomarker} thresholds come from {origin}, which fitted them on {counted(taken.cases, 'case')}."
-    )
+    cases = counted(taken.cases, "synthetic case" if taken.synthetic else "case")
+    sentence = f"The {taken.biomarker} thresholds come from {origin}, which fitted them on {cases}."
     if shift.statistic is None:
         return sentence
     return (

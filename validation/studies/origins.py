@@ -8,20 +8,29 @@ import pandas as pd
 from device.decision import Thresholds
 from device.errors import InputError
 from device.ids import sharing_a_patient
+from device.provenance import Development
 from validation.analysis.results import Taken
 from validation.cohort.header import folded
 from validation.findings import Finding, Stop, finding
 from validation.record.devices import OperatingPoint, Origin, Tested
 from validation.record.tables import Tables, numbers, rows_of, table_of
 from validation.record.workspace import BUNDLE
+from validation.scoring.source import Source
 from validation.stats.differences import score_shift
 from validation.studies.study import Earlier, Plan
 from validation.studies.trial import TrialProtocol
 from validation.wording import listed
 
 ORIGINS, FITTED_SCORES = "origins", "fitted_scores"
+TRAINING_CASES = "training_cases"
 NOTABLE_SHIFT = 0.1
 _FITTING = ("threshold", "fine_tune")
+
+
+def for_later_studies(source: Source) -> dict[str, pd.DataFrame]:
+    """What the record of a fit keeps, so that a study which takes its thresholds need not declare it again."""
+    hashes = source.developed_on().cases
+    return {TRAINING_CASES: pd.DataFrame({"sha256": hashes})} if hashes else {}
 
 
 def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
@@ -43,7 +52,7 @@ def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
         )
     if fit.results.only_fits and fit.results.verdict == "fail":
         raise InputError(f"{folder} is the record of a fit that failed:", *fit.results.failures)
-    about = {"record": earlier.record.hash, "protocol": fit.protocol.id}
+    about = {"record": earlier.record.hash, "protocol": fit.protocol.id, "synthetic": fit.results.synthetic}
     about |= fit.results.devices[0].model_dump(include={"name", "version"})
     return [
         Origin.model_validate({"biomarker": name, **dict(fitted[name].thresholds), "cases": counts[name], **about})
@@ -63,7 +72,11 @@ def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> No
             raise Stop(
                 finding("tested-on-fitted-cases", biomarker=name, record=folder, count=len(leaked), cases=leaked)
             )
-    source = plan.under_test
+    source, trained = plan.under_test, earlier.conclusion.tables.get(TRAINING_CASES)
+    if source and trained is not None and folded(source.identity.name) == folded(origins[0].name):
+        known = Development(cases=tuple(trained["sha256"]))
+        if leaked := list(known.use("network", tested["case_id"], (), ()).cases):
+            raise Stop(finding("tested-on-training-of-fit", record=folder, count=len(leaked), cases=leaked))
     if source and source.device.keeps_thresholds and source.identity.digest:
         own = {name: source.thresholds(name) for name in thresholds_of(origins)}
         if own != thresholds_of(origins):

@@ -48,3 +48,5 @@ class SizedProtocol(CohortProtocol):
                     yield f"{place_of(name)}planned_cases of {name} takes {listed([*counts, *others], 30)}."
                 elif not all(planned[key].is_integer() and 0 <= planned[key] <= MOST_CASES for key in counts):
                     yield f"{place_of(name)}planned_cases of {name} takes whole numbers from 0 to {MOST_CASES:,}."
+                elif [planned[key] for key in others] != sorted({planned[key] for key in others}):
+                    yield f"{place_of(name)}in planned_cases of {name}, {listed(others)} must rise in that order."

@@ -1,10 +1,8 @@
 """What every kind of study is made of."""
 
-import glob
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -94,8 +92,8 @@ class Prepared:
         """A suite's inputs are its members' protocols, and their inputs. A candidate's own may be left out."""
         hashes = self.inputs.hashes()
         if any_candidate and isinstance(self.protocol, TrialProtocol):
-            own = [glob.escape(self.inputs.name(path)).replace("[*]", "*") for path in self.protocol.candidate_files]
-            hashes = {name: digest for name, digest in hashes.items() if not any(fnmatch(name, each) for each in own)}
+            own = self.protocol.candidate_inputs(self.inputs)
+            hashes = {name: digest for name, digest in hashes.items() if name not in own}
         for member in self.members.values():
             theirs = member.hashes_by_name(any_candidate=any_candidate)
             if not any_candidate:

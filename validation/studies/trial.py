@@ -10,6 +10,8 @@ from pydantic import Field
 
 from device.decision import Thresholds
 from device.schema import LocalPath
+from validation.cohort.inputs import Inputs
+from validation.cohort.sheet import matching
 from validation.endpoints.endpoint import Endpoint
 from validation.protocol.base import Protocol
 from validation.protocol.criteria import Limit, Margin
@@ -45,12 +47,14 @@ class TrialProtocol(Protocol):
     def candidate_keys(self) -> list[str]:
         return [f"device.{key}" for key in self.device.candidate_keys]
 
-    @property
-    def candidate_files(self) -> list[Path]:
-        """Those that only the candidate names. A case table that also holds its scores is not among them."""
-        own = Counter(named_files([attrgetter(key)(self) for key in self.candidate_keys]))
-        everywhere = Counter(path.resolve() for path in named_files(self))
-        return [path for path, times in own.items() if everywhere[path.resolve()] == times]
+    def candidate_inputs(self, inputs: Inputs) -> set[str]:
+        """The names of the files that only the candidate uses. A case table that holds its scores too is not one."""
+
+        def used(part: object) -> Counter[str]:
+            return Counter(inputs.name(file) for path in named_files(part) for file in matching(path, inputs) or [path])
+
+        own, everywhere = used([attrgetter(key)(self) for key in self.candidate_keys]), used(self)
+        return {name for name, times in own.items() if everywhere[name] == times}
 
     @property
     def wanting_thresholds(self) -> list[str]:

@@ -71,8 +71,8 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 
 def percent(share: float) -> str:
-    """A setting such as a confidence level, with no more digits than it has, and six at most."""
-    return f"{float(share) * 100:.6g}%"
+    """A setting such as a confidence level, with no more digits than it has, and five at most."""
+    return f"{float(share) * 100:.5g}%"
 
 
 def metric_name(key: str, gold_standard: bool = True) -> str:

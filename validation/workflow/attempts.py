@@ -4,8 +4,10 @@ import json
 from fractions import Fraction
 
 from device.errors import InputError
-from validation.record.fixed import digest_of, drawn_sets
+from validation.cohort.header import folded
+from validation.record.fixed import digest_of
 from validation.record.ledger import Candidacy, Ledger
+from validation.record.lock import LockFile
 from validation.record.manifest import Attempt
 from validation.record.study_cases import StudyCases
 from validation.studies.study import Prepared
@@ -14,26 +16,36 @@ from validation.wording import counted
 
 
 def candidacy_of(prepared: Prepared) -> Candidacy | None:
-    """Other thresholds or other cases make another candidate of the same model. Other criteria do not."""
+    """Other thresholds, cases or references make another candidate of the same model. Other criteria do not."""
     protocol, source = prepared.protocol, prepared.plan.under_test
     if not (isinstance(protocol, TrialProtocol) and protocol.attempts and source):
         return None
     stated = protocol.model_dump(mode="json", exclude_defaults=True)
     settings = {key: stated.get(key) for key in ("seed", "biomarkers", "thresholds", "fine_tuning")}
-    sets = [drawn.sha256 for drawn in drawn_sets(prepared.plan.cases).values()]
+    cases = prepared.plan.cases.filter(regex="^(case_id|set|reference(:.*)?)$")
+    sets = digest_of(cases.to_csv(index=False, header=False))
     candidate = json.dumps([source.fingerprint(), protocol.device.precision, settings, sets], sort_keys=True)
     return Candidacy(
         candidate=digest_of(candidate),
         attempts=protocol.attempts,
         kind=protocol.kind,
-        biomarkers=list(protocol.biomarkers),
+        biomarkers=list(map(folded, protocol.biomarkers)),
     )
+
+
+def require_counting(lock: LockFile | None, ledger: Ledger) -> None:
+    """On a ledger that is made afresh for each run, every candidate would be the first."""
+    if lock and not ledger.until_lock(lock.hash):
+        raise InputError(
+            f"The ledger does not hold the lock {lock.path}, so it cannot count the attempts.",
+            "Point GREYZONE_LEDGER at the ledger with which the protocol was locked, and keep it between runs.",
+        )
 
 
 def take_attempt(prepared: Prepared, own: Candidacy, ledger: Ledger) -> Attempt:
     """A gate of another kind, or for other biomarkers, has attempts of its own."""
     earlier = ledger.candidacies(StudyCases(prepared.plan.cases))
-    rivals = [each for each in earlier if each.kind == own.kind and set(each.biomarkers) & set(own.biomarkers)]
+    rivals = [each for each in earlier if each and each.kind == own.kind and set(each.biomarkers) & set(own.biomarkers)]
     shares: dict[str, Fraction] = {}
     for each in (*rivals, own):
         shares[each.candidate] = max(Fraction(1, each.attempts), shares.get(each.candidate, Fraction()))
@@ -44,4 +56,4 @@ def take_attempt(prepared: Prepared, own: Candidacy, ledger: Ledger) -> Attempt:
             "and too little of the chance of a false pass remains for this one.",
             "Test it on new cases. A higher `attempts` cannot give back what earlier candidates spent.",
         )
-    return Attempt(number=list(shares).index(own.candidate) + 1, of=own.attempts)
+    return Attempt(number=list(shares).index(own.candidate) + 1, of=own.attempts, uncounted=earlier.count(None))

@@ -9,10 +9,12 @@ from device.errors import InputError
 from validation.analysis.listings import Listing
 from validation.record.ledger import Ledger, default_path, read_ledger
 from validation.record.lock import find_lock
+from validation.record.lock_state import Studied, state_of
 from validation.record.study_cases import StudyCases
 from validation.report.console import as_text
 from validation.report.notebook import as_html
 from validation.report.standing import about_attempt, about_lock
+from validation.studies.sizing import SizedProtocol
 from validation.studies.study import Prepared
 from validation.wording import counted
 from validation.work.progress import doing
@@ -71,14 +73,19 @@ def check(protocol: AnyProtocol, lock: str | Path | None = None, *, ledger: str 
         prepared = prepare(stated, find_lock(stated.path, None if lock is None else Path(lock)), wait=True)
         listings, awaited = prepared.describe(), list(dict.fromkeys(prepared.awaited.values()))
     if not listings:
-        raise InputError(*awaited, "Paths are relative to the protocol. Nothing more can be checked without these.")
+        sizable = isinstance(prepared.protocol, SizedProtocol)
+        advice = ["For the power before there is a case table, state `planned_cases`."] if sizable else []
+        raise InputError(
+            *awaited, "Paths are relative to the protocol. The rest cannot be checked without these.", *advice
+        )
     honour(prepared, book)
     return Checked([*listings, _hidden_rows(prepared), _standing(prepared, book)], awaited)
 
 
 def _standing(prepared: Prepared, ledger: Ledger) -> Listing:
     cases, lock = StudyCases(prepared.plan.cases), prepared.lock
-    notes = [f"Protocol: {about_lock(lock.state(ledger, cases, plan_signatures(lock)) if lock else None)}"]
+    state = state_of(lock, ledger, Studied(prepared.protocol.id, cases), plan_signatures(lock)) if lock else None
+    notes = [f"Protocol: {about_lock(state)}"]
     if uses := ledger.uses(cases)[0]:
         notes.append(f"Test-set use: the ledger has {counted(len(uses), 'earlier evaluation')} of these cases.")
     for study in prepared.studies.values():

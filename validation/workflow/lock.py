@@ -9,6 +9,7 @@ from device.files import staged
 from validation.record.fixed import Fixed, FixedData, Lineage, digest_of, drawn_sets, same_test_sets
 from validation.record.ledger import Bound, Ledger, Locked, default_path, held_ledger
 from validation.record.lock import Lock, LockFile, PowerTable, beside, read_lock, signatures_beside
+from validation.record.lock_state import Studied, state_of
 from validation.record.manifest import Amendment, LockState, PlanSignature, now
 from validation.record.privacy import ALL_NAMES, stand_in
 from validation.record.record import record_around
@@ -16,10 +17,12 @@ from validation.record.study_cases import StudyCases
 from validation.report.standing import about_lock
 from validation.studies.study import Prepared
 from validation.studies.trial import TrialProtocol
-from validation.wording import printable
+from validation.wording import listed, printable
 from validation.work.progress import doing
 from validation.workflow.given import IN_MEMORY, AnyProtocol, given
 from validation.workflow.prepare import prepare
+
+_OWN_FILE = "Only a file that the candidate alone uses may change. Keep its scores out of the case table."
 
 
 def honour(prepared: Prepared, ledger: Ledger) -> None:
@@ -32,6 +35,7 @@ def honour(prepared: Prepared, ledger: Ledger) -> None:
             raise InputError(
                 f"{prepared.path} is not as it was locked in {lock.path}{' and at its first run' if bound else ''}:",
                 *(f"  {change}{hints.get(change, '')}" for change in changes),
+                *([_OWN_FILE] if lock.any_candidate and any(each.startswith("input") for each in changes) else []),
                 "Undo the changes, or record them with `greyzone lock --amend REASON`.",
             )
     _honour_members(prepared, ledger)
@@ -65,6 +69,8 @@ def plan_signatures(lock: LockFile) -> list[PlanSignature]:
 class WrittenLock:
     path: Path
     state: LockState
+    awaited: list[str]
+    """A message for each input that was not there."""
 
     def __repr__(self) -> str:
         return printable(f"<WrittenLock {self.path}: {about_lock(self.state)}>")
@@ -77,12 +83,13 @@ def lock(
     amend: str | None = None,
     first_use: bool = False,
     before_data: bool = False,
-    any_candidate: bool = False,
+    any_candidate: bool | None = None,
     ledger: str | Path | None = None,
 ) -> WrittenLock:
     """Fix a protocol, its inputs and its split before the run. By default the lock goes beside the protocol's file.
 
-    An amendment takes the place of the lock at `out`, which is kept under a name with its hash.
+    An amendment takes the place of the lock at `out`, which is kept under a name with its hash. Unless told
+    otherwise, it is for any candidate if that one was.
     """
     stated = given(protocol)
     if out is None and stated.path == IN_MEMORY:
@@ -97,18 +104,32 @@ def lock(
     if prepared.awaited and not before_data:
         advice = "Paths are relative to the protocol. To lock it before its data exist, add --before-data."
         raise InputError(*prepared.awaited.values(), advice)
+    if any_candidate is None:
+        any_candidate = bool(prepared.lock and prepared.lock.any_candidate)
+    if any_candidate:
+        _require_candidates(prepared)
     book = default_path() if ledger is None else Path(ledger)
-    return WrittenLock(out, _write_lock(prepared, out, book, amend, first_use=first_use, any_candidate=any_candidate))
+    state = _write_lock(prepared, out, book, amend, first_use=first_use, any_candidate=any_candidate)
+    return WrittenLock(out, state, list(dict.fromkeys(prepared.awaited.values())))
+
+
+def _require_candidates(prepared: Prepared) -> None:
+    """A fit or a set of reads is about one version, and must not pass for the next one's."""
+    studies = prepared.members.values() or [prepared]
+    if bound := [str(each.path) for each in studies if not isinstance(each.protocol, TrialProtocol)]:
+        raise InputError(
+            "--any-candidate is for clinical, comparison, precision and robustness studies.",
+            f"It does not suit {listed(bound)}, whose results belong to one version.",
+        )
 
 
 def _write_lock(
     prepared: Prepared, out: Path, ledger: Path, amend: str | None, *, first_use: bool, any_candidate: bool
 ) -> LockState:
     fixed, cases, amendments = _fixed(prepared, any_candidate), StudyCases(prepared.plan.cases), []
-    if any_candidate and not fixed.free:
-        raise InputError(f"--any-candidate is for a study that tests a finished device, and {prepared.path} has none.")
+    studied = Studied(prepared.protocol.id, cases)
     if prepared.awaited:
-        named = {name: digest for name, digest in fixed.inputs.items() if name not in (ALL_NAMES, stand_in(digest))}
+        named = {name: digest for name, digest in fixed.inputs.items() if name != ALL_NAMES}
         fixed = fixed.model_copy(update={"inputs": named, "split": {}})
     power = _power(prepared)
     with held_ledger(ledger) as book:
@@ -116,32 +137,34 @@ def _write_lock(
         old = read_lock(out) if amend is not None or out.exists() else None
         if not old and signatures_beside(out).exists():
             raise InputError(f"{signatures_beside(out)} holds the signatures of a lock that is gone. Move it away.")
-        if first_use and (uses := book.uses(cases)[0]):
+        uses = book.uses(cases)[0]
+        if first_use and uses:
             raise InputError(f"--first-use is untrue: {uses[0].protocol} used some of these test cases before.")
         if old:
             changes = _amended(old, prepared, book, any_candidate)
             if not changes and amend in (None, *(last.reason for last in old.lock.amendments[-1:])):
                 if first_use and not old.lock.first_use:
                     raise InputError(f"{out} exists. To add --first-use to it, give --amend REASON too.")
-                return old.state(book, cases, plan_signatures(old))
+                return state_of(old, book, studied, plan_signatures(old))
             if not (amend or "").strip():
                 raise InputError(f"{out} exists. To replace it, say why with --amend REASON.", *changes)
             amendment = Amendment(time=now(), predecessor=old.hash, reason=str(amend), changes=changes)
             amendments = [*old.lock.amendments, amendment]
             undrawn = bool(old.lock.awaited) and not book.bound(old.hash)
-            first_use = first_use or (old.lock.first_use and (undrawn or same_test_sets(old.lock.fixed, fixed)))
+            first_use |= old.lock.first_use and not uses and (undrawn or same_test_sets(old.lock.fixed, fixed))
         lock = Lock(
             id=prepared.protocol.id,
             time=now(),
             first_use=first_use,
             amendments=amendments,
+            evaluations=len(studied.results_in(book)),
             awaited=list(prepared.awaited),
             power=power,
             fixed=fixed,
         )
         new = LockFile(out, lock.model_dump_json(indent=2).encode() + b"\n", lock)
         book.add(Locked(protocol=lock.id, lock=new.hash))
-        state = new.state(book, cases)
+        state = state_of(new, book, studied)
     if old:
         _set_aside(old)
     _write(out, new.content)

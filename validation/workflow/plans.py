@@ -34,7 +34,7 @@ def lock_of(record: Record, trusted: Mapping[str, str]) -> tuple[LockFile | None
     signatures, problems = read_signatures(lock.path, trusted)
     if problems:
         raise IntegrityError(*problems)
-    signed = [each.model_copy(update={"in_time": True}) for each in stated.signatures]
+    signed = [each.model_copy(update={"timing": "unknown"}) for each in stated.signatures]
     claims = signed, stated.before_data, stated.any_candidate, stated.amendments
     if claims != (
         [each.of_plan for each in signatures],
@@ -58,11 +58,11 @@ def not_prespecified(record: Record, conclusion: Conclusion) -> Iterator[str]:
 
 def plan_not_approved(record: Record, signatures: Sequence[Signature]) -> Iterator[str]:
     lock = record.manifest.lock
-    in_time = {each.id for each in lock.signatures if each.in_time} if lock else set()
+    in_time = {each.id for each in lock.signatures if each.timing == "before results"} if lock else set()
     if not (approved := approvals(list(signatures))):
         yield f"{LOCK}: no trusted key approved the plan"
     elif in_time.isdisjoint(each.id for each in approved):
-        yield f"{LOCK}: the plan was approved only after there were results"
+        yield f"{LOCK}: the ledger does not show that the plan was approved before there were results"
 
 
 def locked_protocols(lock: LockFile) -> dict[str, Protocol]:

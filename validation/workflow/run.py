@@ -16,6 +16,7 @@ from validation.record.devices import Tested
 from validation.record.frames import stored_frames
 from validation.record.ledger import Concluded, default_path, held_ledger
 from validation.record.lock import LockFile, find_lock, signatures_beside
+from validation.record.lock_state import Studied, state_of
 from validation.record.manifest import History, LockState, now
 from validation.record.privacy import SlideLabels
 from validation.record.record import (
@@ -40,7 +41,7 @@ from validation.studies import origins
 from validation.studies.study import Conclusion, Prepared
 from validation.studies.trial import ORIGIN
 from validation.work.progress import doing
-from validation.workflow.attempts import candidacy_of, take_attempt
+from validation.workflow.attempts import candidacy_of, require_counting, take_attempt
 from validation.workflow.conclude import as_json, conclude
 from validation.workflow.given import AnyProtocol, given
 from validation.workflow.lock import bind, honour, plan_signatures
@@ -119,6 +120,7 @@ def _admit(prepared: Prepared, path: Path) -> None:
         with held_ledger(path) as ledger:
             honour(prepared, ledger)
             for study, candidacy in candidacies:
+                require_counting(study.lock or prepared.lock, ledger)
                 take_attempt(study, candidacy, ledger)
             bind(prepared, ledger)
 
@@ -167,7 +169,8 @@ def _enter(prepared: Prepared, setting: _Setting) -> tuple[LockState | None, His
     protocol, cases, candidacy = prepared.protocol, StudyCases(prepared.plan.cases), candidacy_of(prepared)
     signatures = plan_signatures(setting.lock) if setting.lock else []
     with held_ledger(setting.ledger) as ledger:
-        lock = setting.lock.state(ledger, cases, signatures, of_suite=setting.lock_of_suite) if setting.lock else None
+        studied = Studied(protocol.id, cases, is_member=setting.lock_of_suite)
+        lock = state_of(setting.lock, ledger, studied, signatures) if setting.lock else None
         attempt = take_attempt(prepared, candidacy, ledger) if candidacy else None
         since, (earlier, seen) = ledger.since, ledger.uses(cases)
         entry = ledger.start(protocol.id, protocol.seed, None if prepared.members else cases, lock, candidacy)

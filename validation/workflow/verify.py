@@ -11,6 +11,7 @@ from device.errors import GreyzoneError, InputError, IntegrityError
 from device.files import new_folder, odd_entries
 from validation.analysis.listings import Listing
 from validation.record.keys import read_trusted
+from validation.record.ledger import Signed, default_path, held_ledger, read_ledger
 from validation.record.lock import LockFile, beside, read_lock
 from validation.record.record import (
     MANIFEST,
@@ -159,8 +160,12 @@ def sign(path: Path, key: Ed25519PrivateKey, claim: Claim) -> Signature:
             "Copy it out and sign the copy, or sign the record, which covers it.",
         )
     files = signed_files(path) if is_record(path) or is_bundle(path) or _is_lock(path) else {}
-    _require(_examine(path, {}))
-    return add_signature(path, files, key, claim)
+    found = _require(_examine(path, {}))
+    signature = add_signature(path, files, key, claim)
+    if found.lock and not found.record and read_ledger(default_path()).until_lock(found.lock.hash):
+        with held_ledger(default_path()) as ledger:  # which then shows whether it came before the results
+            ledger.add(Signed(signatures=[signature.id]))
+    return signature
 
 
 def report(path: Path, out: Path, trust: Sequence[Path] = ()) -> None:
@@ -247,7 +252,11 @@ def _examine(folder: Path, trusted: Mapping[str, str], *, views: bool = True) ->
 
 
 def _is_lock(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() not in (".yaml", ".yml", ".pdf") and path.name != MANIFEST
+    """Whether a file is meant to be one, whole or not."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return ".lock" in path.suffixes or (path.name != MANIFEST and b'"first_use":' in file.read(1000))
 
 
 def _examine_lock(path: Path, trusted: Mapping[str, str]) -> Verification:

@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from device.errors import InputError
+from validation.cohort.sheet import matching
 from validation.protocol.base import Protocol
-from validation.protocol.files import is_there, named_files
+from validation.protocol.files import named_files
 from validation.studies.study import NO_PLAN, Plan, Study, StudyInputs
 from validation.studies.trial import ORIGIN
 
 
 def plan_with_what_exists(study: Study[Any, Any], protocol: Protocol, inputs: StudyInputs) -> Plan:
     """With all inputs; or else without the device's, for which `inputs.awaited` is the sign; or else no plan."""
-    absent = [path for path in dict.fromkeys(_files(protocol, inputs)) if not is_there(path)]
+    absent = [path for path in dict.fromkeys(_files(protocol, inputs)) if not matching(path, inputs)]
     unmade = {key: folder for key, folder in protocol.record_files.items() if key not in inputs.records}
     # The sets do not depend on the thresholds.
     plan = None if unmade.keys() - {ORIGIN} else _tried(study, protocol, inputs, absent)
@@ -44,8 +45,9 @@ def _await(absent: list[Path], protocol: Protocol, inputs: StudyInputs) -> None:
     from device.bundle import is_bundle, open_bundle
 
     inputs.awaited = {inputs.name(path): f"{path}: no such file." for path in absent} | inputs.missing_slides
-    for path in _files(protocol, inputs):
-        if path.is_file():
-            inputs.add(path, in_protocol=True)
-        elif is_bundle(path):
-            inputs.add(path, lambda folder: open_bundle(folder).digest, in_protocol=True)
+    for named in _files(protocol, inputs):
+        for path in matching(named, inputs):
+            if path.is_file():
+                inputs.add(path, in_protocol=path == named)
+            elif is_bundle(path):
+                inputs.add(path, lambda folder: open_bundle(folder).digest, in_protocol=True)

@@ -1,12 +1,12 @@
 import hashlib
 
-import numpy as np
 import pytest
 
 import validation
 from tests.validation.gate import PROTOCOL, QUICK, edit, greyzone, mend, pages, write_gate
 from validation.record.ledger import read_ledger
 from validation.record.lock import beside, read_lock
+from validation.record.lock_state import Studied, state_of
 from validation.workflow.verify import verify
 
 
@@ -57,7 +57,7 @@ def test_a_lock_that_the_ledger_lacks_is_not_believed(protocol, ledger):
 
 def test_a_study_without_test_cases_is_not_prespecified_by_default(protocol, ledger):
     greyzone("lock", protocol, "--first-use")
-    assert read_lock(beside(protocol)).state(read_ledger(ledger), np.zeros(0, np.uint64)).status == "no test set"
+    assert state_of(read_lock(beside(protocol)), read_ledger(ledger), Studied("GATE", [])).status == "no test set"
 
 
 def test_changes_are_refused_with_the_differences(protocol, ledger):

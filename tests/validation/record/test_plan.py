@@ -88,7 +88,7 @@ def test_an_approved_plan_binds_its_data_at_the_first_run(study):
     assert validation.verify(study / "protocol.lock.json", trust=[study / "qa.key.pub"]).approved
     arrive(study)
     status, printed = run(study)
-    assert status == 0 and "Approved by QA lead (Quality)" in printed and "before there were any results" in printed
+    assert status == 0 and "Approved by QA lead (Quality)" in printed and "before the ledger had any result" in printed
     assert approve(study, "record")[0] == 0 and demand(study) == []
     assert run(study, "again")[0] == 0
     edit(study / "scores.csv", "0.9", "0.8")
@@ -113,7 +113,7 @@ def test_a_look_at_the_data_before_they_are_bound_is_not_prespecified(study):
     assert greyzone("run", study / "later/protocol.yaml", "--out", study / "look", "--no-report")[0] == 0
     arrive(study)
     assert run(study)[0] == approve(study, "record")[0] == 0
-    assert [problem.split(":")[0] for problem in demand(study)] == ["protocol.yaml", "lock.json"]
+    assert [problem.split(":")[0] for problem in demand(study)] == ["protocol.yaml"]
 
 
 def test_an_approval_after_the_first_run_is_shown_as_late(study):
@@ -123,7 +123,7 @@ def test_an_approval_after_the_first_run_is_shown_as_late(study):
     approve(study)
     assert "when there were results already" in run(study)[1]
     approve(study, "record")
-    assert demand(study) == ["lock.json: the plan was approved only after there were results"]
+    assert demand(study) == ["lock.json: the ledger does not show that the plan was approved before there were results"]
 
 
 def test_an_amendment_does_not_inherit_the_approval(study):
@@ -182,3 +182,44 @@ def test_every_endpoint_has_power_before_there_are_cases(tmp_path, name, planned
         table.unlink()
     status, printed = greyzone("check", path)
     assert status == 0 and "Power, for the planned numbers of cases" in printed and "%" in printed, printed
+
+
+@pytest.mark.parametrize("where", ["this ledger", "another ledger"])
+def test_an_approval_after_an_unlocked_look_is_not_in_time(study, ledger, monkeypatch, where):
+    arrive(study)
+    lock(study, "--first-use")
+    assert greyzone("run", study / "later/protocol.yaml", "--out", study / "look", "--no-report")[0] == 0
+    approve(study)
+    if where == "another ledger":
+        monkeypatch.setenv("GREYZONE_LEDGER", str(study / "fresh.jsonl"))
+    assert "before the ledger had any result" not in run(study)[1]
+    approve(study, "record")
+    assert "does not show that the plan was approved before" in demand(study)[-1]
+
+
+def test_tables_that_a_pattern_matches_are_fixed_if_they_exist(study):
+    arrive(study, "cases.csv")
+    edit(study / "protocol.yaml", "file: cases.csv", 'file: "cas*.csv"')
+    assert lock(study, "--before-data")[0] == 0
+    arrive(study, "scores.csv")
+    assert greyzone("check", study / "protocol.yaml")[0] == 0
+    edit(study / "cases.csv", "patient-10,negative", "patient-10,positive")
+    assert run(study)[0] == 2
+
+
+def test_the_plan_of_an_amendment_says_that_there_were_results(study):
+    arrive(study)
+    lock(study, "--first-use")
+    run(study)
+    edit(study / "protocol.yaml", "0.70", "0.60")
+    lock(study, "--amend", "A lower limit.")
+    assert greyzone("report", study / "protocol.lock.json", "--out", study / "plan.html")[0] == 0
+    plan = (study / "plan.html").read_text(encoding="utf-8")
+    assert "There were results before this plan was locked" in plan and "no model was ever evaluated" not in plan
+    assert "lower bound ≥ 60.0%" in plan and "A lower limit." in plan
+
+
+def test_a_study_without_test_cases_is_followed_by_its_id(tmp_path):
+    greyzone("init", "thresholds", tmp_path)
+    assert run(tmp_path, "first")[0] == lock(tmp_path)[0] == run(tmp_path)[0] == 0
+    assert "not prespecified" in validation.verify(tmp_path / "record", prespecified=True).problems[0]

@@ -96,9 +96,9 @@ def test_a_suite_frees_the_candidate_of_each_member(gate):
 
 def test_attempts_run_out_and_a_repeat_uses_none(gate):
     gate.write_text(GATE + "attempts: 2\n")
-    assert "This is candidate 1" in submit(gate, 1)[1]
-    assert "This is candidate 2" in submit(gate, 2)[1]
-    assert "This is candidate 1" in submit(gate, 1, "repeat")[1]
+    assert "this is candidate 1" in submit(gate, 1)[1]
+    assert "this is candidate 2" in submit(gate, 2)[1]
+    assert "this is candidate 1" in submit(gate, 1, "repeat")[1]
     status, printed = submit(gate, 3)
     assert status == 2 and "no attempt is left" in printed and not (gate.parent / "record-3").exists()
     assert greyzone("check", gate)[0] == 2
@@ -162,3 +162,31 @@ def test_a_command_s_files_are_free_and_its_slides_are_not(tmp_path):
     assert "no attempt is left" in greyzone("check", gate)[1]
     edit(tmp_path / "1.dat", "of slide", "of another slide")
     assert "(1.dat)" in greyzone("check", gate)[1]
+
+
+def test_a_pattern_frees_no_baseline(tmp_path):
+    greyzone("init", "comparison", tmp_path)
+    (tmp_path / "scores/old").mkdir(parents=True)
+    (tmp_path / "candidate.csv").rename(tmp_path / "scores/new.csv")
+    (tmp_path / "cleared.csv").rename(tmp_path / "scores/old/cleared.csv")
+    gate = tmp_path / "protocol.yaml"
+    edit(gate, "candidate.csv", '"scores/*.csv"')
+    edit(gate, "cleared.csv", "scores/old/cleared.csv")
+    assert greyzone("lock", gate, "--any-candidate")[0] == 0
+    (tmp_path / "scores/new.csv").write_bytes((tmp_path / "previous.csv").read_bytes())
+    assert greyzone("check", gate)[0] == 0
+    (tmp_path / "scores/old/cleared.csv").write_bytes((tmp_path / "previous.csv").read_bytes())
+    assert "input scores/old/cleared.csv: changed" in greyzone("check", gate)[1]
+
+
+def test_attempts_say_what_they_did_not_count_and_need_the_lock_s_ledger(gate, monkeypatch):
+    submit(gate, 1)
+    gate.write_text(GATE + "attempts: 2\nintervals: {confidence: 0.8}\n")
+    greyzone("lock", gate, "--any-candidate")
+    edit(gate, "0.70", "0.71")
+    assert "any version" in greyzone("lock", gate, "--amend", "Stricter.")[1]
+    assert "does not allow for 1 earlier run" in submit(gate, 2)[1]
+    assert "low-confidence" in (gate.parent / "record-2/results.json").read_text()
+    monkeypatch.setenv("GREYZONE_LEDGER", str(gate.parent / "fresh.jsonl"))
+    status, printed = submit(gate, 3)
+    assert status == 2 and "cannot count the attempts" in printed

@@ -158,3 +158,11 @@ def test_a_fit_on_a_bundle_leaves_the_bundle_that_the_next_study_must_test(tmp_p
     run = validation.run(protocol, tmp_path / "record", report=False)
     assert run.results.taken[0].cases == 4
     assert validation.verify(run.folder, bundle=tmp_path / "fitted/bundle").sound
+
+
+def test_the_training_cases_that_the_fit_declares_hold_for_the_study_too(tmp_path):
+    protocol, _ = write_study(tmp_path, "fit", FIT)
+    edit(protocol, "columns:", "trained_on: {cases: [P1001, P5000]}, columns:")
+    validation.run(protocol, tmp_path / "fitted", report=False)
+    status, printed = greyzone("check", write_study(tmp_path, "test", TEST, 1000)[0])
+    assert status == 2 and "trained on 1 test case: P1001" in printed

@@ -41,9 +41,12 @@ def lock(
         bool, typer.Option("--before-data", help="Lock it although inputs are missing. The first run fixes those.")
     ] = False,
     any_candidate: Annotated[
-        bool,
-        typer.Option("--any-candidate", help="Let the device's version, and its scores, bundle or files, change."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--any-candidate/--this-candidate",
+            help="Let the device's version, and its scores, bundle or files, change. An amendment keeps this.",
+        ),
+    ] = None,
 ) -> None:
     """Fix a protocol, its inputs and its split before the run. Reveals no test result."""
     import validation
@@ -59,6 +62,11 @@ def lock(
     if state.status == "history unknown":
         typer.echo("If they are, say so: lock again with --first-use and --amend REASON.", err=True)
     typer.echo(f"To read the plan for approval: greyzone report {shlex.quote(str(target))} --out plan.pdf", err=True)
+    if written.awaited:
+        typer.echo(
+            printable("\n".join(["It waits for these. Check that none is only misspelt:", *written.awaited])), err=True
+        )
+        return
     typer.echo("Next: greyzone run " + shlex.join([str(protocol), *(["--lock", str(out)] if out else [])]), err=True)
 
 

@@ -59,7 +59,7 @@ class SurvivalBiomarker(Referenced):
     categories: dict[Name, float | None] | list[Name] = Field({}, max_length=MOST_CATEGORIES)
     """From the lowest risk up, each with the score at which it begins, which the first may leave `null`. For a device
     that gives the category itself, a list will do."""
-    adjust_for: dict[Name, TermKind] | Several[Name] = []
+    adjust_for: dict[Name, TermKind] | Several[Name] = {}
     """Columns of the case table, for `adjusted_hazard_ratio`. One that mixes numbers and words needs its scale."""
 
     calls_the_reference: ClassVar[bool] = False

@@ -11,6 +11,7 @@ from validation.scoring.abilities import Tunable
 from validation.scoring.source import Source
 from validation.studies.clinical.plan import ClinicalPlan, needs_score
 from validation.studies.clinical.protocol import ClinicalProtocol
+from validation.studies.origins import for_later_studies
 
 
 def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
@@ -33,6 +34,7 @@ def collect(protocol: ClinicalProtocol, plan: ClinicalPlan, workspace: Workspace
         "values": plan.cohort.values,
         "rows": plan.rows,
         **tables,
+        **(for_later_studies(original) if protocol.fits else {}),
         **calibrated.exhibits(scored, protocol.seed, workspace),
     }
 

@@ -50,7 +50,7 @@ def findings(
     yield from about_cases(protocol, tables["cases"], rows, tables.get("trained_in_threshold_set"))
     if "unstudied" in tables:
         yield finding("biomarkers-unstudied", biomarkers=tables["unstudied"]["biomarker"])
-    yield from about_judging(criteria, protocol.intervals)
+    yield from about_judging(criteria, protocol.stated_intervals)
     yield from _groups_not_judged(protocol, biomarkers)
     yield from protocol.device.findings(tested)
     yield from about_exclusions({name: results.flow for name, results in biomarkers.items()}, besides=["unscored"])

@@ -165,4 +165,7 @@ def _judge(protocol: ComparisonProtocol, criterion: NonInferiority, results: Com
     among = f" (the worst of {len(rivals)})" if len(rivals) > 1 else ""
     scope = [f"candidate minus {listed(rivals, len(rivals))}", lines[role].scope]
     several = ", ".join(filter(None, scope)) if among or lines[role].scope else None
-    return lines[role].model_copy(update={"subject": f"candidate minus {role}{among}", "scope": several})
+    parts = [part.model_copy(update={"subject": f"{part.subject}, against {role}"}) for part in lines[role].parts]
+    return lines[role].model_copy(
+        update={"subject": f"candidate minus {role}{among}", "scope": several, "parts": parts}
+    )

@@ -68,7 +68,7 @@ def findings(
         yield from _of_biomarker(protocol, name, answers[name], results)
         yield from about_subgroups(protocol, name, results)
     yield from repeated_slides(cases[cases["set"] == "test"])
-    yield from about_judging(criteria, protocol.intervals)
+    yield from about_judging(criteria, protocol.stated_intervals)
     yield from about_exclusions(flows, besides=["unscored"])
     unscored = [
         {"biomarker": name, "cases": step.by_class.sizes}

@@ -53,7 +53,7 @@ def findings(
         if len(copies := scored[scored["slide_hash"].duplicated(keep=False)]):
             yield finding("scans-are-copies", scans=copies["slide"])
     yield from about_design(protocol, scans.drop_duplicates(["case_id", "slide"]))
-    yield from about_judging(criteria, protocol.intervals)
+    yield from about_judging(criteria, protocol.stated_intervals)
     yield from protocol.device.findings(tested)
     for row in rows:
         if row.outcome not in ("repeat_scan", "further_tile"):

@@ -91,7 +91,7 @@ def list_power(
         notes.append("A variance between readers of 0, which small pilots often give, understates the readers needed.")
     yield Listing("Power", ["criterion", "control", "test", unit, "readers", "power", "readers needed"], present, notes)
     title = f"{unit.capitalize()} needed for {percent(target)} power, by the number of readers"
-    yield Listing(title, ["criterion", *map(str, READERS)], needed)
+    yield Listing(title, ["criterion", *(f"{count} readers" for count in READERS)], needed)
 
 
 def _plan(protocol: ReadersProtocol, expected: Expectation, grid: ReadGrid) -> ReaderPlan:

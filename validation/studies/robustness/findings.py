@@ -56,7 +56,7 @@ def findings(
         yield from _unbounded(protocol, name, results)
     yield from repeated_slides(cases[cases["set"] == "test"])
     yield from foreseen(protocol, cases, flows, tested)
-    yield from about_judging(criteria, protocol.intervals)
+    yield from about_judging(criteria, protocol.stated_intervals)
     yield from about_exclusions(flows)
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from validation.record.tables import table_of
 from validation.record.workspace import BUNDLE, Workspace
+from validation.studies.origins import for_later_studies
 from validation.studies.thresholds.plan import ThresholdsPlan
 from validation.studies.thresholds.protocol import ThresholdsProtocol
 
@@ -27,4 +28,5 @@ def collect(protocol: ThresholdsProtocol, plan: ThresholdsPlan, workspace: Works
         "trained_in_threshold_set": plan.source.trained_on(plan.threshold_set),
         "values": plan.cohort.values,
         "rows": plan.rows,
+        **for_later_studies(plan.source),
     }
