@@ -6,13 +6,13 @@ from device.schema import Frozen
 from validation.analysis import numbers
 from validation.analysis.criteria import Judgement
 from validation.findings import Finding, sentences
-from validation.record.devices import Origin, Tested
+from validation.record.devices import FitOrigin, Tested
 from validation.record.manifest import Verdict
 from validation.stats.differences import Shift
 from validation.wording import printable
 
 
-class Taken(Origin):
+class Taken(FitOrigin):
     shift: Shift
     """From the scores that the thresholds were fitted on to those of this study's test cases."""
 

@@ -55,7 +55,7 @@ class Tested(DeviceDescription):
         return self.model_copy(update=texts)
 
 
-class Origin(Frozen):
+class FitOrigin(Frozen):
     """A row of `origins.csv`: one biomarker's thresholds, and the record that they were taken from."""
 
     biomarker: str

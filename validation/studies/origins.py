@@ -12,7 +12,7 @@ from device.provenance import Development
 from validation.analysis.results import Taken
 from validation.cohort.header import folded
 from validation.findings import Finding, Stop, finding
-from validation.record.devices import OperatingPoint, Origin, Tested
+from validation.record.devices import FitOrigin, OperatingPoint, Tested
 from validation.record.tables import Tables, numbers, rows_of, table_of
 from validation.record.workspace import BUNDLE
 from validation.scoring.source import Source
@@ -33,7 +33,7 @@ def for_later_studies(source: Source) -> dict[str, pd.DataFrame]:
     return {TRAINING_CASES: pd.DataFrame({"sha256": hashes})} if hashes else {}
 
 
-def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
+def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[FitOrigin]:
     """For each biomarker that wants thresholds. It is an error if the record did not fit them."""
     folder, fit, wanted = earlier.record.folder, earlier.conclusion, protocol.wanting_thresholds
     if not (wanted and protocol.device.has_scores):
@@ -55,16 +55,16 @@ def origins_in(earlier: Earlier, protocol: TrialProtocol) -> list[Origin]:
     about = {"record": earlier.record.hash, "protocol": fit.protocol.id, "synthetic": fit.results.synthetic}
     about |= fit.results.devices[0].model_dump(include={"name", "version"})
     return [
-        Origin.model_validate({"biomarker": name, **dict(fitted[name].thresholds), "cases": counts[name], **about})
+        FitOrigin.model_validate({"biomarker": name, **dict(fitted[name].thresholds), "cases": counts[name], **about})
         for name in wanted
     ]
 
 
-def thresholds_of(origins: Sequence[Origin]) -> dict[str, Thresholds]:
+def thresholds_of(origins: Sequence[FitOrigin]) -> dict[str, Thresholds]:
     return {origin.biomarker: origin.thresholds for origin in origins}
 
 
-def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> None:
+def refuse_misuse(earlier: Earlier, origins: Sequence[FitOrigin], plan: Plan) -> None:
     folder, fitted, tested = earlier.record.folder, _fitted_on(earlier), _with_references(plan.cases)
     for name in thresholds_of(origins):
         used = fitted["case_id"][fitted["biomarker"] == name].tolist()
@@ -86,7 +86,7 @@ def refuse_misuse(earlier: Earlier, origins: Sequence[Origin], plan: Plan) -> No
             )
 
 
-def tables_of(earlier: Earlier, origins: Sequence[Origin]) -> dict[str, pd.DataFrame]:
+def tables_of(earlier: Earlier, origins: Sequence[FitOrigin]) -> dict[str, pd.DataFrame]:
     """What the new record keeps of the old: its scores, without their cases."""
     cases = _fitted_on(earlier)
     own = cases[(cases["set"] == "threshold") & cases["biomarker"].isin(thresholds_of(origins))]
@@ -99,12 +99,12 @@ def taken(tables: Tables) -> list[Taken]:
         return []
     before, test = tables[FITTED_SCORES], _with_references(tables["cases"])
 
-    def scores(rows: pd.DataFrame, origin: Origin) -> "pd.Series[str]":
+    def scores(rows: pd.DataFrame, origin: FitOrigin) -> "pd.Series[str]":
         return rows["score"][rows["biomarker"] == origin.biomarker]
 
     return [
         Taken(**dict(origin), shift=score_shift(numbers(scores(before, origin)), numbers(scores(test, origin))))
-        for origin in rows_of(tables[ORIGINS], Origin)
+        for origin in rows_of(tables[ORIGINS], FitOrigin)
     ]
 
 

@@ -15,7 +15,7 @@ from validation.cohort.inputs import Inputs
 from validation.findings import Finding
 from validation.protocol.base import Protocol
 from validation.record.corrections import Corrected
-from validation.record.devices import Origin
+from validation.record.devices import FitOrigin
 from validation.record.lock import LockFile
 from validation.record.privacy import without_file_names
 from validation.record.record import Record
@@ -131,7 +131,7 @@ class StudyInputs(Inputs):
         super().__init__(folder)
         self.records: dict[str, Earlier] = {}
         """By the keys of the protocol's `record_files`."""
-        self.origins: list[Origin] = []
+        self.origins: list[FitOrigin] = []
         """The thresholds that were taken from one of them."""
 
 

@@ -14,7 +14,7 @@ from validation.findings.catalogue import catalogue
 from validation.protocol.base import Protocol
 from validation.record.comparing import Comparer, Mismatch, shown
 from validation.record.corrections import Corrected, correction_for
-from validation.record.devices import Origin
+from validation.record.devices import FitOrigin
 from validation.record.formats import first, required_paths
 from validation.record.lock import read_lock
 from validation.record.record import LOCK, PROTOCOL, RESOLVED, RESULTS, Record, read_tables
@@ -45,7 +45,7 @@ def recorded_protocol(record: Record) -> Protocol:
     if table.exists() != bool(isinstance(protocol, TrialProtocol) and protocol.thresholds_from):
         raise IntegrityError(f"{table.name}: {'extra' if table.exists() else 'missing'}")
     if isinstance(protocol, TrialProtocol) and protocol.thresholds_from:
-        protocol = protocol.taking(origins.thresholds_of(rows_of(read_csv(table), Origin)))
+        protocol = protocol.taking(origins.thresholds_of(rows_of(read_csv(table), FitOrigin)))
     # A later release may refuse what an earlier one ran.
     return checked(protocol) if record.is_ours else protocol
 
