@@ -18,6 +18,7 @@ _CLOCK = (
 )
 _NUMBERED = re.compile(r"([^\W\d_][^\d]*)(?:(\d\d|\d{4})[-/])?(\d{1,9})")
 """An accession number, such as S27-00123, whose count may start again each year."""
+_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 _YEAR_LAST = re.compile(r"([0-2]?\d|3[01])([0-2]\d|3[01])20[1-9]\d")
 _YEAR_FIRST = re.compile(r"20\d\d(0\d|1[0-2])([0-2]\d|3[01])")
 
@@ -46,7 +47,7 @@ def _refuse_run_together_dates(sheet: Sheet, column: str, cells: list[str]) -> N
 
 def _accessions(sheet: Sheet, column: str) -> "pd.Series[float]":
     parts = sheet[column].str.extract(_NUMBERED)
-    series = parts[0].str.casefold() + parts[1].str.len().astype(str)
+    series = parts[0].str.casefold() + parts[1].fillna("").str.replace(r"\d", "0", regex=True)
     advice = "Numbers of two series do not show which case came first. Order the cases by a date."
     sheet.refuse(column, series != series.iloc[0], f'is not of the series of "{sheet[column].iloc[0]}"', advice)
     return parts[1].astype(float).fillna(0) * 1e9 + parts[2].astype(float)
@@ -55,7 +56,9 @@ def _accessions(sheet: Sheet, column: str) -> "pd.Series[float]":
 def _moments(sheet: Sheet, table: RoutineTable) -> "pd.Series[float]":
     """In seconds. A time that names no zone is taken to be in UTC."""
     parts = sheet[table.order].str.extract(_CLOCK)
-    dates = replace(sheet, frame=parts["day"].fillna(sheet[table.order]).to_frame(table.order))
+    written = parts["day"].fillna(sheet[table.order])
+    months = {cell: f"{cell}-01" for cell in written.unique() if _MONTH.fullmatch(cell)}
+    dates = replace(sheet, frame=written.replace(months).to_frame(table.order))
     advice = "Write it as 2027-03-25 14:05."
     sheet.refuse(table.order, dates[table.order].str.contains(r"\d:\d"), "has no time of day that can be read", advice)
     (days,) = read_days(dates, [table.order], table.dates, "cases.dates")
