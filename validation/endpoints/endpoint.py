@@ -31,6 +31,8 @@ from validation.record.tables import numbers
 from validation.stats.estimate import Floats, Texts
 from validation.wording import did_you_mean, listed
 
+NEED_THE_TRUTH = ("ppv", "npv", "lr_positive", "lr_negative")
+
 
 @dataclass(frozen=True)
 class OwnRule:
@@ -133,6 +135,12 @@ class Referenced(Endpoint):
     @abstractmethod
     def imagine(self, planned: Mapping[str, float]) -> pd.DataFrame:
         """The references of a test set as it is planned."""
+
+    def reported(self, name: str, metrics: Iterable[str], criteria: Iterable[MetricChoice]) -> list[str]:
+        """Those to show. FDA's guidance of 2007 has no predictive value or likelihood ratio without a gold standard."""
+        judged = {each.metric for each in criteria if each.biomarker == name}
+        hidden = set() if self.gold_standard else set(NEED_THE_TRUTH) - judged
+        return [key for key in metrics if key.partition(":")[0] not in hidden]
 
     def draw(self, pool: Sizes, share: Decimal) -> Sizes:
         return share_of(pool, share)

@@ -6,18 +6,15 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from validation.endpoints.endpoint import NEED_THE_TRUTH
 from validation.protocol.base import Protocol
 from validation.studies.study import Conclusion
 
-_NEED_THE_TRUTH = {"ppv", "npv", "lr_positive", "lr_negative"}
-
 
 def reported(protocol: Any, name: str, metrics: Iterable[str]) -> list[str]:
-    """Those to show. FDA's guidance of 2007 has no predictive value or likelihood ratio without a gold standard."""
-    if protocol.biomarkers[name].gold_standard:
-        return list(metrics)
-    hidden = _NEED_THE_TRUTH - {each.metric for each in protocol.acceptance if each.biomarker == name}
-    return [key for key in metrics if key.partition(":")[0] not in hidden]
+    """Those of a biomarker's metrics that suit its reference."""
+    shown: list[str] = protocol.biomarkers[name].reported(name, metrics, getattr(protocol, "acceptance", []))
+    return shown
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Part:
         """Its biomarkers, a few at a time, and together only if they are reported in the same terms."""
         alike: dict[tuple[str, ...], list[str]] = {}
         for name in self.biomarkers:
-            alike.setdefault(tuple(reported(self.protocol, name, sorted(_NEED_THE_TRUTH))), []).append(name)
+            alike.setdefault(tuple(reported(self.protocol, name, NEED_THE_TRUTH)), []).append(name)
         batches = [names[start : start + size] for names in alike.values() for start in range(0, len(names), size)]
         return [Part(self.type, {n: self.biomarkers[n] for n in some}, self.figures, self.protocol) for some in batches]
 

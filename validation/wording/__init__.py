@@ -94,4 +94,4 @@ def metric_in_full(key: str, gold_standard: bool = True) -> str:
 
 def of_agreement(text: str) -> str:
     """One of our own sentences, for a reference that may itself be wrong."""
-    return re.sub(rf"(?<![\w{{])({'|'.join(_OF_AGREEMENT)})(?![_:}}])", lambda found: _OF_AGREEMENT[found[1]], text)
+    return re.sub(rf"(?<![\w{{])({'|'.join(_OF_AGREEMENT)})(?![_:])", lambda found: _OF_AGREEMENT[found[1]], text)

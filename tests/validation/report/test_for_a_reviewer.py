@@ -104,6 +104,11 @@ def test_without_a_gold_standard_there_is_only_agreement(tmp_path, named):
     assert "no-criterion" not in [each.code for each in run.results.findings if each.figures.get("on") != "trr"]
 
 
+def test_a_finding_speaks_of_agreement_too():
+    found = finding("new-wrong-calls", biomarker="ER", role="wrong call", calls=2, gold_standard=False)
+    assert "makes 2 discordant calls for ER" in found.sentence and "“wrong call”" in found.sentence
+
+
 def test_the_device_the_conduct_and_the_sample_size_are_described(tmp_path):
     stated = {key: f"Our {key}." for key in ("design", "enrolment", "dates", "blinding", "scanners")}
     changes = stated | {

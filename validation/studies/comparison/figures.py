@@ -15,7 +15,8 @@ def drawn(protocol: ComparisonProtocol, name: str, results: ComparedResults) -> 
     measures = protocol.biomarkers[name].measures
     found = [pair for against in results.baselines.values() for pair in against.differences.items()]
     keys = dict.fromkeys(key for key, pair in found if pair.difference.value is not None)
-    return [key for key in keys if measures[key.partition(":")[0]].form != "quantity"]
+    shown = protocol.biomarkers[name].reported(name, keys, protocol.acceptance)
+    return [key for key in shown if measures[key.partition(":")[0]].form != "quantity"]
 
 
 def differences(protocol: ComparisonProtocol, name: str, results: ComparedResults) -> Figure:
