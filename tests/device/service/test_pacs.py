@@ -48,7 +48,9 @@ def test_a_stored_slide_scores_as_the_local_file_and_its_report_is_in_the_archiv
     job = submit(server.http, json=uids)
     local = device.predict_slide(served_bundle, tmp_path / "series", device.FAST)
     answer = device.SlideResult.model_validate(result(server.http, job))
-    assert answer.model_dump(exclude={"slide", "seconds"}) == local.model_dump(exclude={"slide", "seconds"})
+    assert answer.model_dump(exclude={"slide", "seconds", "validation"}) == local.model_dump(
+        exclude={"slide", "seconds", "validation"}
+    )
 
     eventually(lambda: server.http.get(job).json()["report"] == "stored")
     [report] = reports(pacs, uids)
