@@ -5,7 +5,7 @@ id: EXPLANATION-001
 title: What an ER patch model has learnt, on synthetic slides
 seed: 1
 
-bundle: bundle                # of either model family
+bundle: bundle                # of timm networks that score each tile, as selection and patch studies train
 explain: [ER]                 # biomarkers; leave this out to explain the bundle's tumour model
 
 slides:
