@@ -11,7 +11,7 @@ from torch import Tensor
 
 from device.models.arithmetic import exact_float32
 from device.slide.stain import Normaliser
-from device.threads import cores, in_parallel, keep_freed_memory
+from device.threads import cores, in_parallel
 
 
 class Recorded:
@@ -38,7 +38,6 @@ class Recorded:
 def warm_up(batch: int, size: int) -> None:
     """Pay now for what each thread's first batch would: pinned memory, a cuBLAS handle, and loading kernels."""
     cv2.setNumThreads(0)  # every core already has a worker, and OpenCV's own threads would spin beside them
-    keep_freed_memory()
     together = threading.Barrier(cores())
 
     def rehearse(_: int) -> None:

@@ -17,7 +17,7 @@ from device.models.feeding import Scale, noise_tiles, resized
 from device.scorer import ClamHead, Classifier, Head, Network, OnnxHead, OnnxNetwork, Singles, Stored, TileNetwork
 from device.settings import Feeding
 from device.slide.stain import Normaliser
-from device.threads import cores, in_parallel
+from device.threads import cores, in_parallel, keep_freed_memory
 from device.types import Hardware, NumberFormat, NumericPath, Pixels, Reason, Refusal
 
 Logits = NDArray[np.float32]
@@ -49,8 +49,8 @@ def reduced_format(hardware: str) -> NumberFormat | None:
 
 
 def default_batch(path: NumericPath, size: int) -> int:
-    """As many pixels as fill a GPU, or as stay within the cache of a CPU."""
-    return max(min((75 if path.hardware == "cuda" else 7) * 256**2 // size**2, 256), 1)
+    """As many pixels as fill a GPU, or as stay within the heap that glibc keeps for a thread."""
+    return max(min((75 if path.hardware == "cuda" else 6) * 256**2 // size**2, 256), 1)
 
 
 @contextmanager
@@ -119,6 +119,7 @@ class Runtime:
             forwards = [[forward(network, scorer.classes) for network in scorer.networks] for scorer in scorers]
             if path.hardware == "cuda":
                 cuda.warm_up(batch, size)
+        keep_freed_memory()
         return Runner(path, forwards, batch)
 
     def run_head(self, head: Head, features: Singles) -> tuple[Singles, Singles | None]:

@@ -22,7 +22,7 @@ torch.set_num_threads(1)
 torch.set_grad_enabled(False)
 stored = random_network(weights := Weights(), "resnet34", 0)
 plain = restore(stored, 2, safetensors.torch.load(weights[stored.weights]))
-pictures = to_input(torch.from_numpy(cut(tissue(256, 7 * 256))), stored)
+pictures = to_input(torch.from_numpy(cut(tissue(256, 6 * 256))), stored)
 with warnings.catch_warnings(action="ignore"):
     torch.onnx.export(plain, pictures, exported := io.BytesIO(), dynamo=False)
 graph, expected = Graph(exported.getvalue()), plain(pictures).softmax(1)
