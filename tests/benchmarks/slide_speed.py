@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from tests.benchmarks.large_tables import GREYZONE, timed
+from tests.benchmarks.large_tables import GREYZONE
 from tests.benchmarks.timing import apart
 
 TURNS = 3
@@ -69,6 +69,14 @@ def output(checkout, command, folder):
     return subprocess.run(command, cwd=folder, env=settings, stdout=subprocess.PIPE, check=True).stdout
 
 
+def timed(checkout, command, folder):
+    """Seconds on the clock and of the processor."""
+    before = os.times()
+    output(checkout, command, folder)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
 def row(label, figures):
     cells = "  | ".join(f"{clock:5.2f} s, {used:5.2f} s of CPU" for clock, used in figures)
     shares = [ours / theirs for ours, theirs in zip(*figures, strict=True)] if len(figures) > 1 else None
@@ -82,8 +90,8 @@ def main(*others):
         for bundle in ("plain", "early"):  # by the older release, whose bundles the newer one opens
             output(checkouts[-1], [*GREYZONE, "bundle", "create", f"{bundle}.yaml", "--out", bundle], folder)
         print(f"{'':48}{'this checkout':27}", *(f"| {other}" for other in others))
-        command = ["predict", "plain", "small.svs"]
-        turns = [[timed(checkout, command, folder)[:2] for checkout in checkouts] for _ in range(TURNS)]
+        command = [*GREYZONE, "predict", "plain", "small.svs"]
+        turns = [[timed(checkout, command, folder) for checkout in checkouts] for _ in range(TURNS)]
         row("predict on 12 tiles, whole command", [[*map(median, zip(*each))] for each in zip(*turns)])  # noqa: B905
         found = [json.loads(output(checkout, [sys.executable, "-c", IN_PYTHON], folder)) for checkout in checkouts]
         early, checks, facts, scores = zip(*found, strict=True)
