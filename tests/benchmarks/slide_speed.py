@@ -20,6 +20,7 @@ TURNS = 3
 IN_PYTHON = """
 import json, time
 from pathlib import Path
+import cv2
 import device
 from device.slide.files import slide_hash
 from device.slide.quality import check_tiles
@@ -31,6 +32,7 @@ used, result = time.process_time(), loaded.predict("large.svs", device.FAST)
 early = result.seconds, time.process_time() - used
 every = device.load("plain").predict("small.svs")
 tiles, checks = next(loaded.tiles("large.svs", limit=16)).pixels.repeat(4, axis=0), []
+cv2.setNumThreads(0)
 for _ in range(40):
     start = time.perf_counter(), time.process_time()
     check_tiles(tiles, loaded.manifest.preprocessing.quality)
