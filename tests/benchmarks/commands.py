@@ -55,7 +55,8 @@ def from_python(folder):
     loaded.prepare(device.FAST)
     for name in TILES:
         found = loaded.predict(folder / f"{name}.svs", device.FAST)
-        print(f"  Python, {name}: {found.seconds:.2f} s, {found.tiles} of {found.quality.usable:,} tiles", flush=True)
+        tiles = found.quality.usable + found.unchecked
+        print(f"  Python, {name}: {found.seconds:.2f} s, {found.tiles} of {tiles:,} tiles", flush=True)
 
 
 def over_http(folder):

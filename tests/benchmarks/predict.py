@@ -21,7 +21,8 @@ def timed(label, loaded, slide, options):
     files._remembered_hash.cache_clear()  # as for a slide that is new
     result = loaded.predict(slide, options)
     assert result.status == "scored", result.message
-    rate, usable = result.quality.usable / result.seconds, result.quality.usable
+    usable = result.quality.usable + result.unchecked
+    rate = usable / result.seconds
     print(
         f"{label:<36}{rate:9,.1f} tiles/s  {result.tiles:,} of {usable:,} tiles scored in {result.seconds:.2f} s, "
         f"{result.numeric_path}",
