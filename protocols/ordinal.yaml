@@ -21,7 +21,7 @@ device:
 biomarkers:
   HER2:
     type: ordinal
-    levels: [0, 1+, 2+, 3+]   # from lowest to highest
+    levels: ["0", 1+, 2+, 3+] # from lowest to highest
     reference: her2_ihc
     reference_method: The consensus of three pathologists
     # values: {equivocal: 2+}         # other spellings in the reference column
