@@ -51,6 +51,11 @@ def test_page_one_has_the_table_and_each_estimate_its_counts(tmp_path):
     assert "TRR. Test replacement rate" in glossary and "Hazard ratio" not in glossary
 
 
+def test_an_auc_rests_on_the_scored_cases(tmp_path):
+    page = rendered(run_study(tmp_path, {"acceptance": [line("auc")]}, scores=synthetic_tables()[1][7:]))
+    assert "n = 113 lower bound" in page_one(page)
+
+
 def test_a_criterion_that_fails_in_a_group_shows_that_groups_bound(tmp_path):
     groups = [("A", "pos", 0.9, 150), ("A", "neg", 0.1, 150), ("B", "pos", 0.9, 15), ("B", "neg", 0.1, 10)]
     criterion = line("accuracy", at_least=0.85, each_subgroup={"of": "lab", "min_cases": 20})
