@@ -4,7 +4,7 @@ READY := .venv/.ready
 MINIMUMS := runs/minimums
 # The Python of an environment with TIAToolbox, which is made if it is missing.
 PEER ?= runs/peer/bin/python
-# A checkout of another release, which `large_tables` then times too.
+# A checkout of another release, which `large_tables`, `reports` and `slide_speed` then time too.
 RELEASED ?=
 BENCHMARKS := monitoring service_listing \
 	slide_speed convolutions early_refusals \

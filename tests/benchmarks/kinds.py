@@ -14,8 +14,24 @@ from unittest import mock
 
 import validation
 from tests.benchmarks.timing import apart, cost
+from validation.endpoints import ENDPOINTS
 
-TABLES = ("clinical", "comparison", "precision")
+TABLES = (
+    "clinical",
+    "ordinal",
+    "nominal",
+    "continuous",
+    "survival",
+    "comparison",
+    "precision",
+    "readers",
+    "thresholds",
+)
+SIZES = {
+    **{f"endpoints.{name}": ["CASES"] for name in ENDPOINTS},
+    **{f"studies.{name}": ["CASES"] for name in ("comparison", "precision")},
+    "studies.readers": ["PATIENTS", "SLIDES"],
+}
 GENERATORS = {
     "robustness": "validation.studies.explanation.samples.generate",
     "selection": "validation.develop.synthetic.generate",
@@ -40,8 +56,9 @@ def write_enlarged(kind, folder, scale):
         return generate(cohort, design.model_copy(update={"sites": sites}))
 
     with ExitStack() as patches:
-        for samples in (import_module(f"validation.studies.{name}.samples") for name in TABLES):
-            patches.enter_context(mock.patch.object(samples, "CASES", samples.CASES * scale))
+        for package, sizes in SIZES.items():
+            samples = import_module(f"validation.{package}.samples")
+            patches.enter_context(mock.patch.multiple(samples, **{n: getattr(samples, n) * scale for n in sizes}))
         if kind in GENERATORS:
             patches.enter_context(mock.patch(GENERATORS[kind], larger))
         write_starter(kind, folder)

@@ -25,7 +25,7 @@ def _obstacle(model: BiomarkerModel | EncoderModel) -> str | None:
     if isinstance(model, EncoderModel):
         return "is an encoder with a head, which greyzone cannot fine-tune"
     if not model.is_plain_mean:
-        return "learns from regions, so slide labels cannot fine-tune it"
+        return "does not score a slide by the mean of its tiles, so slide labels cannot fine-tune it"
     if not all(isinstance(network, Network) for network in model.networks):
         return "is an ONNX model, which cannot be fine-tuned"
     if len(model.outputs) > 2 or any(network.resize or network.bgr for network in model.networks):

@@ -8,17 +8,13 @@ from scipy import stats
 
 from device.errors import InputError
 from tests.validation.study import FITTED, GATE, greyzone, read_rows, run_study, synthetic_tables, write_study
-from validation.cohort.inputs import Inputs
-from validation.studies import read_protocol
-from validation.studies.clinical import STUDY
 from validation.workflow.verify import report
 
 LABS = {"cases.site": "lab", "subgroups": {"lab": {"column": "lab"}}}
 
 
 def listings(path):
-    protocol = read_protocol(path)
-    return {part.title: part for part in STUDY.describe(protocol, STUDY.plan(protocol, Inputs(path.parent)))}
+    return {part.title: part for part in validation.check(path).listings}
 
 
 def evidence(run):
@@ -82,7 +78,7 @@ def test_power_equals_a_binomial_sum(tmp_path):
     changes = {"biomarkers.ER.expected": {"trr": 0.5, "sensitivity": 0.96, "specificity": 0.9}}
     (row,) = listings(write_study(tmp_path, changes))["Power, on the whole test set"].rows
     passing = [x for x in range(61) if stats.binomtest(x, 60).proportion_ci().low >= 0.8]
-    assert row[3:5] == ["0.940", f"{stats.binom.pmf(passing, 60, 0.94).sum():.0%}"]
+    assert row[3:5] == ["94.0%", f"{stats.binom.pmf(passing, 60, 0.94).sum():.0%}"]
     assert 60 < row[6] < 120
 
 

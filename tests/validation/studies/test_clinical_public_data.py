@@ -118,7 +118,7 @@ def test_clam_and_wsinfer_predictions(data):
     slides = read_answers(
         ScoreTable(file=data / "tables/peer_clam_tcga_brca_fold_0.csv", **clam), {"T": read_score}, inputs
     )
-    assert (len(slides.frame), len(slides.chosen(1))) == (69, 46)
+    assert (len(slides.frame), slides.chosen(slides.frame["case_id"], 1).nunique()) == (69, 46)
     wsinfer = {"id": "file_name", "slide": "file_name", "tiles": True, "columns": {"T": "prob_Tumor"}}
     (score,) = read_answers(
         ScoreTable(file=data / "tables/peer_wsinfer_*.csv", **wsinfer), {"T": read_score}, inputs

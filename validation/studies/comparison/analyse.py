@@ -163,7 +163,7 @@ def _judge(protocol: ComparisonProtocol, criterion: NonInferiority, results: Com
     lines = {role: judge_in_groups(protocol, criterion, results.baselines[role]) for role in rivals}
     role = min(rivals, key=lambda role: (lines[role].passed, lines[role].room))
     among = f" (the worst of {len(rivals)})" if len(rivals) > 1 else ""
-    scope = [f"candidate minus {listed(rivals, len(rivals))}", lines[role].scope]
+    scope = [f"candidate minus {'each of ' if among else ''}{listed(rivals, len(rivals))}", lines[role].scope]
     several = ", ".join(filter(None, scope)) if among or lines[role].scope else None
     parts = [part.model_copy(update={"subject": f"{part.subject}, against {role}"}) for part in lines[role].parts]
     return lines[role].model_copy(
