@@ -76,7 +76,7 @@ def test_training_starts_from_the_parents_scores_whatever_its_outputs(outputs, s
 
 def test_a_patch_model_is_not_fine_tuned_on_slide_labels(rows, tmp_path):
     parent = parent_with(tmp_path / "parent", ["negative", "positive", "other"], (0, 1, 0))
-    with pytest.raises(InputError, match="learns from regions"):
+    with pytest.raises(InputError, match="by the mean of its tiles"):
         fine_tune(parent, rows, NO_CHANGE, 0, tmp_path / "child")
 
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+import validation
 from device.errors import InputError
 from tests.validation.study import FITTED, GATE, greyzone, read_rows, run_study, synthetic_tables, write_study
 from validation.workflow.verify import report
