@@ -9,7 +9,7 @@ specimen_type: FFPE resections of primary invasive breast carcinoma
 design: Ten pathologists read every slide twice, once in each arm. Half of them began with the device.
 enrolment: Cases were enriched to about half positives.
 blinding: The readers did not know the reference, and its panel did not know the reads.
-planned_cases: {ER: {positive: 105, negative: 120}}
+planned_cases: {ER: {positive: 75, negative: 85}}   # patients, where some have several slides
 power: {readers: 10}
 deviations: []
 

@@ -55,7 +55,7 @@ def about_lock(lock: LockState | None) -> str:
         "no test set": f"Locked {when}, before {'this' if lock.first_run else 'any'} run.",
     }[lock.status]
     if lock.before_data and lock.status != "after evaluation":
-        sentence += " Some of the data did not exist then."
+        sentence += " Data were still to come then."
     if lock.any_candidate:
         sentence += " The lock holds for any version of the device."
     if lock.amendments:
@@ -120,7 +120,7 @@ def about_history(history: History) -> str:
         return "History unknown: there was no ledger before this run."
     unknown = f"History unknown before {moment(history.since)}, when the ledger began."
     if not (uses := history.earlier):
-        return f"{unknown} It holds no evaluation of these cases."
+        return f"{unknown} It holds no earlier evaluation of these cases."
     verdicts = Counter(use.verdict for use in uses)
     outcomes = [(verdicts["pass"], "passed"), (verdicts["fail"], "failed"), (verdicts[None], "without a verdict")]
     outcomes.append((verdicts["fitted"], "only fitted thresholds"))
