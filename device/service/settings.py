@@ -4,10 +4,13 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from device.errors import InputError
-from device.service.evidence import Evidence
+
+if TYPE_CHECKING:  # `greyzone --help` reads the defaults here, and should not wait for pydantic
+    from device.service.evidence import Evidence
 
 PLACE = r"^[^\s\x00-\x1f]([^\x00-\x1f]{0,98}[^\s\x00-\x1f])?$"
 """The name of a site or a scanner."""
@@ -40,7 +43,7 @@ class Archive:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     bundle: Path
-    evidence: Evidence | None = None
+    evidence: "Evidence | None" = None
     site: str | None = None
     scanner: str | None = None
     """Both are for a job that names none."""

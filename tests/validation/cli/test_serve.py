@@ -1,6 +1,8 @@
 """What stops `greyzone serve` before it loads a model. The running service is tested under tests/device/service."""
 
 import socket
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -37,3 +39,8 @@ def test_a_bad_certificate_is_explained(tmp_path):
     (tmp_path / "site.pem").write_text("not a certificate")
     with pytest.raises(InputError, match="must be PEM"):
         serve(tmp_path, "--certificate", tmp_path / "site.pem")
+
+
+def test_help_waits_for_no_large_library():
+    code = "import sys, validation.cli; print(*{'pydantic', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,7 +6,6 @@ import typer
 
 from device.errors import InputError
 from device.extras import require_extra
-from device.service.evidence import Evidence
 from device.service.settings import Archive, Settings
 from validation.cli.commands.study import Trust
 
@@ -64,10 +63,15 @@ def serve(
         raise InputError("--trust needs --evidence, the record that one of those keys approved.")
     from device.service import server
 
+    shown = None
+    if evidence:
+        from validation.workflow.evidence import evidence_for  # the server needs none of the statistics otherwise
+
+        shown = evidence_for(bundle, evidence, trust or [])
     authorization = os.environ.get("GREYZONE_DICOMWEB_AUTHORIZATION", "").strip() or None
     settings = Settings(
         bundle=bundle,
-        evidence=_verified(bundle, evidence, trust or []) if evidence else None,
+        evidence=shown,
         site=site,
         scanner=scanner,
         keep_days=keep_days,
@@ -81,9 +85,3 @@ def serve(
         stall_seconds=timeout,
     )
     server.serve(settings, host, port, certificate, private_key)
-
-
-def _verified(bundle: Path, record: Path, trust: list[Path]) -> Evidence:
-    from validation.workflow.evidence import evidence_for  # the server needs none of the statistics otherwise
-
-    return evidence_for(bundle, record, trust)
