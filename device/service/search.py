@@ -15,8 +15,10 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def _whole_day(clock: time) -> BeforeValidator:
     def widened(value: Any) -> Any:
-        is_day = isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value)
-        return datetime.combine(date.fromisoformat(value), clock) if is_day else value
+        # pydantic would take a number, such as 20270325, for seconds since 1970.
+        if not (found := re.fullmatch(r"\d{4}-\d\d-\d\d(.*)", str(value))):
+            raise ValueError("write a day as 2027-03-25, or a time as 2027-03-25T14:05:00Z")
+        return value if found[1] else datetime.combine(date.fromisoformat(found[0]), clock)
 
     return BeforeValidator(widened)
 

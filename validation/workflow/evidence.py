@@ -18,7 +18,8 @@ def evidence_for(bundle: Path, record: Path, trust: Sequence[Path]) -> Evidence:
         problems = found.problems or [f"Its verdict is {found.verdict}."]
         raise IntegrityError(f"{record} is no evidence for {bundle}, so the service was not started:", *problems)
     conclusion = found.conclusion
-    studies = [each for each in list(conclusion.members.values()) or [conclusion] if each.protocol.kind != "monitoring"]
+    members = conclusion.members.values() or [conclusion]
+    studies = [each for each in members if each.protocol.kind != "monitoring" and not each.results.only_fits]
     if not studies:
         raise InputError(f"{record} shows that nothing has changed, and validates nothing. Name its baseline.")
     return Evidence(

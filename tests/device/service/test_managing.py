@@ -57,6 +57,7 @@ def test_jobs_are_found_by_identifier_status_and_day_and_no_log_learns_whose(sta
         for wrong in (
             {"since": "2027-02-30"},
             {"until": "0001-01-01T00:00+05:00"},
+            {"until": "20270325"},
             {"limit": 0},
             {"patient_id": "SYN-1"},
         ):

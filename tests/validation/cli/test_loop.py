@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import validation
+from device import open_bundle
 from device.service import server
 from tests.device.bundles import tiny_bundle
 from tests.device.service.harness import Server, result, submit
 from tests.device.slides import EOSIN, HAEMATOXYLIN, tissue, write_slide
 from tests.validation.gate import greyzone
 from tests.validation.studies.routine import monitor, run_baseline, write
+from validation.workflow.evidence import evidence_for
 
 STUDIED, ROUTINE = 150, 80
 SLIDES = {"file": "study.csv", "id": "id", "path": "path"}
@@ -110,6 +113,23 @@ def test_the_service_does_not_start_on_a_record_that_is_no_evidence(lab, tmp_pat
     monkeypatch.delattr(server, "serve")
     status, printed = greyzone("serve", lab / "bundle", "--evidence", record(lab, tmp_path), "--trust", lab / "qa.pub")
     assert (status, message in " ".join(printed.split())) == (2, True), printed
+
+
+def test_a_suites_fit_of_thresholds_is_no_evidence_and_hides_none(lab, tmp_path):
+    fit = {
+        "kind": "thresholds",
+        "cases": {"file": "fit.csv", "id": "id"},
+        "device": {"bundle": str(lab / "bundle"), "slides": SLIDES | {"file": "fit.csv"}},
+        "biomarkers": {"PR": {"reference": "status"}},
+        "thresholds": {"method": "empirical", "target_accuracy": 0.7},
+    }
+    cases = pd.DataFrame(slide(tmp_path, 3000 + n) for n in range(40))
+    members = {"fit": write(tmp_path, "fit", cases, fit), "study": lab / "study.yaml"}
+    needed = [{"id": "R", "text": "It is accurate.", "evidence": {"study": "A"}}]
+    suite = {"kind": "suite", "id": "S", "title": "S", "members": members, "requirements": needed}
+    run = validation.run(suite, tmp_path / "suite", report=False)
+    found = evidence_for(lab / "bundle", sign(run.folder, lab / "qa"), [lab / "qa.pub"])
+    assert (found.biomarkers, found.bundle_digest) == (["ER"], open_bundle(lab / "bundle").digest)
 
 
 def test_nor_with_another_bundle_or_half_of_the_options(lab, tmp_path, monkeypatch):
