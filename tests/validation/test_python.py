@@ -89,6 +89,25 @@ def test_cells_are_read_as_pandas_shows_them():
     assert run.cases.set_index("case_id")["score"]["0"] == 0.7
 
 
+@pytest.mark.parametrize("days", [lambda days: days, list, np.asarray, lambda days: days.date])
+def test_days_in_a_rule_match_a_column_of_days(days):
+    seen = pd.date_range("2021-03-01", periods=200, unit="ns")
+    changes = {"cases.exclude": {"seen": days(seen[:10])}, "seed": np.array(1)}
+    run = validation.run(gate(changes, CASES.assign(seen=seen)), report=False)
+    assert (run.cases["set"] == "test").sum() == 190
+
+
+def test_an_index_may_repeat_a_name():
+    cases = CASES.assign(lab="A").set_index(["id", "lab", "lab"])
+    assert validation.run(gate(cases=cases), report=False).passed
+
+
+@pytest.mark.parametrize("form", [str, Path])
+def test_one_file_of_keys_needs_no_list(form):
+    stored = Path(__file__).parents[1] / "formats/1"
+    assert validation.verify(stored / "record", trust=form(stored / "key.pub")).approved
+
+
 @pytest.mark.parametrize(
     ("protocol", "message"),
     [

@@ -12,8 +12,8 @@ _WHOLE_UP_TO = 2**53
 
 class GivenFrame:
     def __init__(self, frame: pd.DataFrame, is_named: Callable[[str], bool]) -> None:
-        labels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        self._frame = frame.reset_index(labels) if labels else frame
+        levels = [level for level, name in enumerate(frame.index.names) if name is not None and name not in frame]
+        self._frame = frame.reset_index(levels, allow_duplicates=True) if levels else frame
         self.names = [_name(column) for column in self._frame.columns]
         self.named = {position for position, name in enumerate(self.names) if is_named(name)}
         """The positions of the columns that the protocol may mean."""

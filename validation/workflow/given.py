@@ -1,9 +1,9 @@
 """A protocol in any form that Python may give it. One that is no file becomes YAML, so all are read in one way."""
 
 import os
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
@@ -76,10 +76,12 @@ def _plain(value: object, keys: Keys, frames: dict[str, pd.DataFrame]) -> Any:
             if len(plain) < len(value):
                 raise InputError(f"{_place(keys)}: a key is given twice.")
             return plain
-        case list() | tuple() | range() | np.ndarray() | pd.Series() | pd.Index() | pd.api.extensions.ExtensionArray():
-            return [_plain(each, (*keys, place), frames) for place, each in enumerate(value)]
+        case np.ndarray(ndim=0):
+            return _plain(value[()], keys, frames)
         case Set():
             return _plain(sorted(value, key=str), keys, frames)
+        case Collection() if not isinstance(value, str | bytes):
+            return [_plain(each, (*keys, place), frames) for place, each in enumerate(value)]
         case _:
             return _scalar(value, keys)
 
@@ -90,6 +92,10 @@ def _scalar(value: object, keys: Keys) -> object:
             return _scalar(value.value, keys)
         case np.floating():
             return float(str(value))  # a float32 of 0.3 is 0.3
+        case np.datetime64():
+            return _scalar(pd.Timestamp(value), keys)
+        case datetime(tzinfo=None) if pd.notna(value) and value.time() == time.min:
+            return str(value.date())  # as a column of days reads
         case np.generic():
             return _scalar(value.item(), keys)
         case None | bool():

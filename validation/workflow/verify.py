@@ -115,7 +115,7 @@ class Verification:
 def verify(
     path: str | Path,
     *,
-    trust: Sequence[str | Path] = (),
+    trust: str | Path | Sequence[str | Path] = (),
     bundle: str | Path | None = None,
     passed: bool = False,
     prespecified: bool = False,
@@ -128,7 +128,7 @@ def verify(
     protocol must have been locked before its test cases were used, and with `approved_plan` a trusted key must have
     approved that lock before the first run.
     """
-    path = Path(path)
+    path, trust = Path(path), [trust] if isinstance(trust, str | Path) else trust
     if (bundle or passed or prespecified or approved_plan) and not is_record(path):
         raise InputError(f"{path} is not a record, so it has no verdict, was never run and tested no bundle.")
     if approved_plan and not trust:
