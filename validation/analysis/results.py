@@ -67,12 +67,14 @@ class Results(Frozen):
         return sentences(each for each in self.findings if each.grade == "limitation")
 
     @property
-    def in_one_line(self) -> str:
-        parts = [f"{self.protocol}: {self.verdict.upper()}"]
+    def criteria_in_brief(self) -> str:
         if unmet := [line for line in self.criteria if not line.passed]:
-            parts.append("not met: " + ", ".join(_why(line) if len(unmet) <= _EXPLAINED else line.id for line in unmet))
-        elif self.criteria:
-            parts.append(f"{len(self.criteria)} of {len(self.criteria)} criteria met")
+            return "not met: " + ", ".join(_why(line) if len(unmet) <= _EXPLAINED else line.id for line in unmet)
+        return f"{len(self.criteria)} of {len(self.criteria)} criteria met"
+
+    @property
+    def in_one_line(self) -> str:
+        parts = [f"{self.protocol}: {self.verdict.upper()}", *([self.criteria_in_brief] if self.criteria else [])]
         if failing := dict.fromkeys(each.code for each in self.findings if each.fails):
             parts.append("failing findings: " + ", ".join(failing))
         return printable("; ".join(parts))

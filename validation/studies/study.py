@@ -37,6 +37,11 @@ class Plan:
         """The model that the verdict is about, where it is a source."""
         return None
 
+    @property
+    def own_criteria(self) -> list[str]:
+        """The ids of those that follow from its inputs, in a kind whose protocol states none."""
+        return []
+
 
 NO_PLAN = Plan(pd.DataFrame(columns=["case_id", "biomarker", "set", "reference"]))
 """That of a study whose cases are not there yet."""

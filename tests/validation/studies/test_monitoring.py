@@ -80,6 +80,22 @@ def test_sites_that_differ_raise_an_alarm_only_if_watched_together(baseline, tmp
     assert "the ER scores at New" in " ".join(apart.results.caveats)
 
 
+def test_cases_that_name_no_site_or_scanner_are_held_to_the_baseline_all_the_same(baseline, tmp_path):
+    """As in the export of a service that was started without --site or --scanner."""
+    table, apart = in_order(SHIFTED).drop(columns="status").assign(scanner=""), BY_SITE | {"scanner": "scanner"}
+    unnamed = monitor(tmp_path / "neither", baseline, table.assign(site=""), apart)
+    together = monitor(tmp_path / "together", baseline, table)
+    assert [each.position for each in unnamed.results.alarms] == [each.position for each in together.results.alarms]
+    assert not unnamed.passed and unnamed.results.groups[0].baseline_cases == len(STUDY)
+    by_site = monitor(tmp_path / "site", baseline, table, apart)
+    assert [group.baseline_cases for group in by_site.results.groups] == STUDY.groupby("site").size().tolist()
+
+
+def test_a_few_cases_without_any_result_do_not_pass(baseline, tmp_path):
+    run = monitor(tmp_path, baseline, in_order(QUIET[:2]).assign(score=np.nan))
+    assert repr(run) == "<Run routine: FAIL; no alarm in 2 cases; failing findings: no-answer-to-watch>"
+
+
 def test_one_scanner_that_drifts_is_named(baseline, tmp_path):
     table = in_order(draw(500, 7), draw(300, 8)).assign(scanner=["S1", "S2"] * 400)
     table.loc[(table.index >= 500) & (table["scanner"] == "S2"), "score"] /= 4
@@ -121,6 +137,15 @@ def test_a_site_that_never_worked_does_not_pass(baseline, tmp_path, fault, code)
     assert (run.passed, raised(run), code in codes(run)) == (False, [], True)
 
 
+def test_a_change_that_a_chart_absorbed_does_not_pass(tmp_path):
+    """One case in five has had no result since the first day, and none of a baseline of 100."""
+    record, table = run_baseline(tmp_path, draw(100, 0, "B")), in_order(draw(600, 14)).drop(columns="status")
+    assert monitor(tmp_path / "quiet", record, table).passed
+    run = monitor(tmp_path, record, table.assign(score=table["score"].where(table.index % 5 < 4)))
+    assert (run.passed, raised(run)) == (False, [])
+    assert "share of cases with no result in 600 cases changed from the baseline" in run.results.failures[0]
+
+
 def test_groups_of_one_do_not_pass(baseline, tmp_path):
     run = monitor(tmp_path, baseline, DRIFT[-70:].assign(site=DRIFT["id"]), BY_SITE)
     assert not run.passed and "groups-too-small" in codes(run)
@@ -135,6 +160,39 @@ def test_the_baselines_own_cases_are_not_watched(baseline, tmp_path):
         monitor(tmp_path / "only", baseline, in_order(STUDY))
     reused = monitor(tmp_path / "reused", baseline, DRIFT.assign(id=STUDY["id"]))
     assert not reused.passed and "baseline-ids-reused" in codes(reused)
+
+
+def test_cases_that_share_an_id_and_a_common_answer_by_chance_are_watched(baseline, tmp_path):
+    table = in_order(draw(300, 13, sites=("A", "B"))).assign(id=STUDY["id"])
+    table["call"] = np.select([table["score"] <= 0.3, table["score"] >= 0.7], ["neg", "pos"], "indeterminate")
+    stated = device("", scores=None, calls={"file": "routine.csv", "id": "id", "columns": {"ER": "call"}})
+    assert monitor(tmp_path / "calls", baseline, table, device=stated).results.cases == 300
+    coarse = run_baseline(tmp_path, STUDY.round(1))
+    assert monitor(tmp_path / "coarse", coarse, table.round(1)).results.cases == 300
+    own = STUDY["score"][STUDY["score"].map(STUDY["score"].value_counts()) == 1][:50]
+    mixed = table.assign(score=own.reindex(table.index).fillna(table["score"] + 5e-4))
+    assert monitor(tmp_path / "mixed", baseline, mixed).results.cases == 250
+
+
+def test_a_suite_can_cite_its_criteria_and_hold_its_baseline(baseline, tmp_path):
+    def suite(*cited):
+        members = {"study": baseline.parent / "study.yaml", "watch": write_monitoring(tmp_path, baseline, DRIFT)}
+        needed = [{"id": id_, "text": "It does not drift.", "evidence": {"watch": id_}} for id_ in cited]
+        return {"kind": "suite", "id": "S", "title": "S", "members": members, "requirements": needed}
+
+    run = validation.run(suite("ER-scores", "ER-no-result", "ER-errors"), tmp_path / "suite", report=False)
+    assert [trace.passed for trace in run.results.requirements] == [False, True, False]
+    assert greyzone("report", run.folder, "--out", tmp_path / "suite.html")[0] == 0
+    again = monitor(tmp_path, run.folder / "members/study", DRIFT)
+    assert repr(again).endswith(f"first alarm at case {again.results.alarms[0].position}: the ER scores moved down>")
+    with pytest.raises(InputError, match='"ER-score" is not a criterion of watch'):
+        validation.check(suite("ER-score"))
+
+
+def test_a_spreadsheet_may_have_saved_the_version_as_a_number(tmp_path):
+    record = run_baseline(tmp_path, STUDY, device=device("study.csv", version="2.0"))
+    table = in_order(QUIET).assign(device_version=2)
+    assert monitor(tmp_path, record, table, device=device("routine.csv", version="2.0")).passed
 
 
 def test_after_the_previous_run_no_edit_takes_an_alarm_back(baseline, tmp_path):
@@ -292,7 +350,24 @@ def order_of(*cells, dates=None):
         ["9 Jan 2027", "10-Jan-2027", "February 1, 2027"],
         ["1/13/2027 12:05 AM", "1/13/2027 9:00 AM", "1/13/2027 12:30 PM", "1/13/2027, 1:00:05 pm"],
         ["2026-10-25T02:50:00+02:00", "2026-10-25T02:10:00+01:00", "2026-10-25 01:10:00.5Z", "2026-10-24 21:00-04:30"],
+        ["Dec-31-2026", "Jan-02-2027", "Feb/01/2027"],
+        [
+            "Thu, 31 Dec 2026 09:00 CET",
+            "Friday 1st January 2027",
+            "August 2nd, 2027 at 9:05 a.m.",
+            "2 Aug 2027 1:00 p.m.",
+        ],
+        ["31.12.2026 9.05", "31.12.2026 17.30.10", "1.1.2027"],
+        ["20261231T090500", "20261231T173000Z", "20270101 000000"],
+        ["999", "1.000", "1.001"],
+        ["999", "1,000", "12,001"],
+        ["46023,25", "46023,5"],
+        [str(number) for number in range(100_110, 100_190)],
         ["2026-12", "2027-01"],
+        ["12/2026", "01/2027"],
+        ["26-00998", "27-00001"],
+        ["H9998/26", "H9999/26", "H0001/27"],
+        ["E 98/2026", "E 12/2027"],
         ["LAB-9", "LAB-10", "LAB-0100"],
         ["S26-9", "S26-10", "s27-00001"],
     ],
@@ -306,6 +381,8 @@ def test_orders_as_people_write_them(cells):
     [
         (["03/04/2027", "04/03/2027"], r"cases\.dates"),
         (["31122026", "1012027"], "year last"),
+        ([f"{day}{month}26" for month in ("03", "04") for day in range(10, 20)], "year last"),
+        (["30/12", "02/01"], "not a date like"),
         (["1", "2", "2027-01-01"], "not a number like"),
         (["2027-01-01", "2027-02-30"], "not a date like"),
         (["2027-01-01", "2027-01-02 25:00"], "no time of day"),

@@ -13,7 +13,7 @@ from validation.studies.monitoring.baseline import BaselineStudy, WatchedBiomark
 from validation.studies.monitoring.findings import about_charts, about_design, about_rows
 from validation.studies.monitoring.groups import group_names, group_sizes
 from validation.studies.monitoring.protocol import MonitoringProtocol
-from validation.studies.monitoring.results import Alarm, Chart, Continuation, MonitoringResults
+from validation.studies.monitoring.results import Alarm, Chart, Continuation, MonitoringResults, criterion_id
 from validation.studies.monitoring.routine import MONITORED, by_chance
 from validation.studies.monitoring.streams import Stream, milestone, streams
 from validation.wording import counted
@@ -73,7 +73,7 @@ def _criteria(charts: Sequence[Chart], alarms: Sequence[Alarm]) -> Iterator[Judg
         raised = [alarm for alarm in alarms if (alarm.biomarker, alarm.signal) == (biomarker, signal)]
         highest = max(chart.evidence for chart in own)
         yield Judgement(
-            id=f"{biomarker}-{signal.replace('_', '-').replace(':', '-')}",
+            id=criterion_id(biomarker, signal),
             passed=not raised,
             biomarker=biomarker,
             metric="evidence_of_change",

@@ -1,9 +1,10 @@
 """The device's answers for the routine cases, each with its place in the order."""
 
+import numpy as np
 import pandas as pd
 
 from validation.findings import Stop, finding
-from validation.record.tables import table_of
+from validation.record.tables import numbers, table_of
 from validation.record.workspace import BUNDLE, Workspace
 from validation.studies.monitoring.baseline import WatchedBiomarker
 from validation.studies.monitoring.plan import MonitoringPlan
@@ -12,6 +13,7 @@ from validation.studies.monitoring.protocol import MonitoringProtocol
 from validation.studies.monitoring.routine import MONITORED
 
 IN_BASELINE = "in_baseline"
+_RARE = 0.01
 
 
 def collect(protocol: MonitoringProtocol, plan: MonitoringPlan, workspace: Workspace) -> dict[str, pd.DataFrame]:
@@ -37,10 +39,18 @@ def collect(protocol: MonitoringProtocol, plan: MonitoringPlan, workspace: Works
 
 
 def _own_cases(cases: pd.DataFrame, baseline: pd.DataFrame) -> set[str]:
-    """They would agree with the baseline by definition. An id alone shows nothing: two labs may both count from 1."""
+    """They would agree with the baseline by definition. An id alone shows nothing: two labs may both count from 1.
+
+    If some ids have other answers, many of the rest share a call or a common score by chance. Only a rare score tells.
+    """
     old, new = baseline.set_index(KEYS), cases.set_index(KEYS)
     shared = old.index.intersection(new.index)
     same = same_answers(old.loc[shared], new.loc[shared]).groupby(level="case_id").all()
+    if not same.all():
+        scores = pd.Series(numbers(old["score"]), old.index).round(3)
+        alike = scores.groupby([old.index.get_level_values("biomarker"), scores]).transform("size")
+        rare = alike[shared] <= max(1, _RARE * baseline["case_id"].nunique())
+        same &= (rare & ~np.isnan(numbers(new["score"][shared]))).groupby(level="case_id").any()
     return set(same.index[same])
 
 

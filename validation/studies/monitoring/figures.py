@@ -35,7 +35,7 @@ def evidence(results: MonitoringResults, biomarker: str) -> Figure:
         if raised := [each.position for each in results.alarms if (each.biomarker, each.signal) == (biomarker, signal)]:
             ax.plot(raised, np.ones(len(raised)), "X", color=INK, markersize=6, label="Alarm")
         top = min(HIGHEST, max(1.05, *(chart.evidence for chart in own)))
-        ax.set(title=_title(own[0]), ylabel="Evidence of a change", ylim=(0, 1.06 * top))
+        ax.set(title=_title(own[0]), ylabel="Evidence", ylim=(0, 1.06 * top))
         as_percent(ax.yaxis)
         _by_case(ax, results.cases)
     legend_below(figure)

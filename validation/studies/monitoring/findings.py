@@ -82,6 +82,8 @@ def about_charts(
 ) -> Iterator[Finding]:
     for name in biomarkers:
         own = [stream for stream in streams if stream.about.biomarker == name]
+        if all(stream.about.signal == "no_result" for stream in own):
+            yield finding("no-answer-to-watch", biomarker=name)
         if not (checked := sum(len(stream.values) for stream in own if stream.of_reference)):
             yield finding("errors-not-watched", biomarker=name)
         elif (own[0].cases["reference"] == "").any():
@@ -103,6 +105,8 @@ def about_charts(
             yield finding("mostly-without-result", **where, share=stream.values.mean())
         elif about.signal == "scores" and _is_stuck(stream):
             yield finding("score-is-stuck", **where, cases=len(stream.values))
+        elif chance < BEYOND_DOUBT and yardstick is stream.before:  # its own baseline: labs may differ, but not this
+            yield finding("changed-without-alarm", **where, signal=f"signal_{about.signal}", cases=len(stream.values))
         elif chance < DIFFERENT / len(streams):
             different.append(where | {"signal": f"signal_{about.signal}"})
     if different:

@@ -13,6 +13,7 @@ from validation.studies.monitoring.findings import about_design
 from validation.studies.monitoring.groups import group_sizes
 from validation.studies.monitoring.previous import Previous, read_previous
 from validation.studies.monitoring.protocol import MonitoringProtocol
+from validation.studies.monitoring.results import criterion_id
 from validation.studies.monitoring.routine import Routine, read_routine
 from validation.studies.study import Plan, StudyInputs
 from validation.wording import listed
@@ -24,6 +25,16 @@ class MonitoringPlan(Plan):
     baseline: Yardstick
     routine: Routine
     previous: Previous | None
+    has_scores: bool
+
+    @property
+    def own_criteria(self) -> list[str]:
+        none = self.baseline.cases[:0]
+        return [
+            criterion_id(name, signal.key)
+            for name, biomarker in self.routine.biomarkers.items()
+            for signal in biomarker.signals(none, self.has_scores)
+        ]
 
     @property
     def under_test(self) -> Source:
@@ -52,7 +63,8 @@ def plan(protocol: MonitoringProtocol, inputs: StudyInputs) -> MonitoringPlan:
     previous = read_previous(protocol, baseline, inputs.records["previous"]) if protocol.previous else None
     cases = source.assign(routine.cases.assign(exclusion="", reason=""), protocol.cases.file, protocol.seed)
     source.expect(cases)
-    return MonitoringPlan(cases.drop(columns=["exclusion", "reason"]), source, baseline, routine, previous)
+    cases = cases.drop(columns=["exclusion", "reason"])
+    return MonitoringPlan(cases, source, baseline, routine, previous, protocol.device.has_scores)
 
 
 def describe(protocol: MonitoringProtocol, plan: MonitoringPlan) -> Iterator[Listing]:

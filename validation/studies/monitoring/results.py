@@ -7,6 +7,11 @@ from validation.analysis.results import Results
 from validation.findings.catalogue import phrase
 from validation.stats.charts import Change
 from validation.studies.monitoring.baseline import BaselineStudy
+from validation.wording import counted
+
+
+def criterion_id(biomarker: str, signal: str) -> str:
+    return f"{biomarker}-{signal.replace('_', '-').replace(':', '-')}"
 
 
 class Typical(Frozen):
@@ -113,3 +118,10 @@ class MonitoringResults(Results):
     groups: list[WatchedGroup]
     charts: list[Chart]
     rows: list[RowOutcome]
+
+    @property
+    def criteria_in_brief(self) -> str:
+        if not self.alarms:
+            return f"no alarm in {counted(self.cases, 'case')}"
+        first, unmet = self.alarms[0], ", ".join(line.id for line in self.criteria if not line.passed)
+        return f"not met: {unmet}; first alarm at case {first.position:,}: {first.what_moved}"

@@ -130,9 +130,10 @@ def _require_device(sheet: Sheet, tested: Tested) -> None:
     for column, expected in {_DIGEST: tested.digest, _VERSION: tested.version}.items():
         if column not in sheet.frame or not len(named := sheet[column][sheet[column] != ""]):
             continue
-        if len(others := named[named != (expected or named.iloc[0])]):
+        wanted = expected or named.iloc[0]
+        if len(others := named[~named.isin([wanted, wanted.removesuffix(".0")])]):  # as a spreadsheet saves 1.0
             file, row = others.index[0]
             where = {"file": file, "row": row, "column": column, "cell": others.iloc[0], "rows": len(others)}
             raise Stop(finding("rows-of-other-device", **where, baseline=described(tested)))
-        if expected:  # the digest settles it, and a spreadsheet may have turned version 1.0 into 1
+        if expected:  # the digest settles it
             return

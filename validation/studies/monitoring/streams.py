@@ -12,7 +12,7 @@ from validation.endpoints.monitoring import Watched
 from validation.record.tables import numbers
 from validation.stats.charts import Course, watch
 from validation.stats.estimate import Floats, Integers, Texts
-from validation.studies.monitoring.groups import group_keys
+from validation.studies.monitoring.groups import baseline_rows, group_keys
 from validation.studies.monitoring.protocol import MonitoringProtocol
 from validation.studies.monitoring.results import Alarm, Chart, Milestone, Stretch, Typical, Watching
 
@@ -104,7 +104,7 @@ def streams(
     Each case is in one group, so the groups need not share that chance, and a new one changes nothing for the others.
     """
     new, old = (list(biomarker.signals(each, protocol.device.has_scores)) for each in (cases, baseline))
-    members, own = (each.groupby(group_keys(protocol, each).to_numpy()).indices for each in (cases, baseline))
+    members, own = cases.groupby(group_keys(protocol, cases).to_numpy()).indices, baseline_rows(protocol, baseline)
     arrival, total = numbers(cases["reference_position"]), sum(signal.weight for signal in new)
     for signal, earlier in zip(new, old, strict=True):
         uses = ["all", "answers"] if signal.key in _UNTOUCHED_BY_THRESHOLDS else ["all"]

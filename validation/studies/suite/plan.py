@@ -22,8 +22,12 @@ class SuitePlan(Plan):
 
 
 def plan(protocol: SuiteProtocol, members: Mapping[str, Prepared]) -> SuitePlan:
-    ids = {name: [each.id for each in getattr(member.protocol, "acceptance", [])] for name, member in members.items()}
+    ids = {
+        name: [each.id for each in getattr(member.protocol, "acceptance", [])] or member.plan.own_criteria
+        for name, member in members.items()
+    }
     cited = [pair for requirement in protocol.requirements for pair in requirement.cited]
+    cited = [(name, id_) for name, id_ in cited if ids[name] or not members[name].awaited]
     if problems := [line for name, id_ in cited for line in unknown_name(id_, f"a criterion of {name}", ids[name])]:
         raise InputError(*problems)
     _refuse_leaks(members)
