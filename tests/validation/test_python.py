@@ -119,6 +119,7 @@ def test_one_file_of_keys_needs_no_list(form):
         (gate(scores=SCORES[:0]), "has no rows"),
         (gate(scores=SCORES[["id", "p", "p"]]), '2 columns named "p"'),
         (gate({"device.scores.columns.ER": "er"}, scores=CASES.copy()), "both the reference and the answer"),
+        (gate({"cases.exclude": {"id": SCORES["p"] > 1}}), "a mask would match none"),
         ({}, '"kind" is required'),
         (CASES, "A protocol is a path, a dict or a model"),
     ],
@@ -131,9 +132,9 @@ def test_what_is_wrong_is_named_by_its_keys(protocol, message):
 def test_a_lock_holds_the_columns_that_count():
     assert validation.check(gate()).ready
     locked = validation.lock(gate(), "gate.lock.json", first_use=True)
-    run = validation.run(gate(cases=CASES.assign(note="later")), lock=locked.path, report=False)
+    run = validation.run(gate(cases=CASES.assign(note="later")), lock=locked, report=False)
     assert run.manifest.lock.status == locked.state.status == "prespecified"
-    assert validation.verify(run.folder).passed
+    assert validation.verify(run).passed
     for other in (gate(scores=SCORES.assign(p=SCORES["p"] + 1e-9)), gate({"seed": 2})):
         with pytest.raises(InputError, match="is not as it was locked"):
             validation.run(other, lock=locked.path, report=False)

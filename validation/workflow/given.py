@@ -67,6 +67,8 @@ def _plain(value: object, keys: Keys, frames: dict[str, pd.DataFrame]) -> Any:
             return _file_name(pd.DataFrame(value), keys, frames)
         case pd.DataFrame():
             raise InputError(f"{_place(keys)}: a DataFrame stands in place of a table's `file`, beside its `id`.")
+        case pd.Series() | np.ndarray() if pd.api.types.is_bool_dtype(value) and value.size > 2:
+            raise InputError(f"{_place(keys)}: this takes values, and a mask would match none. Filter the DataFrame.")
         case BaseModel():
             fields = type(value).model_fields
             stated = [name for name in fields if name in value.model_fields_set]

@@ -72,6 +72,9 @@ class WrittenLock:
     awaited: list[str]
     """A message for each input that was not there."""
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __repr__(self) -> str:
         return printable(f"<WrittenLock {self.path}: {about_lock(self.state)}>")
 

@@ -76,6 +76,9 @@ class Run:
             Listing(f"{results.verdict.upper()}: {results.protocol}", notes=places),
         ]
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
     def __bool__(self) -> bool:
         return self.passed
 

@@ -14,7 +14,11 @@ def cases(results: Repeatability) -> Figure:
     figure, (ax,) = panels(1, 2.5, columns=1)
     scored = [case for case in results.cases if case.mean is not None]
     shown = list(enumerate(scored, 1))[:: 1 + len(scored) // MOST_CASES]
-    texts = ("", "A scan had no result") if "" in results.calls else ("The same call every time", "Different or missing calls")
+    texts = (
+        ("", "A scan had no result")
+        if "" in results.calls
+        else ("The same call every time", "Different or missing calls")
+    )
     for number, (steady, text) in enumerate(zip((True, False), texts, strict=True)):
         rows = [(at, case.lowest, case.mean, case.highest) for at, case in shown if (len(case.calls) == 1) == steady]
         if rows:
