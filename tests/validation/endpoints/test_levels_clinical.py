@@ -239,7 +239,7 @@ def test_check_gives_the_power_and_says_what_no_device_could_meet(tmp_path):
     )
     expected = {"biomarkers.G.expected": {"kappa": 0.8, "C1": 0.99, "auc": 0.95}}
     listings = {each.title: each for each in check(write(tmp_path, BY_SCORE | lines | expected)).listings}
-    assert [row[4] for row in listings["Power, on the whole test set"].rows] == ["100%", "0%", "100%"]
+    assert [row[4] for row in listings["Power, on the whole test set"].rows] == ["over 99%", "0%", "over 99%"]
     assert all(f"{criterion} takes" in listings["Will fail"].notes[0] for criterion in ("C1", "C2"))
 
 

@@ -47,9 +47,11 @@ def test_a_constant_that_is_right_on_the_whole_does_not_pass(tmp_path):
 def test_check_gives_the_power(tmp_path):
     expected = {"trr": 0.9, "sensitivity": 0.9, "specificity": 0.9, "brier": 0.1}
     protocol = write_study(tmp_path, CLAIMING | {"acceptance": [BRIER], "biomarkers.ER.expected": expected})
-    assert [line.split()[:4] for line in greyzone("check", protocol).stdout.splitlines() if " brier " in line] == [
-        ["B", "brier", "0.2", "0.100"]
-    ]
+    assert [
+        line.split()[:5]
+        for line in greyzone("check", protocol).stdout.splitlines()
+        if "Brier score " in line and "%" in line
+    ] == [["B", "Brier", "score", "0.200", "0.100"]]
 
 
 def test_a_comparison_sees_a_shift_that_auc_does_not(tmp_path):

@@ -92,10 +92,10 @@ def test_a_frozen_bundle_gives_the_same_results_and_refuses_its_own_training_cas
 def test_a_copy_of_a_training_slide_under_a_test_case_stops_the_training(trained):
     folder = trained.folder.parent
     table, cut = pd.read_csv(folder / "cohort/annotated.csv"), pd.read_csv(trained.folder / "slides.csv")
-    first = cut.groupby("set").first()
-    shutil.copy(folder / "cohort" / first["slide"]["train"], folder / "cohort/copy.svs")
-    table.replace({first["slide"]["test"]: "copy.svs"}).to_csv(folder / "cohort/copied.csv", index=False)
     slides = yaml.safe_load((PROTOCOLS / "patch.yaml").read_text())["slides"] | {"file": "cohort/copied.csv"}
+    first, files = cut.groupby("set").first(), table.groupby(slides["id"])[slides["path"]].first()
+    shutil.copy(folder / "cohort" / files[first["case_id"]["train"]], folder / "cohort/copy.svs")
+    table.replace({files[first["case_id"]["test"]]: "copy.svs"}).to_csv(folder / "cohort/copied.csv", index=False)
     with pytest.raises(InputError, match=f"identical.*{first['case_id']['test']}"):
         run(folder, "copied", "patch", slides=slides)
 
