@@ -21,7 +21,7 @@ class SizedProtocol(CohortProtocol):
     biomarkers: Mapping[str, Referenced]
     planned_cases: dict[Name, dict[Name, float]] = {}
     """By biomarker, the test cases that you plan for, such as `{positive: 300, negative: 70}`. They give the power
-    before there is a case table."""
+    before there is a case table. In a reader study whose patients have several cases, count the patients."""
 
     def planned_test(self, name: str) -> pd.DataFrame:
         return self.biomarkers[name].imagine(self.planned_cases[name]).assign(biomarker=name)

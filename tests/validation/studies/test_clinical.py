@@ -219,7 +219,7 @@ def test_a_group_without_test_cases_is_named_as_not_judged(tmp_path):
 def test_page_one_does_not_round_a_threshold_to_one(tmp_path):
     record = run_study(tmp_path, {"biomarkers.ER.thresholds": {"negative": 0.3, "positive": 0.9999996}}).folder
     report(record, tmp_path / "report.html")
-    assert "positive ≥ 0.9999996" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "positive&nbsp;≥&nbsp;0.9999996" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_when_no_pair_qualifies_nobody_is_called(tmp_path):
