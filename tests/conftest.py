@@ -24,3 +24,11 @@ def private_state(tmp_path_factory):
         patch.setenv("GREYZONE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GREYZONE_LEDGER", str(tmp_path_factory.mktemp("ledger") / "ledger.jsonl"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def ledger(tmp_path_factory, monkeypatch):
+    """Each test has its own, because a report tells of every earlier use of its cases."""
+    file = tmp_path_factory.mktemp("state") / "greyzone" / "ledger.jsonl"
+    monkeypatch.setenv("GREYZONE_LEDGER", str(file))
+    return file

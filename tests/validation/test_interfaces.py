@@ -31,10 +31,9 @@ SHORTER = {
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch, tmp_path):
+def quick(monkeypatch):
     """Figures are built, but not laid out."""
     monkeypatch.setattr("validation.drawing.to_svg", lambda figure: b"")
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
 
 
 def live_through(protocol, folder, *options):

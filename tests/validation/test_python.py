@@ -23,7 +23,6 @@ PROTOCOLS = Path(__file__).parents[2] / "protocols"
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
 
 
 def gate(changes=None, cases=CASES, scores=SCORES):

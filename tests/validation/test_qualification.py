@@ -6,14 +6,13 @@ from validation.qualification import machine, slides, statistics, study
 from validation.stats import paired
 
 
-def test_this_copy_qualifies_without_touching_the_users_ledger(tmp_path, monkeypatch):
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
+def test_this_copy_qualifies_without_touching_the_users_ledger(tmp_path, ledger):
     status, printed = greyzone("doctor", "--qualify", "--out", tmp_path / "out")
     assert status == 0, printed
     checks = json.loads((tmp_path / "out" / "qualification.json").read_text())["checks"]
     assert len(checks) > 20
     assert f"PASS {len(checks)} of {len(checks)} known answers" in pages(tmp_path / "out" / "qualification.pdf")[0]
-    assert not (tmp_path / "ledger.jsonl").exists()
+    assert not ledger.exists()
 
 
 def test_a_wrong_answer_or_a_crash_fails_it(monkeypatch):

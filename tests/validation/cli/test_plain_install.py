@@ -80,8 +80,7 @@ def test_an_extra_is_known_by_exactly_what_it_installs(extra):
     assert set().union(*(PROVIDERS[module] for module in MODULES[extra])) == installs
 
 
-def test_every_study_on_tables_runs_and_is_signed(tmp_path, monkeypatch):
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
+def test_every_study_on_tables_runs_and_is_signed(tmp_path):
     names = [name for name in STARTERS if name not in ON_SLIDES]
     assert faults(tmp_path, [["init", name, name] for name in names]) == []
     runs = [["run", f"{name}/protocol.yaml", "--out", f"{name}/record", "--no-report"] for name in names]
@@ -107,8 +106,7 @@ def test_the_evidence_of_studies_on_slides_can_be_reviewed(tmp_path):
     assert faults(tmp_path, commands) == []
 
 
-def test_whatever_needs_an_extra_says_how_to_get_it_and_leaves_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
+def test_whatever_needs_an_extra_says_how_to_get_it_and_leaves_nothing(tmp_path):
     bundle, study = STORED / "bundle", STORED / "studies/clinical-bundle/protocol.yaml"
     commands = [
         ["demo"],

@@ -21,8 +21,7 @@ requirements:
 
 
 @pytest.fixture
-def suite(tmp_path, monkeypatch):
-    monkeypatch.setenv("GREYZONE_LEDGER", str(tmp_path / "ledger.jsonl"))
+def suite(tmp_path):
     write_gate(tmp_path / "north", text=PROTOCOL + QUICK, template=BARE)
     write_gate(tmp_path / "south", range(100, 150), PROTOCOL + QUICK + "deviations: [One lab withdrew.]", BARE)
     (tmp_path / "suite.yaml").write_text(SUITE)
@@ -94,10 +93,10 @@ def test_members_that_tested_different_models_are_pointed_out(suite):
         ("south/protocol.yaml", "east.yaml", "no such file"),
     ],
 )
-def test_mistakes_stop_it_before_any_member_runs(suite, old, new, message):
+def test_mistakes_stop_it_before_any_member_runs(suite, ledger, old, new, message):
     edit(suite, old, new)
     status, printed = greyzone("run", suite, "--out", suite.parent / "record")
-    assert (status, message in printed, (suite.parent / "ledger.jsonl").exists()) == (2, True, False)
+    assert (status, message in printed, ledger.exists()) == (2, True, False)
 
 
 def test_verify_recomputes_the_members(suite):
